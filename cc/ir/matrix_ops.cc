@@ -1,0 +1,62 @@
+#include "cc/ir/matrix_ops.h"
+
+#include <cstdint>
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/DerivedTypes.h"
+#include "llvm/IR/Instructions.h"
+
+namespace matlower {
+namespace {
+
+bool IsLaneWiseIntrinsic(llvm::Intrinsic::ID id) {
+  return id == llvm::Intrinsic::arithmetic_fence ||
+         llvm::isTriviallyVectorizable(id);
+}
+
+}  // namespace
+
+bool IsMatrixIntrinsic(llvm::Intrinsic::ID id) {
+  return id == llvm::Intrinsic::matrix_multiply ||
+         id == llvm::Intrinsic::matrix_transpose ||
+         id == llvm::Intrinsic::matrix_column_major_load ||
+         id == llvm::Intrinsic::matrix_column_major_store;
+}
+
+bool IsMatrixIntrinsic(const llvm::Value* value) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(value);
+  return call != nullptr && IsMatrixIntrinsic(call->getIntrinsicID());
+}
+
+int64_t LaneCount(const llvm::Type* type) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  return vector == nullptr ? 0 : vector->getNumElements();
+}
+
+bool IsWide(const llvm::Type* type) {
+  return LaneCount(type) * type->getScalarSizeInBits() > kWideBytes * 8;
+}
+
+bool IsLaneWise(const llvm::Instruction& inst) {
+  const int64_t lanes = LaneCount(inst.getType());
+  if (lanes == 0 || inst.getType()->isPtrOrPtrVectorTy()) return false;
+  const auto has_same_lanes = [&](const llvm::Value* operand) {
+    return LaneCount(operand->getType()) == lanes &&
+           !operand->getType()->isPtrOrPtrVectorTy();
+  };
+  if (llvm::isa<llvm::CastInst, llvm::CmpInst>(inst)) {
+    return has_same_lanes(inst.getOperand(0));
+  }
+  if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst)) {
+    return IsLaneWiseIntrinsic(call->getIntrinsicID()) &&
+           llvm::all_of(call->args(), [&](const llvm::Value* operand) {
+             return !operand->getType()->isVectorTy() ||
+                    has_same_lanes(operand);
+           });
+  }
+  return llvm::isa<llvm::UnaryOperator, llvm::BinaryOperator, llvm::SelectInst,
+                   llvm::FreezeInst>(inst);
+}
+
+}  // namespace matlower
