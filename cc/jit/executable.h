@@ -1,0 +1,30 @@
+// Machine code loaded into this process.
+
+#ifndef MATLOWER_CC_JIT_EXECUTABLE_H_
+#define MATLOWER_CC_JIT_EXECUTABLE_H_
+
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace matlower {
+
+// One object file, linked by ORC against the C library and the compiler's
+// run-time helpers. Its code and data are freed when it is destroyed.
+// Executables share no state, and all methods are thread-safe.
+class Executable {
+ public:
+  // Returns FailedPrecondition, naming them, if symbols are missing.
+  static absl::StatusOr<std::shared_ptr<Executable>> Load(
+      std::string_view object);
+
+  virtual ~Executable() = default;
+
+  // The address of an externally visible function or variable, or NotFound.
+  virtual absl::StatusOr<void*> Lookup(std::string_view name) const = 0;
+};
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_JIT_EXECUTABLE_H_

@@ -1,0 +1,67 @@
+// An LLVM module as an immutable value.
+
+#ifndef MATLOWER_CC_JIT_SNAPSHOT_H_
+#define MATLOWER_CC_JIT_SNAPSHOT_H_
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace llvm {
+class Module;
+}  // namespace llvm
+
+namespace matlower {
+
+// What a stage said about its work, through LLVM's remark system.
+struct Remark {
+  std::string kind;  // "passed", "missed" or "analysis".
+  std::string name;
+  std::string function;
+  unsigned line = 0;  // 0 without a debug location.
+  std::string message;
+};
+
+// Verified IR, held as bitcode. Each use opens a copy in a context of its own,
+// so any number of threads can share a snapshot, nothing points into it, and a
+// failure half-way through a pass loses nothing.
+class Snapshot {
+ public:
+  // Reads textual IR or bitcode. Bad input is a DataLoss error whose message
+  // starts with `name`, then the line and column where they are known.
+  static absl::StatusOr<Snapshot> Parse(std::string_view bytes,
+                                        std::string_view name);
+
+  // Captures `module`, or returns InvalidArgument if it does not verify.
+  static absl::StatusOr<Snapshot> Of(const llvm::Module& module);
+
+  // Calls `use` on a fresh copy of the module. Error diagnostics, fatal errors
+  // and crashes inside LLVM come back as the status. If `remarks` is not null,
+  // matlower's remarks are appended to it.
+  absl::Status Open(absl::FunctionRef<absl::Status(llvm::Module&)> use,
+                    std::vector<Remark>* remarks = nullptr) const;
+
+  // As `Open`, and captures the module as `edit` leaves it.
+  absl::StatusOr<Snapshot> Edit(
+      absl::FunctionRef<absl::Status(llvm::Module&)> edit,
+      std::vector<Remark>* remarks = nullptr) const;
+
+  absl::StatusOr<std::string> Text() const;
+  const std::string& bitcode() const { return bitcode_; }
+
+ private:
+  Snapshot(std::string bitcode, std::string name)
+      : bitcode_(std::move(bitcode)), name_(std::move(name)) {}
+
+  std::string bitcode_;
+  std::string name_;
+};
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_JIT_SNAPSHOT_H_

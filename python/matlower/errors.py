@@ -1,0 +1,48 @@
+"""The exceptions that matlower raises.
+
+Each is an `Error`, and also the built-in exception that NumPy or Python would raise in its place.
+"""
+
+
+class Error(Exception):
+    """The base of every exception that matlower raises."""
+
+
+class InvalidValueError(Error, ValueError):
+    """An argument has the right type but a value that cannot be used."""
+
+
+class InvalidTypeError(Error, TypeError):
+    """An argument or operand has the wrong type or dtype."""
+
+
+class ShapeError(InvalidValueError):
+    """Shapes do not fit together, or an array is too small."""
+
+
+class ParseError(InvalidValueError):
+    """IR does not parse or verify. The message starts with `file:line:column:` where known."""
+
+
+class UnknownNameError(Error, KeyError):
+    """No function or value has this name."""
+
+    def __str__(self) -> str:
+        # KeyError would print the message's repr.
+        return str(self.args[0])
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The request is valid, but matlower cannot carry it out."""
+
+
+class CompileError(Error, RuntimeError):
+    """Valid IR cannot be compiled for the CPU, linked, or run on this machine."""
+
+
+class RunError(Error, RuntimeError):
+    """A kernel was stopped by a trap or a fault."""
+
+
+class FileError(Error, OSError):
+    """A file cannot be read or written."""
