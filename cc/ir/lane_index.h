@@ -1,0 +1,29 @@
+// Turns the index of an extractelement or insertelement into an address offset.
+
+#ifndef MATLOWER_CC_IR_LANE_INDEX_H_
+#define MATLOWER_CC_IR_LANE_INDEX_H_
+
+#include <cstdint>
+
+namespace llvm {
+class IRBuilderBase;
+class ScalarEvolution;
+class Value;
+}  // namespace llvm
+
+namespace matlower {
+
+// Returns an i64 below `lanes`, equal to `index` whenever that is in range.
+//
+// A vector index that is out of range or poison only gives poison, while such
+// an address would be undefined behaviour. So the index is frozen and clamped,
+// unless it is provably in range at the builder's position: a clamp would keep
+// the loop around it from being vectorised. `evolution` adds loop bounds to
+// what can be proved.
+llvm::Value* InBoundsLane(llvm::IRBuilderBase& builder, llvm::Value* index,
+                          uint64_t lanes,
+                          llvm::ScalarEvolution* evolution = nullptr);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_IR_LANE_INDEX_H_

@@ -1,0 +1,50 @@
+// The alias analysis that the stages use.
+
+#ifndef MATLOWER_CC_PIPELINE_ALIAS_ANALYSIS_H_
+#define MATLOWER_CC_PIPELINE_ALIAS_ANALYSIS_H_
+
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/BasicAliasAnalysis.h"
+#include "llvm/Analysis/ScopedNoAliasAA.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TypeBasedAliasAnalysis.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Module.h"
+
+namespace matlower {
+
+// Built here rather than taken from a pass manager, so that every front lowers
+// the same IR in the same way. Valid until the function's blocks change.
+class LocalAliasAnalysis {
+ public:
+  explicit LocalAliasAnalysis(llvm::Function& function)
+      : library_impl_(function.getParent()->getTargetTriple()),
+        library_(library_impl_, &function),
+        assumptions_(function),
+        dominators_(function),
+        basic_(function.getDataLayout(), function, library_, assumptions_,
+               &dominators_),
+        type_based_(function.hasFnAttribute(llvm::Attribute::SanitizeType)),
+        results_(library_) {
+    results_.addAAResult(basic_);
+    results_.addAAResult(scoped_);
+    results_.addAAResult(type_based_);
+  }
+
+  llvm::AAResults& results() { return results_; }
+
+ private:
+  llvm::TargetLibraryInfoImpl library_impl_;
+  llvm::TargetLibraryInfo library_;
+  llvm::AssumptionCache assumptions_;
+  llvm::DominatorTree dominators_;
+  llvm::BasicAAResult basic_;
+  llvm::ScopedNoAliasAAResult scoped_;
+  llvm::TypeBasedAAResult type_based_;
+  llvm::AAResults results_;
+};
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PIPELINE_ALIAS_ANALYSIS_H_

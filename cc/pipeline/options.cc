@@ -1,0 +1,27 @@
+#include "cc/pipeline/options.h"
+
+#include "cc/pipeline/find_by_name.h"
+
+namespace matlower {
+
+llvm::ArrayRef<OptionInfo> AllOptions() {
+  static constexpr OptionInfo kOptions[] = {
+      {"minimal", "Lower without alias analysis or transpose rewrites",
+       &Options::minimal},
+      {"allow-contract", "Use fused multiply-adds whatever the flags say",
+       &Options::allow_contract},
+      {"row-major", "Matrices are laid out row by row", &Options::row_major},
+      {"amx-emulate", "Run AMX tile intrinsics on ordinary vector registers",
+       &Options::amx_emulate},
+  };
+  return kOptions;
+}
+
+absl::Status SetOption(Options& options, std::string_view name, bool value) {
+  const absl::StatusOr<const OptionInfo*> option =
+      FindByName(AllOptions(), "option", name);
+  if (option.ok()) options.*(*option)->field = value;
+  return option.status();
+}
+
+}  // namespace matlower

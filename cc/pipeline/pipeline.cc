@@ -1,0 +1,211 @@
+#include "cc/pipeline/pipeline.h"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cc/ir/matrix_ops.h"
+#include "cc/pipeline/layout.h"
+#include "cc/pipeline/planning.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+
+namespace matlower {
+namespace {
+
+using FunctionFilter = llvm::function_ref<bool(const llvm::Function&)>;
+
+absl::Status CheckRowStride(const llvm::Value* stride, Shape shape) {
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(stride);
+  if (constant == nullptr || constant->uge(shape.cols)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the stride is ", constant->getZExtValue(), ", but each row of this ",
+      "row-major matrix has ", shape.cols, " elements"));
+}
+
+// Finds what LLVM's verifier lets through but no stage can lower.
+absl::Status CheckIntrinsic(const llvm::CallBase& call, bool row_major) {
+  const auto is_scalable = [](const llvm::Value* value) {
+    return value->getType()->isScalableTy();
+  };
+  if (is_scalable(&call) || llvm::any_of(call.args(), is_scalable)) {
+    return absl::UnimplementedError(absl::StrCat(
+        call.getCalledFunction()->getName().str(),
+        " works on a scalable vector, but a matrix needs a fixed size"));
+  }
+  if (!row_major) return absl::OkStatus();
+  if (const auto* load = llvm::dyn_cast<MatrixLoad>(&call)) {
+    return CheckRowStride(load->stride(), load->shape());
+  }
+  if (const auto* store = llvm::dyn_cast<MatrixStore>(&call)) {
+    return CheckRowStride(store->stride(), store->shape());
+  }
+  return absl::OkStatus();
+}
+
+std::optional<Failure> CheckFunction(llvm::Function& function, bool row_major) {
+  for (const llvm::Instruction& inst : llvm::instructions(function)) {
+    if (!IsMatrixIntrinsic(&inst)) continue;
+    absl::Status status =
+        CheckIntrinsic(llvm::cast<llvm::CallBase>(inst), row_major);
+    if (!status.ok()) return Failure{&function, inst.getDebugLoc(), status};
+  }
+  return std::nullopt;
+}
+
+// Sets up what every stage expects of a function, and collects the results.
+class Runner {
+ public:
+  Runner(llvm::Module& module, const Options& options)
+      : module_(module), row_major_(options.row_major) {}
+
+  void Run(FunctionFilter applies_to,
+           llvm::function_ref<absl::StatusOr<bool>(llvm::Function&)> work) {
+    // Listed first, since a stage may add functions.
+    std::vector<llvm::Function*> functions;
+    for (llvm::Function& function : module_) {
+      if (!function.isDeclaration() && !failed_.contains(&function) &&
+          applies_to(function)) {
+        functions.push_back(&function);
+      }
+    }
+    for (llvm::Function* function : functions) RunOn(*function, work);
+  }
+
+  void Run(const Stage& stage, const StageContext& context,
+           FunctionFilter filter) {
+    Run(
+        [&](const llvm::Function& function) {
+          return filter(function) && stage.applies_to(function);
+        },
+        [&](llvm::Function& function) { return stage.run(function, context); });
+  }
+
+  void NoteChange(bool changed) { outcome_.changed |= changed; }
+
+  Outcome Finish() && {
+    if (outcome_.changed || flipped_) DropUnusedIntrinsics();
+    return std::move(outcome_);
+  }
+
+ private:
+  void RunOn(llvm::Function& function,
+             llvm::function_ref<absl::StatusOr<bool>(llvm::Function&)> work) {
+    if (std::optional<Failure> failure = CheckFunction(function, row_major_)) {
+      Fail(*std::move(failure));
+      return;
+    }
+    // Only there can an instruction be its own operand.
+    NoteChange(llvm::EliminateUnreachableBlocks(function));
+    flipped_ |= row_major_;
+    if (row_major_) FlipLayout(function);
+    const absl::StatusOr<bool> changed = work(function);
+    if (row_major_) FlipLayout(function);
+    NoteChange(changed.value_or(true));
+    if (!changed.ok()) Fail({&function, {}, changed.status()});
+  }
+
+  void Fail(Failure failure) {
+    failed_.insert(failure.function);
+    outcome_.failures.push_back(std::move(failure));
+  }
+
+  void DropUnusedIntrinsics() {
+    for (llvm::Function& function : llvm::make_early_inc_range(module_)) {
+      if (IsMatrixIntrinsic(function.getIntrinsicID()) &&
+          function.use_empty()) {
+        function.eraseFromParent();
+        outcome_.changed = true;
+      }
+    }
+  }
+
+  llvm::Module& module_;
+  bool row_major_;
+  bool flipped_ = false;
+  llvm::DenseSet<const llvm::Function*> failed_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+absl::Status Outcome::status() const {
+  if (failures.empty()) return absl::OkStatus();
+  const Failure& first = failures.front();
+  std::string place;
+  if (const llvm::DILocation* location = first.location.get()) {
+    place = absl::StrCat(location->getFilename().str(), ":",
+                         location->getLine(), ":", location->getColumn(), ": ");
+  }
+  return {first.status.code(),
+          absl::StrCat(place, "in function '", first.function->getName().str(),
+                       "': ", first.status.message())};
+}
+
+MachineTti::MachineTti(const llvm::TargetMachine* machine)
+    : machine_(machine) {}
+
+MachineTti::~MachineTti() = default;
+
+const llvm::TargetTransformInfo& MachineTti::operator()(
+    llvm::Function& function) {
+  latest_ = std::make_unique<llvm::TargetTransformInfo>(
+      machine_ != nullptr
+          ? machine_->getTargetTransformInfo(function)
+          : llvm::TargetTransformInfo(function.getDataLayout()));
+  return *latest_;
+}
+
+Outcome RunStages(llvm::Module& module, llvm::ArrayRef<const Stage*> stages,
+                  const StageContext& context) {
+  Runner runner(module, context.options);
+  for (const Stage* stage : stages) {
+    if (stage->run_on_module != nullptr) {
+      runner.NoteChange(stage->run_on_module(module));
+    }
+    runner.Run(*stage, context, [](const llvm::Function&) { return true; });
+  }
+  return std::move(runner).Finish();
+}
+
+Outcome Lower(llvm::Module& module, const StageContext& context) {
+  return RunStages(module, DefaultStages(context.options), context);
+}
+
+Outcome LowerLeftovers(llvm::Module& module, const StageContext& context) {
+  llvm::DenseSet<const llvm::Function*> chosen;
+  for (const llvm::Function& function : module) {
+    if (HasLeftovers(function)) chosen.insert(&function);
+  }
+  Runner runner(module, context.options);
+  for (const Stage* stage : DefaultStages(context.options)) {
+    runner.Run(*stage, context, [&](const llvm::Function& function) {
+      return chosen.contains(&function);
+    });
+  }
+  return std::move(runner).Finish();
+}
+
+Outcome ForEachPlan(llvm::Module& module, const StageContext& context,
+                    llvm::function_ref<void(const Plan&)> visit) {
+  Runner runner(module, context.options);
+  runner.Run(NeedsPlan, [&](llvm::Function& function) -> absl::StatusOr<bool> {
+    absl::Status status = WithPlan(function, context, [&](const Plan& plan) {
+      visit(plan);
+      return absl::OkStatus();
+    });
+    if (!status.ok()) return status;
+    return false;
+  });
+  return std::move(runner).Finish();
+}
+
+}  // namespace matlower

@@ -1,0 +1,70 @@
+// The plugin's entry point: where its passes go in LLVM's pipelines.
+
+#include <utility>
+
+#include "cc/plugin/passes.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/WithColor.h"
+
+namespace matlower {
+namespace {
+
+using llvm::ModulePassManager;
+using llvm::OptimizationLevel;
+
+bool AddPass(ModulePassManager& passes, llvm::StringRef text) {
+  absl::StatusOr<MatlowerPass> pass = MatlowerPass::Parse(text);
+  if (pass.ok()) {
+    passes.addPass(*std::move(pass));
+  } else if (!absl::IsNotFound(pass.status())) {
+    llvm::WithColor::error() << "matlower: " << pass.status().message() << "\n";
+  }
+  return pass.ok();
+}
+
+void RegisterCallbacks(llvm::PassBuilder& builder) {
+  builder.registerPipelineParsingCallback(
+      [](llvm::StringRef text, ModulePassManager& passes,
+         llvm::ArrayRef<llvm::PassBuilder::PipelineElement> inner) {
+        return inner.empty() && AddPass(passes, text);
+      });
+
+  // Element accesses must become scalar before LLVM's passes build on them. At
+  // -O0 no later extension point comes ahead of LLVM's own matrix pass.
+  builder.registerPipelineStartEPCallback(
+      [](ModulePassManager& passes, OptimizationLevel level) {
+        if (level == OptimizationLevel::O0) AddPass(passes, "matlower");
+      });
+
+  // After inlining and simplification, and before the vectorisers. Compiles
+  // for both kinds of LTO get here too, so the linker needs no plugin.
+  builder.registerOptimizerEarlyEPCallback(
+      [](ModulePassManager& passes, OptimizationLevel level,
+         llvm::ThinOrFullLTOPhase /*phase*/) {
+        AddPass(passes, level == OptimizationLevel::O0 ? "matlower-leftovers"
+                                                       : "matlower");
+      });
+
+  // For a linker that loads the plugin to take bitcode from other front ends.
+  builder.registerFullLinkTimeOptimizationEarlyEPCallback(
+      [](ModulePassManager& passes, OptimizationLevel /*level*/) {
+        AddPass(passes, "matlower-leftovers");
+      });
+}
+
+bool BeforeCodegen(llvm::Module& module, llvm::TargetMachine& machine,
+                   llvm::CodeGenFileType /*type*/,
+                   llvm::raw_pwrite_stream& /*out*/) {
+  LowerForCodegen(module, machine);
+  return false;  // Code generation goes ahead.
+}
+
+}  // namespace
+}  // namespace matlower
+
+extern "C" __attribute__((visibility("default"))) llvm::PassPluginLibraryInfo
+llvmGetPassPluginInfo() {  // NOLINT(readability-identifier-naming)
+  return {LLVM_PLUGIN_API_VERSION, "matlower", "0.1.0",
+          matlower::RegisterCallbacks, matlower::BeforeCodegen};
+}
