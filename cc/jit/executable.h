@@ -10,14 +10,21 @@
 
 namespace matlower {
 
+// The functions, if an object has them, that run once it is linked and before
+// it is freed.
+inline constexpr std::string_view kInitializerName = "matlower.initialize";
+inline constexpr std::string_view kFinalizerName = "matlower.finalize";
+
 // One object file, linked by ORC against the C library and the compiler's
 // run-time helpers. Its code and data are freed when it is destroyed.
 // Executables share no state, and all methods are thread-safe.
 class Executable {
  public:
   // Returns FailedPrecondition, naming them, if symbols are missing.
+  // `unwinds` lets exceptions pass through the code, which slows down every
+  // throw in the process a little.
   static absl::StatusOr<std::shared_ptr<Executable>> Load(
-      std::string_view object);
+      std::string_view object, bool unwinds = false);
 
   virtual ~Executable() = default;
 

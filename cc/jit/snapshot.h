@@ -21,6 +21,7 @@ namespace matlower {
 // What a stage said about its work, through LLVM's remark system.
 struct Remark {
   std::string kind;  // "passed", "missed" or "analysis".
+  std::string pass;
   std::string name;
   std::string function;
   unsigned line = 0;  // 0 without a debug location.
@@ -42,7 +43,7 @@ class Snapshot {
 
   // Calls `use` on a fresh copy of the module. Error diagnostics, fatal errors
   // and crashes inside LLVM come back as the status. If `remarks` is not null,
-  // matlower's remarks are appended to it.
+  // matlower's remarks, and the back end's on stack frames, are appended to it.
   absl::Status Open(absl::FunctionRef<absl::Status(llvm::Module&)> use,
                     std::vector<Remark>* remarks = nullptr) const;
 

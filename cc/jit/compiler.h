@@ -1,0 +1,51 @@
+// From a module to lowered IR, an object file, assembly or running code.
+
+#ifndef MATLOWER_CC_JIT_COMPILER_H_
+#define MATLOWER_CC_JIT_COMPILER_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "cc/jit/executable.h"
+#include "cc/jit/optimize.h"
+#include "cc/pipeline/options.h"
+#include "cc/pipeline/stages.h"
+
+namespace llvm {
+class Module;
+}  // namespace llvm
+
+namespace matlower {
+
+struct Settings {
+  // As `Retarget` takes it. If absent, the host's where the module is for it.
+  std::optional<std::string> cpu;
+  Options options;
+  Optimization optimization = Optimization::kQuick;
+};
+
+// All of these change `module`, and may meet LLVM's fatal errors: call them on
+// the copy that a `Snapshot` opens.
+
+// Points `module` at the CPU, and gives `use` what the stages need.
+absl::Status WithStageContext(
+    llvm::Module& module, const Settings& settings,
+    absl::FunctionRef<absl::Status(const StageContext&)> use);
+
+// These lower, optimise, and generate position-independent code.
+absl::StatusOr<std::string> CompileToObject(llvm::Module& module,
+                                            const Settings& settings);
+absl::StatusOr<std::string> CompileToAssembly(llvm::Module& module,
+                                              const Settings& settings);
+
+// Also refuses code that this machine cannot run, and runs static constructors.
+absl::StatusOr<std::shared_ptr<Executable>> CompileAndLoad(
+    llvm::Module& module, const Settings& settings);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_JIT_COMPILER_H_

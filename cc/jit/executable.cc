@@ -1,0 +1,156 @@
+#include "cc/jit/executable.h"
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "cc/jit/guard.h"
+#include "cc/jit/runtime.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/Core.h"
+#include "llvm/ExecutionEngine/Orc/EHFrameRegistrationPlugin.h"
+#include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
+#include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
+#include "llvm/ExecutionEngine/Orc/TaskDispatch.h"
+#include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace matlower {
+namespace {
+
+namespace orc = llvm::orc;
+
+// A session to each object: it starts no thread, costs microseconds, and
+// leaves no table behind that would grow with the number of kernels.
+class OrcExecutable : public Executable {
+ public:
+  explicit OrcExecutable(std::unique_ptr<orc::ExecutorProcessControl> process)
+      : session_(std::move(process)),
+        linker_(session_),
+        library_(session_.createBareJITDylib("main")) {
+    session_.setErrorReporter([this](llvm::Error error) {
+      reported_ = llvm::toString(std::move(error));
+    });
+  }
+  OrcExecutable(const OrcExecutable&) = delete;
+  OrcExecutable& operator=(const OrcExecutable&) = delete;
+
+  ~OrcExecutable() override {
+    if (initialized_) RunIfPresent(kFinalizerName).IgnoreError();
+    llvm::consumeError(session_.endSession());
+  }
+
+  absl::Status Link(std::string_view object, bool unwinds) {
+    if (llvm::Error error = LinkObject(object, unwinds)) {
+      const std::string message = llvm::toString(std::move(error));
+      return absl::FailedPreconditionError(absl::StrCat(
+          "cannot link: ", reported_.empty() ? message : reported_));
+    }
+    absl::Status status = RunIfPresent(kInitializerName);
+    initialized_ = status.ok();
+    return status;
+  }
+
+  absl::StatusOr<void*> Lookup(std::string_view name) const override {
+    void* address = addresses_.lookup(name);
+    if (address != nullptr) return address;
+    return absl::NotFoundError(
+        absl::StrCat("the code defines no external symbol '", name, "'"));
+  }
+
+ private:
+  llvm::Error LinkObject(std::string_view object, bool unwinds) {
+    auto buffer = llvm::MemoryBuffer::getMemBufferCopy(object);
+    orc::SymbolLookupSet defined;
+    if (llvm::Error error = BindSymbols(*buffer, defined)) return error;
+    if (unwinds) {
+      auto plugin = orc::EHFrameRegistrationPlugin::Create(session_);
+      if (!plugin) return plugin.takeError();
+      linker_.addPlugin(std::move(*plugin));
+    }
+    if (llvm::Error error = linker_.add(library_, std::move(buffer))) {
+      return error;
+    }
+    auto symbols = session_.lookup(
+        {{&library_, orc::JITDylibLookupFlags::MatchAllSymbols}}, defined);
+    if (!symbols) return symbols.takeError();
+    for (const auto& [name, symbol] : *symbols) {
+      addresses_[*name] = symbol.getAddress().toPtr<void*>();
+    }
+    return llvm::Error::success();
+  }
+
+  // Defines the symbols that the object needs, and lists those it offers.
+  llvm::Error BindSymbols(const llvm::MemoryBuffer& buffer,
+                          orc::SymbolLookupSet& defined) {
+    using llvm::object::SymbolRef;
+    auto file = llvm::object::ObjectFile::createObjectFile(buffer);
+    if (!file) return file.takeError();
+    orc::SymbolMap imports;
+    std::vector<std::string> missing;
+    for (const SymbolRef& symbol : (*file)->symbols()) {
+      auto flags = symbol.getFlags();
+      if (!flags) return flags.takeError();
+      auto name = symbol.getName();
+      if (!name) return name.takeError();
+      if ((*flags & SymbolRef::SF_Global) == 0) continue;
+      if ((*flags & SymbolRef::SF_Undefined) == 0) {
+        defined.add(session_.intern(*name));
+      } else if (*name == "_GLOBAL_OFFSET_TABLE_") {
+        continue;  // The linker makes it.
+      } else if (void* address = FindRuntimeSymbol(name->str())) {
+        imports[session_.intern(*name)] = {orc::ExecutorAddr::fromPtr(address),
+                                           llvm::JITSymbolFlags::Exported};
+      } else if ((*flags & SymbolRef::SF_Weak) == 0) {
+        missing.push_back("@" + name->str());
+      }
+    }
+    if (!missing.empty()) {
+      return llvm::createStringError(
+          "missing symbol " + llvm::join(missing, ", ") +
+          ": neither the module nor this process defines it");
+    }
+    if (imports.empty()) return llvm::Error::success();
+    return library_.define(orc::absoluteSymbols(std::move(imports)));
+  }
+
+  absl::Status RunIfPresent(std::string_view name) const {
+    void* address = addresses_.lookup(name);
+    if (address == nullptr) return absl::OkStatus();
+    return RunGuarded([&] {
+      reinterpret_cast<void (*)()>(address)();
+      return absl::OkStatus();
+    });
+  }
+
+  orc::ExecutionSession session_;
+  orc::ObjectLinkingLayer linker_;
+  orc::JITDylib& library_;
+  llvm::StringMap<void*> addresses_;
+  std::string reported_;
+  bool initialized_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Executable>> Executable::Load(
+    std::string_view object, bool unwinds) {
+  auto process = orc::SelfExecutorProcessControl::Create(
+      nullptr, std::make_unique<orc::InPlaceTaskDispatcher>());
+  if (!process) return absl::InternalError(llvm::toString(process.takeError()));
+  auto executable = std::make_shared<OrcExecutable>(std::move(*process));
+  if (absl::Status status = executable->Link(object, unwinds); !status.ok()) {
+    return status;
+  }
+  return executable;
+}
+
+}  // namespace matlower

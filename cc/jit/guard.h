@@ -1,0 +1,22 @@
+// Keeps LLVM's fatal errors, and faults in generated code, from ending the
+// process that hosts the JIT.
+
+#ifndef MATLOWER_CC_JIT_GUARD_H_
+#define MATLOWER_CC_JIT_GUARD_H_
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace matlower {
+
+// Returns the status of `work`. A call of `llvm::report_fatal_error` in it
+// gives FailedPrecondition with LLVM's reason, and a fatal signal gives Aborted
+// with the signal's name. In both cases the frames of `work` are abandoned:
+// what they own is leaked, so they must hold no lock and change nothing shared.
+//
+// The signal handlers are in place only while some thread is in here.
+absl::Status RunGuarded(absl::FunctionRef<absl::Status()> work);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_JIT_GUARD_H_

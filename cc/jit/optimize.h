@@ -1,0 +1,33 @@
+// LLVM's own passes, run on IR that is already lowered.
+
+#ifndef MATLOWER_CC_JIT_OPTIMIZE_H_
+#define MATLOWER_CC_JIT_OPTIMIZE_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+
+namespace llvm {
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace matlower {
+
+enum class Optimization : uint8_t {
+  // A short list of passes. The kernels arrive blocked and vectorised, so it
+  // tidies up around them and vectorises the user's own loops.
+  kQuick,
+  // LLVM's default pipelines.
+  kO0,
+  kO1,
+  kO2,
+  kO3,
+};
+
+absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine,
+                      Optimization optimization);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_JIT_OPTIMIZE_H_

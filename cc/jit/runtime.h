@@ -1,0 +1,16 @@
+// The symbols that generated code may call.
+
+#ifndef MATLOWER_CC_JIT_RUNTIME_H_
+#define MATLOWER_CC_JIT_RUNTIME_H_
+
+#include <string>
+
+namespace matlower {
+
+// The address of `name` among the compiler's helpers for 16-bit floats, the
+// process's global symbols, and the C, math and GCC support libraries; or null.
+void* FindRuntimeSymbol(const std::string& name);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_JIT_RUNTIME_H_
