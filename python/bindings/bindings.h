@@ -14,7 +14,9 @@ namespace matlower::python {
 
 // Each adds one file's classes and functions to the extension.
 void BindModules(pybind11::module_& native);
-void BindKernels(pybind11::module_& native);
+
+// Decodes UTF-8, replacing what is not: names in IR can be any bytes.
+pybind11::str ToText(std::string_view bytes);
 
 // Throws the exception `matlower.errors.<error_class>`. Needs the GIL.
 [[noreturn]] void Raise(const char* error_class, std::string_view message);

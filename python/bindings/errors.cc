@@ -1,0 +1,47 @@
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "pybind11/pybind11.h"
+#include "python/bindings/bindings.h"
+
+namespace matlower::python {
+namespace {
+
+namespace py = pybind11;
+
+const char* ErrorClass(absl::StatusCode code) {
+  switch (code) {
+    case absl::StatusCode::kDataLoss:
+      return "ParseError";
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kOutOfRange:
+      return "InvalidValueError";
+    case absl::StatusCode::kNotFound:
+      return "UnknownNameError";
+    case absl::StatusCode::kUnimplemented:
+      return "UnsupportedError";
+    case absl::StatusCode::kAborted:
+      return "RunError";
+    default:
+      return "CompileError";
+  }
+}
+
+}  // namespace
+
+py::str ToText(std::string_view bytes) {
+  return py::reinterpret_steal<py::str>(PyUnicode_DecodeUTF8(
+      bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
+}
+
+void Raise(const char* error_class, std::string_view message) {
+  py::set_error(py::module_::import("matlower.errors").attr(error_class),
+                ToText(message));
+  throw py::error_already_set();
+}
+
+void RaiseIfError(const absl::Status& status) {
+  if (!status.ok()) Raise(ErrorClass(status.code()), status.message());
+}
+
+}  // namespace matlower::python

@@ -1,0 +1,26 @@
+// IR as the explorer shows it: each line tied to the operation it came from.
+
+#ifndef MATLOWER_PYTHON_BINDINGS_LISTING_H_
+#define MATLOWER_PYTHON_BINDINGS_LISTING_H_
+
+#include "llvm/IR/Module.h"
+#include "llvm/Support/JSON.h"
+
+namespace matlower::python {
+
+// Replaces the module's debug information with a location for each instruction
+// whose line is its number, from 1, which all later stages and the back end
+// keep. Names unnamed values after their slots, so that they don't renumber.
+void NumberOperations(llvm::Module& module);
+
+// Lists each defined function, and strips the module's debug information:
+//
+//   [{"name", "lines": [[text, operation or 0], ...], "instructions",
+//     "matrix_operations", "loads", "stores", "stack_bytes", "relevant"}, ...]
+//
+// A function is relevant if it has a matrix intrinsic, wide vector or tile.
+llvm::json::Array ListFunctions(llvm::Module& module);
+
+}  // namespace matlower::python
+
+#endif  // MATLOWER_PYTHON_BINDINGS_LISTING_H_

@@ -1,0 +1,229 @@
+// Binds snapshots, the work that can be done on them, and the loaded code.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "cc/jit/compiler.h"
+#include "cc/jit/cpu.h"
+#include "cc/jit/entry_points.h"
+#include "cc/jit/executable.h"
+#include "cc/jit/guard.h"
+#include "cc/jit/snapshot.h"
+#include "cc/pipeline/pipeline.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/ScopedPrinter.h"
+#include "pybind11/numpy.h"
+#include "pybind11/pybind11.h"
+#include "pybind11/stl.h"
+#include "python/bindings/bindings.h"
+#include "python/bindings/listing.h"
+#include "python/bindings/records.h"
+
+namespace matlower::python {
+namespace {
+
+namespace py = pybind11;
+
+// Gives what `read`, which returns a StatusOr, makes of a copy of the module.
+template <typename Reader>
+auto Read(const Snapshot& snapshot, Reader read,
+          std::vector<Remark>* remarks = nullptr) {
+  return WithoutGil([&] {
+    std::invoke_result_t<Reader, llvm::Module&> result;
+    const absl::Status status = snapshot.Open(
+        [&](llvm::Module& module) {
+          result = read(module);
+          return result.status();
+        },
+        remarks);
+    if (!status.ok()) result = status;
+    return result;
+  });
+}
+
+py::object ToPython(llvm::json::Value value) {
+  return py::module_::import("json").attr("loads")(llvm::to_string(value));
+}
+
+py::list ToPython(const std::vector<Remark>& remarks) {
+  py::list rows;
+  for (const Remark& remark : remarks) {
+    rows.append(py::make_tuple(remark.kind, remark.pass, remark.name,
+                               ToText(remark.function), remark.line,
+                               ToText(remark.message)));
+  }
+  return rows;
+}
+
+Settings MakeSettings(std::optional<std::string> cpu,
+                      const std::vector<std::string>& options,
+                      std::optional<int> level) {
+  Settings settings{.cpu = std::move(cpu), .options = {}};
+  for (const std::string& option : options) {
+    RaiseIfError(SetOption(settings.options, option));
+  }
+  if (level) {
+    settings.optimization =
+        static_cast<Optimization>(static_cast<int>(Optimization::kO0) + *level);
+  }
+  return settings;
+}
+
+py::tuple Run(const Snapshot& snapshot, const Settings& settings,
+              const std::vector<std::string>& names) {
+  std::vector<const Stage*> stages;
+  stages.reserve(names.size());
+  for (const std::string& name : names) {
+    stages.push_back(ValueOrRaise(FindStage(name)));
+  }
+  const auto run = [&](llvm::Module& module) {
+    return WithStageContext(module, settings, [&](const StageContext& context) {
+      return RunStages(module, stages, context).status();
+    });
+  };
+  std::vector<Remark> remarks;
+  Snapshot result = WithoutGil([&] { return snapshot.Edit(run, &remarks); });
+  return py::make_tuple(std::move(result), ToPython(remarks));
+}
+
+py::tuple Assembly(const Snapshot& snapshot, const Settings& settings) {
+  std::vector<Remark> remarks;
+  const std::string text = Read(
+      snapshot,
+      [&](llvm::Module& module) { return CompileToAssembly(module, settings); },
+      &remarks);
+  return py::make_tuple(ToText(text), ToPython(remarks));
+}
+
+py::tuple LoadWithEntryPoints(const Snapshot& snapshot,
+                              const Settings& settings) {
+  llvm::json::Object signatures;
+  auto code = Read(snapshot, [&](llvm::Module& module) {
+    // Sizes and offsets are those of the machine that will run it.
+    const absl::Status targeted = WithStageContext(
+        module, settings, [](const StageContext&) { return absl::OkStatus(); });
+    if (targeted.ok()) signatures = AddEntryPoints(module);
+    return CompileAndLoad(module, settings);
+  });
+  return py::make_tuple(std::move(code), ToPython(std::move(signatures)));
+}
+
+void Call(const Executable& code, const std::string& entry,
+          const std::vector<std::optional<py::array>>& arrays) {
+  const auto function =
+      reinterpret_cast<EntryPoint>(ValueOrRaise(code.Lookup(entry)));
+  std::vector<void*> slots;
+  slots.reserve(arrays.size());
+  for (const std::optional<py::array>& array : arrays) {
+    slots.push_back(array ? const_cast<void*>(array->data()) : nullptr);
+  }
+  absl::Status status;
+  {
+    const py::gil_scoped_release release;
+    status = RunGuarded([&] {
+      function(slots.data());
+      return absl::OkStatus();
+    });
+  }
+  RaiseIfError(status);
+}
+
+void BindRegistries(py::module_& native) {
+  native.def("host_cpu", HostCpuName);
+  native.def("stages", [] {
+    py::dict stages;
+    for (const Stage& stage : AllStages()) {
+      stages[ToText(stage.name)] = stage.summary;
+    }
+    return stages;
+  });
+  native.def("options", [] {
+    py::dict options;
+    for (const OptionInfo& option : AllOptions()) {
+      options[ToText(option.name)] = option.summary;
+    }
+    return options;
+  });
+  py::class_<Settings>(native, "Settings")
+      .def(py::init(&MakeSettings))
+      .def("default_stages", [](const Settings& settings) {
+        py::list names;
+        for (const Stage* stage : DefaultStages(settings.options)) {
+          names.append(stage->name);
+        }
+        return names;
+      });
+}
+
+void BindViews(py::class_<Snapshot>& snapshot) {
+  using Json = absl::StatusOr<llvm::json::Array>;
+  snapshot.def("text", [](const Snapshot& self) {
+    return ToText(WithoutGil([&] { return self.Text(); }));
+  });
+  snapshot.def("bitcode",
+               [](const Snapshot& self) { return py::bytes(self.bitcode()); });
+  snapshot.def("shapes", [](const Snapshot& self) {
+    return ToPython(Read(self, [](llvm::Module& module) {
+      return Json(DescribeShapes(module));
+    }));
+  });
+  snapshot.def("plans", [](const Snapshot& self, const Settings& settings) {
+    return ToPython(Read(self, [&](llvm::Module& module) {
+      return DescribePlans(module, settings);
+    }));
+  });
+  snapshot.def("listing", [](const Snapshot& self) {
+    return ToPython(Read(self, [](llvm::Module& module) {
+      return Json(ListFunctions(module));
+    }));
+  });
+  snapshot.def("numbered", [](const Snapshot& self) {
+    return WithoutGil([&] {
+      return self.Edit([](llvm::Module& module) {
+        NumberOperations(module);
+        return absl::OkStatus();
+      });
+    });
+  });
+}
+
+}  // namespace
+
+void BindModules(py::module_& native) {
+  BindRegistries(native);
+
+  py::class_<Executable, std::shared_ptr<Executable>>(native, "Executable")
+      .def("call", &Call)
+      .def("address", [](const Executable& self, const std::string& name) {
+        return reinterpret_cast<uintptr_t>(ValueOrRaise(self.Lookup(name)));
+      });
+
+  py::class_<Snapshot> snapshot(native, "Snapshot");
+  snapshot.def(py::init([](std::string_view bytes, std::string_view name) {
+    return WithoutGil([&] { return Snapshot::Parse(bytes, name); });
+  }));
+  BindViews(snapshot);
+  snapshot.def("run", &Run);
+  snapshot.def("assembly", &Assembly);
+  snapshot.def("object", [](const Snapshot& self, const Settings& settings) {
+    return py::bytes(Read(self, [&](llvm::Module& module) {
+      return CompileToObject(module, settings);
+    }));
+  });
+  snapshot.def("load", [](const Snapshot& self, const Settings& settings) {
+    return Read(self, [&](llvm::Module& module) {
+      return CompileAndLoad(module, settings);
+    });
+  });
+  snapshot.def("load_with_entry_points", &LoadWithEntryPoints);
+}
+
+}  // namespace matlower::python

@@ -1,0 +1,128 @@
+#include "python/bindings/records.h"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cc/ir/matrix_ops.h"
+#include "cc/shape/shape_map.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/ModuleSlotTracker.h"
+
+namespace matlower::python {
+namespace {
+
+namespace json = llvm::json;
+
+std::string KindOf(const llvm::Value& value) {
+  if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&value)) {
+    llvm::StringRef name = llvm::Intrinsic::getBaseName(call->getIntrinsicID());
+    for (const char* part :
+         {"llvm.", "matrix.", "column.major.", "vector.", "x86."}) {
+      name.consume_front(part);
+    }
+    name.consume_back(".internal");
+    return name.str();
+  }
+  const auto* inst = llvm::dyn_cast<llvm::Instruction>(&value);
+  return inst != nullptr ? inst->getOpcodeName() : "parameter";
+}
+
+class ShapeRecord {
+ public:
+  ShapeRecord(const llvm::Function& function, llvm::ModuleSlotTracker& slots)
+      : function_(function), slots_(slots), shapes_(InferShapes(function)) {
+    slots.incorporateFunction(function);
+    for (const llvm::Argument& parameter : function.args()) Consider(parameter);
+    for (const llvm::Instruction& inst : llvm::instructions(function)) {
+      Consider(inst);
+    }
+  }
+
+  json::Object ToJson() {
+    json::Array values;
+    for (const llvm::Value* value : values_) values.push_back(Describe(*value));
+    json::Array reshapes;
+    for (const Reshape& reshape : shapes_.reshapes()) {
+      reshapes.push_back(json::Object{{"value", NameOf(*reshape.use->get())},
+                                      {"user", NameOf(*reshape.use->getUser())},
+                                      {"rows", reshape.read_as.rows},
+                                      {"cols", reshape.read_as.cols}});
+    }
+    return json::Object{{"name", function_.getName().str()},
+                        {"values", std::move(values)},
+                        {"reshapes", std::move(reshapes)}};
+  }
+
+ private:
+  // Shuffles, insertions and calls have no shape, but join those that have.
+  void Consider(const llvm::Value& value) {
+    const auto has_shape = [&](const llvm::Value* other) {
+      return shapes_.FactOf(other) != nullptr;
+    };
+    const auto* inst = llvm::dyn_cast<llvm::Instruction>(&value);
+    if (has_shape(&value) ||
+        (value.getType()->isVectorTy() &&
+         (llvm::any_of(value.users(), has_shape) ||
+          (inst && llvm::any_of(inst->operand_values(), has_shape))))) {
+      indices_[&value] = values_.size();
+      values_.push_back(&value);
+    }
+  }
+
+  std::string NameOf(const llvm::Value& value) {
+    if (value.hasName()) return value.getName().str();
+    const int slot =
+        llvm::isa<llvm::Constant>(value) ? -1 : slots_.getLocalSlot(&value);
+    return slot < 0 ? "" : std::to_string(slot);
+  }
+
+  json::Object Describe(const llvm::Value& value) {
+    json::Array operands;
+    unsigned line = 0;
+    if (const auto* inst = llvm::dyn_cast<llvm::Instruction>(&value)) {
+      if (inst->getDebugLoc()) line = inst->getDebugLoc().getLine();
+      for (const llvm::Value* operand : inst->operand_values()) {
+        if (indices_.contains(operand)) operands.push_back(indices_[operand]);
+      }
+    }
+    json::Object record{{"name", NameOf(value)},
+                        {"kind", KindOf(value)},
+                        {"line", line},
+                        {"intrinsic", IsMatrixIntrinsic(&value)},
+                        {"operands", std::move(operands)}};
+    if (const ShapeFact* fact = shapes_.FactOf(&value)) {
+      record["rows"] = fact->shape.rows;
+      record["cols"] = fact->shape.cols;
+      record["reason"] = DescribeReason(*fact, slots_);
+      record["round"] = fact->round;
+      record["direction"] = DirectionName(fact->direction);
+      if (indices_.contains(fact->source)) {
+        record["source"] = indices_[fact->source];
+      }
+    }
+    return record;
+  }
+
+  const llvm::Function& function_;
+  llvm::ModuleSlotTracker& slots_;
+  const ShapeMap shapes_;
+  std::vector<const llvm::Value*> values_;
+  llvm::DenseMap<const llvm::Value*, size_t> indices_;
+};
+
+}  // namespace
+
+json::Array DescribeShapes(const llvm::Module& module) {
+  llvm::ModuleSlotTracker slots(&module, /*ShouldInitializeAllMetadata=*/false);
+  json::Array functions;
+  for (const llvm::Function& function : module) {
+    if (!function.isDeclaration()) {
+      functions.push_back(ShapeRecord(function, slots).ToJson());
+    }
+  }
+  return functions;
+}
+
+}  // namespace matlower::python

@@ -1,0 +1,7 @@
+"""`python -m matlower`."""
+
+import sys
+
+from matlower.cli import main
+
+sys.exit(main())

@@ -1,0 +1,200 @@
+"""The `matlower` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from matlower import __version__, _files
+from matlower.errors import Error, FileError, InvalidValueError, ParseError
+from matlower.explorer import explore
+from matlower.module import LAYOUTS, Module
+from matlower.plugin import plugin_path
+
+_EXAMPLES = """\
+examples:
+  clang -O2 -fenable-matrix -fpass-plugin="$(matlower --plugin-path)" filter.c
+  clang -O2 -fenable-matrix -mllvm -enable-matrix=false -S -emit-llvm filter.c
+  matlower shapes filter.ll
+  matlower lower filter.ll --cpu znver4 -o lowered.ll
+  matlower lower --stage transposes < filter.ll
+  matlower compile filter.ll --cpu neoverse-v2 -O3 -o filter.o
+  matlower explore filter.ll -o stages.html
+"""
+_STANDARD_STREAM = "-"
+_INTERRUPTED = 130
+
+_Action = Callable[[Module, argparse.Namespace], bytes]
+
+
+def _options(arguments: argparse.Namespace) -> dict[str, bool]:
+    return {name: True for name in Module.options() if getattr(arguments, name)}
+
+
+def _lower(module: Module, arguments: argparse.Namespace) -> bytes:
+    if arguments.stage:
+        lowered = module.run(*arguments.stage, cpu=arguments.cpu, **_options(arguments))
+    else:
+        lowered = module.lower(arguments.cpu, **_options(arguments))
+    return (
+        lowered.bitcode() if arguments.output.endswith(".bc") else str(lowered).encode()
+    )
+
+
+def _shapes(module: Module, _: argparse.Namespace) -> bytes:
+    return f"{module.shapes()}\n".encode()
+
+
+def _plan(module: Module, arguments: argparse.Namespace) -> bytes:
+    return f"{module.plan(arguments.cpu, **_options(arguments))}\n".encode()
+
+
+def _compile(module: Module, arguments: argparse.Namespace) -> bytes:
+    if arguments.assembly:
+        return module.assembly(
+            arguments.cpu, opt=arguments.opt, **_options(arguments)
+        ).encode()
+    if arguments.output == _STANDARD_STREAM and sys.stdout.isatty():
+        raise InvalidValueError(
+            "an object file is not for a terminal; give -o FILE, or -S"
+        )
+    return module.object(arguments.cpu, opt=arguments.opt, **_options(arguments))
+
+
+def _explore(module: Module, arguments: argparse.Namespace) -> bytes:
+    page = explore(
+        module, arguments.cpu, compare=arguments.compare, **_options(arguments)
+    )
+    return page.html().encode()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="matlower",
+        description="Compiles fixed-size matrix code in LLVM IR to vector and tile instructions.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"matlower {__version__}"
+    )
+    parser.add_argument(
+        "--plugin-path",
+        action="store_true",
+        help="print the path of the clang and opt plugin",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def add(name: str, action: _Action, summary: str) -> argparse.ArgumentParser:
+        examples = [
+            line for line in _EXAMPLES.splitlines() if f"  matlower {name} " in line
+        ]
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog="\n".join(["examples:", *examples]) if examples else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        command.set_defaults(action=action)
+        option = command.add_argument
+        option(
+            "file",
+            nargs="?",
+            default=_STANDARD_STREAM,
+            help=".ll or .bc (default: stdin)",
+        )
+        option(
+            "-o",
+            dest="output",
+            default=_STANDARD_STREAM,
+            help="output (default: stdout)",
+        )
+        option(
+            "--cpu",
+            help="an x86-64 or AArch64 CPU, then any ,+features (default: native)",
+        )
+        option(
+            "--layout",
+            choices=LAYOUTS,
+            default=LAYOUTS[0],
+            help="(default: %(default)s)",
+        )
+        for keyword, text in Module.options().items():
+            option(f"--{keyword.replace('_', '-')}", action="store_true", help=text)
+        return command
+
+    add(
+        "lower", _lower, "write the lowered IR (as bitcode, if the output is a .bc)"
+    ).add_argument(
+        "--stage",
+        action="append",
+        help=f"run only this stage; may be repeated ({', '.join(Module.stages())})",
+    )
+    add("shapes", _shapes, "print each value's shape, and the reason for it")
+    add(
+        "plan",
+        _plan,
+        "print the kernels, blocking and storage that the planner chooses",
+    )
+    compile_command = add("compile", _compile, "write an object file")
+    compile_command.add_argument(
+        "-O",
+        dest="opt",
+        type=int,
+        choices=range(4),
+        default=2,
+        help="(default: %(default)s)",
+    )
+    compile_command.add_argument(
+        "-S", dest="assembly", action="store_true", help="write assembly"
+    )
+    add(
+        "explore", _explore, "write an HTML page that steps through the stages"
+    ).add_argument(
+        "--compare", metavar="CPU", help="a second CPU to show beside the first"
+    )
+    return parser
+
+
+def _write(output: str, data: bytes) -> None:
+    if output != _STANDARD_STREAM:
+        _files.write_atomically(output, data)
+        return
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python would try the same write again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise FileError(f"<stdout>: cannot write: {error.strerror}") from error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command line and returns its exit status."""
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if arguments.plugin_path:
+        print(plugin_path())
+        return 0
+    if arguments.command is None:
+        parser.error("give a command, or --plugin-path")
+    name = "<stdin>" if arguments.file == _STANDARD_STREAM else arguments.file
+    try:
+        if arguments.file == _STANDARD_STREAM:
+            module = Module.parse(
+                sys.stdin.buffer.read(), layout=arguments.layout, name=name
+            )
+        else:
+            module = Module.load(arguments.file, layout=arguments.layout)
+        _write(arguments.output, arguments.action(module, arguments))
+    except (ParseError, FileError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    except Error as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0

@@ -1,0 +1,75 @@
+// The planner's choices: a picture of each product's blocking, and where each value lives.
+
+const PICTURE = { width: 300, height: 190, margin: 26, gap: 8, finestGrid: 3 };
+
+// C = A B as it is worked by hand: A on the left of C, and B above it.
+function drawBlocking({ m, k, n, block, packs_lhs, packs_rhs }) {
+  const { margin, gap } = PICTURE;
+  const scale = Math.min(PICTURE.width / (k + n), PICTURE.height / (k + m), 16);
+  const [height, width, depth] = [m, n, k].map((size) => Math.max(size * scale, 10));
+  const [rowStep, colStep] = [height / m, width / n];
+  const [rows, cols] = [Math.min(block[0], m), Math.min(block[1], n)];
+  const left = margin + depth + gap;
+  const top = margin + depth + gap;
+  const box = (className, x, y, w, h) => svg("rect", { class: className, x, y, width: w, height: h });
+  const label = (x, y, text, anchor = "middle") =>
+    svg("text", { x, y, class: "faint", "text-anchor": anchor }, text);
+  let grid = "";
+  if (Math.min(rows * rowStep, cols * colStep) >= PICTURE.finestGrid) {
+    for (let r = rows; r < m; r += rows) grid += `M${left} ${top + r * rowStep}h${width}`;
+    for (let c = cols; c < n; c += cols) grid += `M${left + c * colStep} ${top}v${height}`;
+  }
+  const packed = (isPacked) => (isPacked ? ", packed" : "");
+  return svg("svg", {
+    width: PICTURE.width + 130, height: top + height + 22, role: "img",
+    "aria-label": `A ${m} by ${n} result in blocks of ${rows} by ${cols}`,
+  },
+    box("operand", margin, top, depth, height), box("strip", margin, top, depth, rows * rowStep),
+    box("operand", left, margin, width, depth), box("strip", left, margin, cols * colStep, depth),
+    box("edge", left, top, width, height),
+    box("whole", left, top, (n - (n % cols)) * colStep, (m - (m % rows)) * rowStep),
+    box("first", left, top, cols * colStep, rows * rowStep),
+    svg("path", { class: "grid", d: grid }),
+    box("outline", margin, top, depth, height), box("outline", left, margin, width, depth),
+    box("outline", left, top, width, height),
+    label(margin, top + height + 16, `A ${m}×${k}${packed(packs_lhs)}`, "start"),
+    label(left, margin - 7, `B ${k}×${n}${packed(packs_rhs)}`, "start"),
+    label(left + width + 6, top + 12, `C ${m}×${n}`, "start"));
+}
+
+class PlanView {
+  constructor(plan, select) {
+    this.items = [];
+    const item = (operation, element) => (this.items.push({ operation, element }), element);
+    const choose = (operation) => select(operation, this);
+    const key = [
+      ["accent", "one block of accumulators"], ["operand", "what it reads"],
+      ["block", "whole blocks"], ["edge", "edges"],
+    ].map(([colour, text]) => html("span", {}, html("i", { style: `background:var(--${colour})` }), text));
+    const products = plan.products.map((product) =>
+      item(product.operation, html("section", { class: "product" },
+        drawBlocking(product),
+        html("div", {},
+          html("code", {}, link(product.title, product.operation, choose)),
+          html("dl", {}, product.facts.map(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]))))));
+    const values = plan.values.map(({ operation, name, shape, home }) =>
+      item(operation, html("tr", {},
+        html("td", {}, html("code", {}, link(name, operation, choose))),
+        html("td", {}, shape), html("td", {}, home))));
+    this.element = html("div", { class: "scroll plan" },
+      products.length ? html("p", { class: "key" }, key) : null, products,
+      values.length ? [html("h3", {}, "Where each value lives"), table("", ["Value", "Shape", "Home"], values)] : null,
+      html("h3", {}, "The plan as text"), html("pre", {}, plan.text));
+  }
+
+  mark(operation, reveal) {
+    for (const item of this.items) {
+      item.element.classList.toggle("marked", Boolean(operation) && item.operation === operation);
+    }
+    const first = this.element.querySelector(".marked");
+    if (reveal && first) {
+      this.element.scrollBy(0, first.getBoundingClientRect().y - this.element.getBoundingClientRect().y - 10);
+    }
+    return null;
+  }
+}
