@@ -46,3 +46,27 @@ class RunError(Error, RuntimeError):
 
 class FileError(Error, OSError):
     """A file cannot be read or written."""
+
+
+class InvalidIndexError(Error, IndexError):
+    """An index lies outside a matrix."""
+
+
+class AxisError(InvalidValueError, InvalidIndexError):
+    """An array has no such axis."""
+
+
+class IntegerOverflowError(Error, OverflowError):
+    """A Python integer does not fit the type that it is computed in."""
+
+
+class DivisionByZeroError(Error, ZeroDivisionError):
+    """A Python number is divided by zero."""
+
+
+class DeviceError(Error, BufferError):
+    """An array is not in the CPU's memory."""
+
+
+class TraceError(UnsupportedError, InvalidTypeError):
+    """A jitted function does something that cannot be compiled. The message names the line."""

@@ -1,0 +1,53 @@
+// Runs a kernel over stacks of matrices, wherever and however they lie.
+
+#ifndef MATLOWER_CC_JIT_STACK_RUNNER_H_
+#define MATLOWER_CC_JIT_STACK_RUNNER_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+namespace matlower {
+
+// Computes `count` consecutive items. `data` has a pointer for each operand:
+// to `count` dense items if it is stacked, and else to one. A result overlaps
+// no other operand. Returns 0, or the number of a failed check.
+using StackKernel = int32_t (*)(char* const* data, int64_t count);
+
+// A strided array. The leading `stack_rank` axes broadcast as NumPy's do; the
+// other `core_rank` axes are one item. No initialisers: calls keep many of
+// these on the stack, and fill only those they need.
+struct StackOperand {
+  char* data;
+  const int64_t* shape;
+  const int64_t* strides;  // In bytes.
+  int stack_rank;
+  int core_rank;
+  int element_size;    // 1, 2, 4 or 8.
+  bool is_transposed;  // The kernel wants an item's first axis fastest.
+  bool is_result;
+  bool is_in_place;  // Each item of this result overlaps that of an input.
+};
+
+struct StackOptions {
+  double nanoseconds_per_item = 1;  // A rough guess, to size the work's shares.
+  int max_threads = 0;              // 0: every core that the process may use.
+};
+
+// Runs `kernel` for each index of `shape`, which the operands broadcast to.
+// Operands that are not as the kernel wants them pass through small buffers, so
+// memory does not grow with the stack. Threads last only for the call, which
+// keeps fork() safe. The calling thread asks `should_stop` every 50 ms or so.
+//
+// Returns what the kernel did, Cancelled, or ResourceExhausted.
+absl::StatusOr<int32_t> RunStack(StackKernel kernel,
+                                 absl::Span<const StackOperand> operands,
+                                 absl::Span<const int64_t> shape,
+                                 const StackOptions& options,
+                                 absl::FunctionRef<bool()> should_stop);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_JIT_STACK_RUNNER_H_

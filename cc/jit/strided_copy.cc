@@ -1,0 +1,102 @@
+#include "cc/jit/strided_copy.h"
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+
+namespace matlower {
+namespace {
+
+using Axis = ItemLayout::Axis;
+
+// From this many bytes, a call of memcpy beats a loop over the elements.
+constexpr int64_t kLongRun = 32;
+
+// Calls `move(strided offset, dense offset, size)` for each piece, and returns
+// the dense offset after the last. `axes` has two members or more.
+template <typename Size, typename Move>
+int64_t WalkAxes(absl::Span<const Axis> axes, int64_t strided, int64_t dense,
+                 Size size, Move move) {
+  const Axis outer = axes[0];
+  const Axis inner = axes[1];
+  for (int64_t i = 0; i < outer.extent; ++i, strided += outer.stride) {
+    if (axes.size() > 2) {
+      dense = WalkAxes(axes.subspan(1), strided, dense, size, move);
+      continue;
+    }
+    for (int64_t j = 0; j < inner.extent; ++j, dense += size) {
+      move(strided + (j * inner.stride), dense, size);
+    }
+  }
+  return dense;
+}
+
+template <int64_t kSize>
+constexpr std::integral_constant<int64_t, kSize> kBytes;
+
+}  // namespace
+
+void ItemLayout::AddAxis(int64_t extent, int64_t stride) {
+  bytes_ *= extent;
+  if (extent == 1) return;
+  if (!axes_.empty() && axes_.back().stride == extent * stride) {
+    axes_.back() = {.extent = axes_.back().extent * extent, .stride = stride};
+  } else {
+    axes_.push_back({.extent = extent, .stride = stride});
+  }
+}
+
+bool ItemLayout::IsDense() const {
+  return axes_.empty() ||
+         (axes_.size() == 1 && axes_[0].stride == element_size_);
+}
+
+template <typename Move>
+void ItemLayout::Walk(Axis items, Move move) const {
+  absl::InlinedVector<Axis, 4> axes = {items};
+  axes.insert(axes.end(), axes_.begin(), axes_.end());
+  int64_t piece = element_size_;
+  if (!axes_.empty() && axes.back().stride == piece &&
+      axes.back().extent * piece >= kLongRun) {
+    piece *= axes.back().extent;
+    axes.pop_back();
+  }
+  if (axes.size() == 1) axes.insert(axes.begin(), {.extent = 1, .stride = 0});
+  switch (piece) {
+    case 1:
+      WalkAxes(axes, 0, 0, kBytes<1>, move);
+      break;
+    case 2:
+      WalkAxes(axes, 0, 0, kBytes<2>, move);
+      break;
+    case 4:
+      WalkAxes(axes, 0, 0, kBytes<4>, move);
+      break;
+    case 8:
+      WalkAxes(axes, 0, 0, kBytes<8>, move);
+      break;
+    default:
+      WalkAxes(axes, 0, 0, piece, move);
+  }
+}
+
+void ItemLayout::Gather(const char* array, int64_t step, int64_t count,
+                        char* buffer) const {
+  Walk({.extent = count, .stride = step},
+       [=](int64_t strided, int64_t dense, auto size) {
+         std::memcpy(buffer + dense, array + strided, size);
+       });
+}
+
+void ItemLayout::Scatter(const char* buffer, int64_t count, char* array,
+                         int64_t step) const {
+  Walk({.extent = count, .stride = step},
+       [=](int64_t strided, int64_t dense, auto size) {
+         std::memcpy(array + strided, buffer + dense, size);
+       });
+}
+
+}  // namespace matlower

@@ -1,0 +1,198 @@
+// The operands of one call, read from Python's arrays and numbers. Everything
+// here is on the path of every call, and so is inline.
+
+#ifndef MATLOWER_PYTHON_DISPATCH_FRAME_H_
+#define MATLOWER_PYTHON_DISPATCH_FRAME_H_
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "absl/base/attributes.h"
+#include "absl/types/span.h"
+#include "cc/jit/stack_runner.h"
+#include "python/dispatch/numpy_api.h"
+
+namespace matlower::python {
+
+// Arguments, captured values and results together.
+inline constexpr int kMaxOperands = 128;
+// Core ranks that are not a number of axes.
+inline constexpr int kUpToTwoAxes = -1;
+inline constexpr int kAllAxes = NPY_MAXDIMS;
+// The most axes that one item can have.
+inline constexpr int kMaxCoreRank = 6;
+
+// A vector in fixed storage that costs nothing to make. Callers bound its size.
+template <typename T, int kCapacity>
+class FixedList {
+ public:
+  FixedList() {}  // NOLINT(modernize-use-equals-default): leaves items_ unset.
+
+  T& Add() { return items_[size_++]; }
+  void Add(T item) { items_[size_++] = item; }
+  void Truncate(int size) { size_ = size; }
+  int size() const { return size_; }
+  T& operator[](int i) { return items_[i]; }
+  const T& operator[](int i) const { return items_[i]; }
+  absl::Span<const T> span() const {
+    return absl::MakeConstSpan(items_.data(), size_);
+  }
+
+ private:
+  int size_ = 0;
+  std::array<T, kCapacity> items_;
+};
+
+inline bool AreEqual(absl::Span<const int64_t> a, absl::Span<const int64_t> b) {
+  if (a.size() != b.size()) return false;
+  // A handful of words: quicker than a call of memcmp.
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i] != b[i]) return false;
+  }
+  return true;
+}
+
+class Frame {
+ public:
+  Frame() {}  // NOLINT(modernize-use-equals-default): leaves the arrays unset.
+
+  // Adds `object` as an input if a kernel can take it as it is. The caller
+  // keeps it alive.
+  ABSL_ATTRIBUTE_ALWAYS_INLINE bool AddInput(PyObject* object, int core_rank) {
+    if (!PyArray_CheckExact(object)) return AddNumber(object);
+    PyArrayObject* array = AsArray(object);
+    const int rank = PyArray_NDIM(array);
+    core_rank = std::min(rank, core_rank == kUpToTwoAxes ? 2 : core_rank);
+    if (!IsSupported(PyArray_DESCR(array)) || core_rank > kMaxCoreRank) {
+      return false;
+    }
+    StackOperand& operand = AddArray(array, core_rank);
+    const int64_t* shape = operand.shape + operand.stack_rank;
+    if (!PyArray_ISCARRAY_RO(array)) {
+      const int64_t* strides = operand.strides + operand.stack_rank;
+      operand.is_transposed = core_rank == 2 && shape[0] > 1 && shape[1] > 1 &&
+                              strides[0] == operand.element_size &&
+                              strides[1] != operand.element_size;
+      is_direct_ &= operand.is_transposed && PyArray_ISFARRAY_RO(array);
+    }
+    is_stacked_ |= operand.stack_rank > 0;
+    AddForm(PyArray_TYPE(array), core_rank, operand.is_transposed,
+            operand.stack_rank > 0);
+    for (int axis = 0; axis < core_rank; ++axis) form_.Add(shape[axis]);
+    return true;
+  }
+
+  // Marks the place of an argument that is no operand.
+  void AddStatic() { AddForm(kStatic); }
+
+  StackOperand& AddResult(PyArrayObject* array, int core_rank) {
+    StackOperand& operand = AddArray(array, core_rank);
+    operand.is_result = true;
+    is_direct_ &= PyArray_ISCARRAY_RO(array);
+    return operand;
+  }
+
+  // What a kernel is compiled for: the inputs' types, core shapes and layouts.
+  absl::Span<const int64_t> form() const { return form_.span(); }
+  absl::Span<const StackOperand> operands() const { return operands_.span(); }
+  char** data() { return data_.data(); }
+  // Whether every operand is dense, aligned and in the kernel's order.
+  bool is_direct() const { return is_direct_; }
+  bool is_stacked() const { return is_stacked_; }
+
+  struct Mark {
+    int operands;
+    int form;
+    bool is_direct;
+  };
+  Mark mark() const { return {operands_.size(), form_.size(), is_direct_}; }
+  void Rewind(Mark mark) {
+    operands_.Truncate(mark.operands);
+    form_.Truncate(mark.form);
+    is_direct_ = mark.is_direct;
+  }
+
+ private:
+  // Stand where NumPy's type numbers do. Python's numbers promote differently.
+  enum Kind : uint16_t { kFloat = 0xFFF0, kInt, kBool, kStatic };
+
+  static bool IsSupported(const PyArray_Descr* type) {
+    if (!PyArray_ISNBO(type->byteorder)) return false;
+    return type->type_num <= NPY_DOUBLE || type->type_num == NPY_HALF ||
+           std::string_view(type->typeobj->tp_name).ends_with("bfloat16");
+  }
+
+  void AddForm(int64_t type, int64_t core_rank = 0, bool is_transposed = false,
+               bool is_stacked = false) {
+    form_.Add((type << 8) | (core_rank << 2) | (is_transposed ? 2 : 0) |
+              (is_stacked ? 1 : 0));
+  }
+
+  StackOperand& AddArray(PyArrayObject* array, int core_rank) {
+    data_[operands_.size()] = PyArray_BYTES(array);
+    return operands_.Add() = {
+               .data = PyArray_BYTES(array),
+               .shape = PyArray_DIMS(array),
+               .strides = PyArray_STRIDES(array),
+               .stack_rank = PyArray_NDIM(array) - core_rank,
+               .core_rank = core_rank,
+               .element_size = static_cast<int>(PyArray_ITEMSIZE(array)),
+               .is_transposed = false,
+               .is_result = false,
+               .is_in_place = false};
+  }
+
+  bool AddNumber(PyObject* object) {
+    int64_t& bits = numbers_[operands_.size()];
+    bits = 0;
+    if (PyFloat_CheckExact(object)) {
+      const double value = PyFloat_AS_DOUBLE(object);
+      std::memcpy(&bits, &value, sizeof(value));
+      AddForm(kFloat);
+    } else if (PyBool_Check(object)) {
+      const bool value = object == Py_True;
+      std::memcpy(&bits, &value, sizeof(value));
+      AddForm(kBool);
+    } else if (PyLong_CheckExact(object)) {
+      int overflow = 0;
+      bits = PyLong_AsLongLongAndOverflow(object, &overflow);
+      if (overflow != 0) return false;
+      AddForm(kInt);
+    } else if (PyArray_IsScalar(object, Generic)) {
+      PyArray_Descr* type = PyArray_DescrFromScalar(object);
+      const int number = type->type_num;
+      Py_DECREF(type);
+      if (number > NPY_DOUBLE && number != NPY_HALF) return false;
+      PyArray_ScalarAsCtype(object, &bits);
+      AddForm(number);
+    } else {
+      return false;
+    }
+    data_[operands_.size()] = reinterpret_cast<char*>(&bits);
+    operands_.Add({.data = reinterpret_cast<char*>(&bits),
+                   .shape = nullptr,
+                   .strides = nullptr,
+                   .stack_rank = 0,
+                   .core_rank = 0,
+                   .element_size = sizeof(bits),
+                   .is_transposed = false,
+                   .is_result = false,
+                   .is_in_place = false});
+    return true;
+  }
+
+  bool is_direct_ = true;
+  bool is_stacked_ = false;
+  // One more than the limit, for a guard to look at a value.
+  std::array<char*, kMaxOperands + 1> data_;
+  std::array<int64_t, kMaxOperands + 1> numbers_;
+  FixedList<StackOperand, kMaxOperands + 1> operands_;
+  FixedList<int64_t, (kMaxOperands + 1) * (kMaxCoreRank + 1)> form_;
+};
+
+}  // namespace matlower::python
+
+#endif  // MATLOWER_PYTHON_DISPATCH_FRAME_H_

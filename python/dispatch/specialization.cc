@@ -1,0 +1,335 @@
+#include "python/dispatch/specialization.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <new>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/types/span.h"
+#include "cc/jit/stack_runner.h"
+#include "pybind11/pybind11.h"
+#include "python/bindings/bindings.h"
+#include "python/dispatch/frame.h"
+#include "python/dispatch/guards.h"
+#include "python/dispatch/numpy_api.h"
+
+namespace matlower::python {
+namespace {
+
+namespace py = pybind11;
+
+using Shape = absl::Span<const int64_t>;
+using ShapeBuffer = FixedList<int64_t, NPY_MAXDIMS + kMaxCoreRank>;
+
+// Less work than this is not worth letting go of the GIL, which another thread
+// could then keep for milliseconds.
+constexpr double kBriefNanoseconds = 2000;
+// Less work than this has no use for threads, and ends before Ctrl-C matters.
+constexpr double kUnsharedNanoseconds = 200'000;
+// An in-place result up to this size waits on the stack until the kernel ends.
+constexpr int64_t kScratchBytes = 4096;
+
+std::string ToString(Shape shape) {
+  return absl::StrCat("(", absl::StrJoin(shape, ", "),
+                      shape.size() == 1 ? ",)" : ")");
+}
+
+Shape ShapeOf(const StackOperand& operand) {
+  return absl::MakeConstSpan(operand.shape,
+                             operand.stack_rank + operand.core_rank);
+}
+
+Shape StackOf(const StackOperand& operand) {
+  return ShapeOf(operand).first(operand.stack_rank);
+}
+
+[[noreturn]] void RaiseStackMismatch(absl::Span<const StackOperand> operands) {
+  std::string shapes;
+  for (const StackOperand& operand : operands) {
+    if (operand.stack_rank == 0) continue;
+    absl::StrAppend(&shapes, shapes.empty() ? "" : " and ",
+                    ToString(StackOf(operand)), " of ",
+                    ToString(ShapeOf(operand)));
+  }
+  Raise("ShapeError",
+        absl::StrCat("the stacks do not broadcast together: ", shapes));
+}
+
+void BroadcastStacks(absl::Span<const StackOperand> operands,
+                     ShapeBuffer& stack) {
+  for (const StackOperand& operand : operands) {
+    while (stack.size() < operand.stack_rank) stack.Add(1);
+  }
+  for (const StackOperand& operand : operands) {
+    for (int axis = 0; axis < operand.stack_rank; ++axis) {
+      int64_t& extent = stack[stack.size() - operand.stack_rank + axis];
+      const int64_t own = operand.shape[axis];
+      if (own == 1) continue;
+      if (extent != 1 && extent != own) RaiseStackMismatch(operands);
+      extent = own;
+    }
+  }
+}
+
+void Join(Shape stack, Shape core, ShapeBuffer& shape) {
+  for (const int64_t extent : stack) shape.Add(extent);
+  for (const int64_t extent : core) shape.Add(extent);
+}
+
+// The bytes from an operand's lowest element to the end of its highest.
+std::pair<const char*, const char*> Bounds(const StackOperand& operand) {
+  const char* low = operand.data;
+  const char* high = operand.data + operand.element_size;
+  for (int axis = 0; axis < operand.stack_rank + operand.core_rank; ++axis) {
+    if (operand.shape[axis] == 0) return {nullptr, nullptr};
+    const int64_t reach = (operand.shape[axis] - 1) * operand.strides[axis];
+    (reach < 0 ? low : high) += reach;
+  }
+  return {low, high};
+}
+
+bool IsSameView(const StackOperand& a, const StackOperand& b) {
+  return a.data == b.data && a.element_size == b.element_size &&
+         a.stack_rank == b.stack_rank && AreEqual(ShapeOf(a), ShapeOf(b)) &&
+         std::equal(a.strides, a.strides + ShapeOf(a).size(), b.strides);
+}
+
+enum class Overlap : uint8_t { kNone, kItemByItem, kAnyhow };
+
+// How the last operand lies among the others.
+Overlap OverlapOfLast(absl::Span<const StackOperand> operands) {
+  const StackOperand& result = operands.back();
+  const auto [low, high] = Bounds(result);
+  Overlap overlap = Overlap::kNone;
+  for (const StackOperand& other : operands.first(operands.size() - 1)) {
+    const auto [other_low, other_high] = Bounds(other);
+    if (high <= other_low || other_high <= low) continue;
+    if (result.stack_rank != 0 && !IsSameView(result, other)) {
+      return Overlap::kAnyhow;
+    }
+    overlap = Overlap::kItemByItem;
+  }
+  return overlap;
+}
+
+py::object StealOrThrow(PyObject* object) {
+  if (object == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(object);
+}
+
+// As in NumPy, a result with no axes is a scalar.
+py::object Finish(py::object array) {
+  if (PyArray_NDIM(AsArray(array.ptr())) != 0) return array;
+  return StealOrThrow(PyArray_Return(AsArray(array.release().ptr())));
+}
+
+}  // namespace
+
+Specialization::Specialization(py::object record, Shape form)
+    : record_(std::move(record)),
+      form_(form.begin(), form.end()),
+      guards_(record_.attr("guards")),
+      kernel_(reinterpret_cast<StackKernel>(
+          PyLong_AsVoidPtr(record_.attr("address").ptr()))),
+      nanoseconds_(record_.attr("nanoseconds").cast<double>()),
+      returns_tuple_(record_.attr("returns_tuple").cast<bool>()),
+      rebuild_(record_.attr("rebuild").ptr()) {
+  for (const py::handle item : record_.attr("results")) {
+    auto* type = reinterpret_cast<PyArray_Descr*>(item.attr("dtype").ptr());
+    Result result = {
+        .type = type, .shape = {}, .bytes = PyDataType_ELSIZE(type)};
+    for (const py::handle extent : item.attr("shape")) {
+      result.shape.push_back(extent.cast<int64_t>());
+      result.bytes *= result.shape.back();
+    }
+    results_.push_back(std::move(result));
+  }
+}
+
+py::object Specialization::Allocate(const Result& result, Shape stack) {
+  ShapeBuffer shape;
+  Join(stack, result.shape, shape);
+  Py_INCREF(result.type);
+  return StealOrThrow(PyArray_NewFromDescr(&PyArray_Type, result.type,
+                                           shape.size(), shape.span().data(),
+                                           nullptr, nullptr, 0, nullptr));
+}
+
+py::object Specialization::Run(Frame& frame, PyObject* out,
+                               int max_threads) const {
+  ShapeBuffer stack;
+  if (frame.is_stacked()) BroadcastStacks(frame.operands(), stack);
+  if (out != nullptr) return RunInto(frame, out, stack.span(), max_threads);
+  const auto add_result = [&](const Result& result) {
+    py::object array = Allocate(result, stack.span());
+    frame.AddResult(AsArray(array.ptr()),
+                    static_cast<int>(result.shape.size()));
+    return array;
+  };
+  if (!returns_tuple_) {
+    py::object array = add_result(results_[0]);
+    Execute(frame, stack.span(), max_threads);
+    return Finish(std::move(array));
+  }
+  Owned arrays;
+  for (const Result& result : results_) arrays.push_back(add_result(result));
+  Execute(frame, stack.span(), max_threads);
+  py::tuple tuple(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i,
+                     Finish(std::move(arrays[i])).release().ptr());
+  }
+  if (rebuild_ == Py_None) return std::move(tuple);
+  return py::handle(rebuild_)(tuple);
+}
+
+PyArrayObject* Specialization::CheckOut(PyObject* out, const Result& result,
+                                        Shape stack) {
+  if (!PyArray_Check(out)) {
+    Raise("InvalidTypeError",
+          absl::StrCat("out= takes NumPy arrays, not ", Py_TYPE(out)->tp_name));
+  }
+  PyArrayObject* array = AsArray(out);
+  if (!PyArray_ISWRITEABLE(array)) {
+    Raise("InvalidValueError", "the out= array is read-only");
+  }
+  ShapeBuffer wanted;
+  Join(stack, result.shape, wanted);
+  const Shape shape =
+      absl::MakeConstSpan(PyArray_DIMS(array), PyArray_NDIM(array));
+  if (!AreEqual(shape, wanted.span())) {
+    Raise("ShapeError",
+          absl::StrCat("the out= array has shape ", ToString(shape),
+                       ", but the result has ", ToString(wanted.span())));
+  }
+  PyArray_Descr* type = PyArray_DESCR(array);
+  if (type != result.type &&
+      PyArray_CanCastTypeTo(result.type, type, NPY_SAME_KIND_CASTING) == 0) {
+    Raise("InvalidTypeError",
+          absl::StrCat("cannot cast the result from ",
+                       result.type->typeobj->tp_name, " to the out= array's ",
+                       type->typeobj->tp_name));
+  }
+  return array;
+}
+
+py::object Specialization::RunInto(Frame& frame, PyObject* out, Shape stack,
+                                   int max_threads) const {
+  const bool is_tuple = PyTuple_Check(out);
+  const int count = is_tuple ? static_cast<int>(PyTuple_GET_SIZE(out)) : 1;
+  if (count != result_count()) {
+    Raise("InvalidValueError",
+          absl::StrCat("out= needs a tuple with an array for each of the ",
+                       result_count(), " results, but has ", count));
+  }
+  Owned detours;  // Pairs: an out= array, and the new one that stands in.
+  for (int i = 0; i < count; ++i) {
+    const Result& result = results_[i];
+    const int core_rank = static_cast<int>(result.shape.size());
+    PyObject* target = is_tuple ? PyTuple_GET_ITEM(out, i) : out;
+    PyArrayObject* array = CheckOut(target, result, stack);
+    const Frame::Mark mark = frame.mark();
+    StackOperand& operand = frame.AddResult(array, core_rank);
+    const Overlap overlap = OverlapOfLast(frame.operands());
+    operand.is_in_place = overlap == Overlap::kItemByItem;
+    if (overlap == Overlap::kAnyhow ||
+        (PyArray_DESCR(array) != result.type &&
+         PyArray_EquivTypes(PyArray_DESCR(array), result.type) == 0)) {
+      frame.Rewind(mark);
+      detours.push_back(py::reinterpret_borrow<py::object>(target));
+      detours.push_back(Allocate(result, stack));
+      frame.AddResult(AsArray(detours.back().ptr()), core_rank);
+    }
+  }
+  Execute(frame, stack, max_threads);
+  for (size_t i = 0; i < detours.size(); i += 2) {
+    if (PyArray_CopyInto(AsArray(detours[i].ptr()),
+                         AsArray(detours[i + 1].ptr())) < 0) {
+      throw py::error_already_set();
+    }
+  }
+  if (!returns_tuple_) {
+    return py::reinterpret_borrow<py::object>(
+        is_tuple ? PyTuple_GET_ITEM(out, 0) : out);
+  }
+  py::tuple tuple = is_tuple ? py::reinterpret_borrow<py::tuple>(out)
+                             : py::tuple(py::make_tuple(py::handle(out)));
+  if (rebuild_ == Py_None) return std::move(tuple);
+  return py::handle(rebuild_)(tuple);
+}
+
+// Calls the kernel itself, once, wherever that is all there is to do.
+void Specialization::Execute(Frame& frame, Shape stack, int max_threads) const {
+  const absl::Span<const StackOperand> operands = frame.operands();
+  bool is_direct = frame.is_direct();
+  int64_t count = 1;
+  if (!stack.empty()) {
+    for (const int64_t extent : stack) count *= extent;
+    for (const StackOperand& operand : operands) {
+      is_direct &= operand.stack_rank == 0 ||
+                   (!operand.is_transposed && !operand.is_in_place &&
+                    AreEqual(StackOf(operand), stack));
+    }
+  }
+  alignas(64) std::array<char, kScratchBytes> scratch;
+  const size_t first_result = operands.size() - results_.size();
+  int64_t used = 0;
+  for (size_t i = first_result; is_direct && i < operands.size(); ++i) {
+    if (!operands[i].is_in_place) continue;
+    frame.data()[i] = scratch.data() + used;
+    used += (results_[i - first_result].bytes + 63) & -64;
+    is_direct = used < kScratchBytes;
+  }
+  const double nanoseconds = nanoseconds_ * static_cast<double>(count);
+  if (!is_direct || count == 0 || nanoseconds > kUnsharedNanoseconds) {
+    ExecuteStrided(operands, stack, max_threads);
+    return;
+  }
+  PyThreadState* state =
+      nanoseconds > kBriefNanoseconds ? PyEval_SaveThread() : nullptr;
+  const int32_t check = kernel_(frame.data(), count);
+  if (state != nullptr) PyEval_RestoreThread(state);
+  if (check != 0) RaiseCheck(check);
+  for (size_t i = first_result; used != 0 && i < operands.size(); ++i) {
+    if (operands[i].is_in_place) {
+      std::memcpy(operands[i].data, frame.data()[i],
+                  results_[i - first_result].bytes);
+    }
+  }
+}
+
+void Specialization::ExecuteStrided(absl::Span<const StackOperand> operands,
+                                    Shape stack, int max_threads) const {
+  double nanoseconds = nanoseconds_;
+  for (const int64_t extent : stack) nanoseconds *= static_cast<double>(extent);
+  PyThreadState* state =
+      nanoseconds > kBriefNanoseconds ? PyEval_SaveThread() : nullptr;
+  const absl::StatusOr<int32_t> check = RunStack(
+      kernel_, operands, stack,
+      {.nanoseconds_per_item = nanoseconds_, .max_threads = max_threads}, [&] {
+        if (state == nullptr) return false;
+        PyEval_RestoreThread(state);
+        const bool has_raised = PyErr_CheckSignals() != 0;
+        state = PyEval_SaveThread();
+        return has_raised;
+      });
+  if (state != nullptr) PyEval_RestoreThread(state);
+  if (absl::IsCancelled(check.status())) throw py::error_already_set();
+  if (!check.ok()) throw std::bad_alloc();
+  if (*check != 0) RaiseCheck(*check);
+}
+
+void Specialization::RaiseCheck(int32_t check) const {
+  record_.attr("raise_check")(check);
+  Raise("RunError", "the kernel failed a check");
+}
+
+}  // namespace matlower::python

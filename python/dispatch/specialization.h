@@ -1,0 +1,64 @@
+// One compiled form of a jitted function, and the running of it.
+
+#ifndef MATLOWER_PYTHON_DISPATCH_SPECIALIZATION_H_
+#define MATLOWER_PYTHON_DISPATCH_SPECIALIZATION_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "cc/jit/stack_runner.h"
+#include "llvm/ADT/IntrusiveRefCntPtr.h"
+#include "pybind11/pytypes.h"
+#include "python/dispatch/frame.h"
+#include "python/dispatch/guards.h"
+#include "python/dispatch/numpy_api.h"
+
+namespace matlower::python {
+
+// Counted without atomics, since only a holder of the GIL touches the count.
+class Specialization : public llvm::RefCountedBase<Specialization> {
+ public:
+  // `record` is a `matlower.tracing.jitted.Specialization`. It owns the code
+  // and every object that this class points to.
+  Specialization(pybind11::object record, absl::Span<const int64_t> form);
+
+  PyObject* record() const { return record_.ptr(); }
+  absl::Span<const int64_t> form() const { return form_; }
+  const Guards& guards() const { return guards_; }
+  int result_count() const { return static_cast<int>(results_.size()); }
+
+  // Runs the kernel on `frame`'s inputs. `out` is the caller's, or null.
+  pybind11::object Run(Frame& frame, PyObject* out, int max_threads) const;
+
+ private:
+  struct Result {
+    PyArray_Descr* type;
+    std::vector<int64_t> shape;  // Of one item.
+    int64_t bytes;
+  };
+  using Shape = absl::Span<const int64_t>;
+
+  static pybind11::object Allocate(const Result& result, Shape stack);
+  static PyArrayObject* CheckOut(PyObject* out, const Result& result,
+                                 Shape stack);
+  pybind11::object RunInto(Frame& frame, PyObject* out, Shape stack,
+                           int max_threads) const;
+  void Execute(Frame& frame, Shape stack, int max_threads) const;
+  void ExecuteStrided(absl::Span<const StackOperand> operands, Shape stack,
+                      int max_threads) const;
+  [[noreturn]] void RaiseCheck(int32_t check) const;
+
+  pybind11::object record_;
+  std::vector<int64_t> form_;
+  Guards guards_;
+  StackKernel kernel_;
+  double nanoseconds_;
+  std::vector<Result> results_;
+  bool returns_tuple_;
+  PyObject* rebuild_;  // Turns that tuple into another structure, or is None.
+};
+
+}  // namespace matlower::python
+
+#endif  // MATLOWER_PYTHON_DISPATCH_SPECIALIZATION_H_

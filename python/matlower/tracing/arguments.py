@@ -1,0 +1,89 @@
+"""Turns the arguments that C++ cannot read as they are into NumPy arrays."""
+
+from __future__ import annotations
+
+import enum
+import numbers
+from typing import Any
+
+import numpy as np
+
+from matlower.builder.types import element_type
+from matlower.errors import (
+    DeviceError,
+    IntegerOverflowError,
+    InvalidTypeError,
+    InvalidValueError,
+)
+from matlower.tracing.array import Array
+
+_CPU = 1  # In DLPack's numbering.
+_ARRAY_PROTOCOLS = (
+    "__array__",
+    "__array_interface__",
+    "__array_struct__",
+    "__buffer__",
+)
+
+
+def to_operand(value: Any, name: str) -> Any:
+    """An array or a number; or `value` itself, if it is nothing like one."""
+    kind = type(value)
+    if kind is Array:
+        raise InvalidTypeError(f"{name} is a traced value from another call")
+    if kind is int:
+        raise IntegerOverflowError(f"{name} = {value} does not fit in 64 bits")
+    if isinstance(value, enum.Enum | str | bytes):
+        return value
+    if (
+        isinstance(value, np.ndarray)
+        and kind not in (np.ndarray, np.memmap)
+        or _has_own_rules(kind)
+    ):
+        raise InvalidTypeError(
+            f"{name} is a {kind.__name__}, whose arithmetic is not an array's: pass np.asarray of it"
+        )
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return value
+    if hasattr(kind, "__dlpack__") and not isinstance(value, np.ndarray):
+        array = _from_dlpack(value, name)
+    elif isinstance(value, list | tuple | range | memoryview | numbers.Number) or any(
+        hasattr(kind, protocol) for protocol in (*_ARRAY_PROTOCOLS, "buffer_info")
+    ):
+        try:
+            array = np.asarray(value)
+        except ValueError as error:
+            raise InvalidValueError(f"{name} is not an array: {error}") from None
+    else:
+        return value
+    try:
+        native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+        return array.astype(element_type(native), copy=False)
+    except InvalidTypeError as error:
+        raise InvalidTypeError(f"{name}: {error}") from None
+
+
+def _has_own_rules(kind: type) -> bool:
+    """Labelled, lazy and unit-carrying arrays say so by overriding ufuncs."""
+    override = getattr(kind, "__array_ufunc__", None)
+    return override not in (None, np.ndarray.__array_ufunc__) and not hasattr(
+        kind, "__dlpack__"
+    )
+
+
+def _from_dlpack(value: Any, name: str) -> Any:
+    device = (
+        value.__dlpack_device__()[0] if hasattr(value, "__dlpack_device__") else _CPU
+    )
+    if device != _CPU:
+        where = getattr(value, "device", None) or getattr(
+            device, "name", f"DLPack device {device}"
+        )
+        raise DeviceError(f"{name} is on {where}: copy it to the CPU first")
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError) as error:
+        # NumPy takes no bfloat16 through DLPack.
+        if hasattr(value, "__array__"):
+            return np.asarray(value)
+        raise DeviceError(f"{name} cannot be read through DLPack: {error}") from error
