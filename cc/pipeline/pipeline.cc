@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "cc/ir/layout.h"
 #include "cc/ir/matrix_ops.h"
-#include "cc/pipeline/layout.h"
 #include "cc/pipeline/planning.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Analysis/TargetTransformInfo.h"

@@ -5,6 +5,7 @@
 #include "cc/ir/matrix_ops.h"
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
+#include "cc/transpose/transposes.h"
 #include "llvm/IR/InstIterator.h"
 
 namespace matlower {
@@ -12,16 +13,26 @@ namespace {
 
 bool Always(const Options& /*options*/) { return true; }
 
+bool UnlessMinimal(const Options& options) { return !options.minimal; }
+
 bool HasMatrixIntrinsic(const llvm::Function& function) {
   return llvm::any_of(
       llvm::instructions(function),
       [](const llvm::Instruction& inst) { return IsMatrixIntrinsic(&inst); });
 }
 
+absl::StatusOr<bool> RunTransposes(llvm::Function& function,
+                                   const StageContext& /*context*/) {
+  return OptimizeTransposes(function);
+}
+
 }  // namespace
 
 llvm::ArrayRef<Stage> AllStages() {
   static constexpr Stage kStages[] = {
+      {"transposes",
+       "Folds, sinks and lifts transposes, and re-brackets chains of products",
+       UnlessMinimal, HasMatrixIntrinsic, RunTransposes},
       {"emit", "Plans the matrix code and emits loops and vector kernels",
        Always, NeedsPlan, PlanAndEmit},
   };

@@ -1,4 +1,4 @@
-#include "cc/pipeline/layout.h"
+#include "cc/ir/layout.h"
 
 #include "cc/ir/matrix_ops.h"
 #include "llvm/IR/InstIterator.h"
@@ -9,6 +9,8 @@ namespace {
 void SwapArguments(llvm::CallBase& call, unsigned first, unsigned second) {
   call.getArgOperandUse(first).swap(call.getArgOperandUse(second));
 }
+
+}  // namespace
 
 void FlipProduct(MatrixMultiply& product) {
   SwapArguments(product, 0, 1);
@@ -22,8 +24,6 @@ void FlipProduct(MatrixMultiply& product) {
       llvm::AttributeList::get(context, old.getFnAttrs(), old.getRetAttrs(),
                                {old.getParamAttrs(1), old.getParamAttrs(0)}));
 }
-
-}  // namespace
 
 void FlipLayout(llvm::Function& function) {
   for (llvm::Instruction& inst : llvm::instructions(function)) {

@@ -1,0 +1,212 @@
+#include "cc/transpose/chains.h"
+
+#include <cstdint>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "cc/ir/erase.h"
+#include "cc/transpose/folds.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/MatrixBuilder.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace matlower {
+namespace {
+
+// The search is cubic, so longer chains are cut into pieces. This bounds the
+// recursion below as well.
+constexpr int kMaxProducts = 31;
+
+bool MayReassociate(const llvm::Instruction& product) {
+  return !llvm::isa<llvm::FPMathOperator>(product) || product.hasAllowReassoc();
+}
+
+double Multiplications(Shape lhs, int64_t cols) {
+  return static_cast<double>(lhs.size()) * static_cast<double>(cols);
+}
+
+class Chain {
+ public:
+  // Unless `obey_flags`, the chain is only good for asking what could be saved.
+  Chain(MatrixMultiply& root, bool obey_flags)
+      : root_(root), obey_flags_(obey_flags) {
+    AddProduct(root, /*transposed=*/false);
+    FindBestSplits();
+  }
+
+  // The root, and the products and transposes inside.
+  llvm::ArrayRef<llvm::Instruction*> members() const { return members_; }
+  double cost() const { return cost_; }
+  double best_cost() const { return best_[0].back().cost; }
+
+  absl::Status Rebracket() {
+    llvm::IRBuilder<> builder(&root_);
+    builder.setFastMathFlags(flags_);
+    llvm::Value* result = Build(builder, 0, factors_.size() - 1);
+    result->takeName(&root_);
+    root_.replaceAllUsesWith(result);
+    return EraseLowered(members_);
+  }
+
+ private:
+  struct Factor {
+    llvm::Value* value;
+    bool transposed;
+    Shape shape;  // After that transpose.
+  };
+  struct Split {
+    double cost = 0;
+    size_t last_on_left = 0;
+  };
+
+  void AddProduct(MatrixMultiply& product, bool transposed) {
+    ++products_;
+    members_.push_back(&product);
+    cost_ += Multiplications(product.lhs_shape(), product.shape().cols);
+    if (llvm::isa<llvm::FPMathOperator>(product)) {
+      flags_ &= product.getFastMathFlags();
+    }
+    std::pair first(product.lhs(), product.lhs_shape());
+    std::pair second(product.rhs(), product.rhs_shape());
+    if (transposed) std::swap(first, second);
+    AddOperand(first.first, first.second, transposed);
+    AddOperand(second.first, second.second, transposed);
+  }
+
+  void AddOperand(llvm::Value* value, Shape shape, bool transposed) {
+    auto* transpose = llvm::dyn_cast<MatrixTranspose>(value);
+    if (transpose != nullptr && transpose->shape() == shape &&
+        transpose->hasOneUse() &&
+        IsInnerProduct(transpose->input(), shape.Transposed())) {
+      members_.push_back(transpose);
+      AddProduct(*llvm::cast<MatrixMultiply>(transpose->input()), !transposed);
+    } else if (IsInnerProduct(value, shape)) {
+      AddProduct(*llvm::cast<MatrixMultiply>(value), transposed);
+    } else if (shape.IsVector() && IsInnerProduct(value, shape.Transposed())) {
+      AddProduct(*llvm::cast<MatrixMultiply>(value), !transposed);
+    } else {
+      factors_.push_back(
+          {value, transposed, transposed ? shape.Transposed() : shape});
+    }
+  }
+
+  bool IsInnerProduct(const llvm::Value* value, Shape shape) const {
+    const auto* product = llvm::dyn_cast<MatrixMultiply>(value);
+    return product != nullptr && products_ < kMaxProducts &&
+           product->hasOneUse() && product->shape() == shape &&
+           product->getParent() == root_.getParent() &&
+           (!obey_flags_ ||
+            (MayReassociate(root_) && MayReassociate(*product)));
+  }
+
+  Shape ShapeOf(size_t first, size_t last) const {
+    return {factors_[first].shape.rows, factors_[last].shape.cols};
+  }
+
+  void FindBestSplits() {
+    const size_t count = factors_.size();
+    best_.assign(count, std::vector<Split>(count));
+    for (size_t span = 1; span < count; ++span) {
+      for (size_t first = 0, last = span; last < count; ++first, ++last) {
+        Split& best = best_[first][last];
+        best.cost = std::numeric_limits<double>::infinity();
+        for (size_t middle = first; middle < last; ++middle) {
+          const double cost = best_[first][middle].cost +
+                              best_[middle + 1][last].cost +
+                              Multiplications(ShapeOf(first, middle),
+                                              factors_[last].shape.cols);
+          if (cost < best.cost) best = {cost, middle};
+        }
+      }
+    }
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion)
+  llvm::Value* Build(llvm::IRBuilderBase& builder, size_t first,
+                     size_t last) const {
+    if (first == last) {
+      const Factor& factor = factors_[first];
+      return factor.transposed ? CreateTranspose(builder, factor.value,
+                                                 factor.shape.Transposed())
+                               : factor.value;
+    }
+    const size_t middle = best_[first][last].last_on_left;
+    llvm::Value* lhs = Build(builder, first, middle);
+    llvm::Value* rhs = Build(builder, middle + 1, last);
+    const Shape left = ShapeOf(first, middle);
+    return llvm::MatrixBuilder(builder).CreateMatrixMultiply(
+        lhs, rhs, left.rows, left.cols, factors_[last].shape.cols);
+  }
+
+  MatrixMultiply& root_;
+  bool obey_flags_;
+  int products_ = 0;
+  double cost_ = 0;
+  llvm::FastMathFlags flags_ = llvm::FastMathFlags::getFast();
+  std::vector<llvm::Instruction*> members_;
+  std::vector<Factor> factors_;
+  // For each run of factors, by its first and last.
+  std::vector<std::vector<Split>> best_;
+};
+
+// Calls `visit` on each chain that has a better bracketing. It may erase it.
+absl::Status ForEachWastefulChain(
+    llvm::Function& function, bool obey_flags,
+    llvm::function_ref<absl::Status(Chain&)> visit) {
+  for (llvm::BasicBlock& block : function) {
+    llvm::DenseSet<const llvm::Instruction*> taken;
+    std::vector<MatrixMultiply*> roots;
+    for (llvm::Instruction& inst : llvm::reverse(block)) {
+      auto* product = llvm::dyn_cast<MatrixMultiply>(&inst);
+      if (product == nullptr || taken.contains(product)) continue;
+      const Chain chain(*product, obey_flags);
+      taken.insert_range(chain.members());
+      if (chain.best_cost() < chain.cost()) roots.push_back(product);
+    }
+    // Outer chains go first: they end at the same places as they did above.
+    for (MatrixMultiply* root : roots) {
+      Chain chain(*root, obey_flags);
+      if (absl::Status status = visit(chain); !status.ok()) return status;
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<bool> RebracketChains(llvm::Function& function) {
+  bool changed = false;
+  absl::Status status =
+      ForEachWastefulChain(function, /*obey_flags=*/true, [&](Chain& chain) {
+        kTransposeRemarks.Applied(
+            *chain.members().front(), "Rebracketed",
+            llvm::formatv("re-bracketed a chain of products: {0:F0} "
+                          "multiplications in place of {1:F0}",
+                          chain.best_cost(), chain.cost()));
+        changed = true;
+        return chain.Rebracket();
+      });
+  status.Update(
+      ForEachWastefulChain(function, /*obey_flags=*/false, [](Chain& chain) {
+        if (llvm::all_of(llvm::make_pointee_range(chain.members()),
+                         [](const llvm::Instruction& member) {
+                           return llvm::isa<MatrixTranspose>(member) ||
+                                  MayReassociate(member);
+                         })) {
+          return absl::OkStatus();
+        }
+        kTransposeRemarks.Missed(
+            *chain.members().front(), "NotRebracketed",
+            llvm::formatv("other brackets would take {0:F0} multiplications in "
+                          "place of {1:F0}, but round differently; write them, "
+                          "or allow it with -fassociative-math",
+                          chain.best_cost(), chain.cost()));
+        return absl::OkStatus();
+      }));
+  if (!status.ok()) return status;
+  return changed;
+}
+
+}  // namespace matlower
