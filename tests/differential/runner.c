@@ -1,0 +1,165 @@
+// Runs lowered kernels on memory images from standard input (see image.py). It
+// uses no C library, so that the same file links for AArch64 with no sysroot.
+#include <stddef.h>
+#include <stdint.h>
+
+enum { PAGE = 4096, ARGUMENTS = 48, MAX_PAGES = 1 << 15 };
+enum { PRIVATE_ANONYMOUS = 0x22, FIXED = 0x10, READ_WRITE = 3 };
+static uint8_t* const arena = (uint8_t*)0x40000000;
+// Counts the volatile accesses to each byte of the arena.
+static uint8_t* const shadow = (uint8_t*)0x50000000;
+
+static struct {
+  uint64_t kernel, pages, arguments[ARGUMENTS];
+} job;
+
+#ifdef __x86_64__
+enum { READ = 0, WRITE = 1, MMAP = 9, MPROTECT = 10, MUNMAP = 11, EXIT = 60 };
+static long kernel_call(long number, long a, long b, long c, long d) {
+  register long r10 __asm__("r10") = d, r8 __asm__("r8") = -1,
+                    r9 __asm__("r9") = 0;
+  __asm__ volatile("syscall"
+                   : "+a"(number)
+                   : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                   : "rcx", "r11", "memory");
+  return number;
+}
+#else
+enum {
+  READ = 63,
+  WRITE = 64,
+  MMAP = 222,
+  MPROTECT = 226,
+  MUNMAP = 215,
+  EXIT = 93
+};
+static long kernel_call(long number, long a, long b, long c, long d) {
+  register long x0 __asm__("x0") = a, x1 __asm__("x1") = b,
+                   x2 __asm__("x2") = c, x3 __asm__("x3") = d,
+                   x4 __asm__("x4") = -1, x5 __asm__("x5") = 0,
+                   x8 __asm__("x8") = number;
+  __asm__ volatile("svc 0"
+                   : "+r"(x0)
+                   : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8)
+                   : "memory");
+  return x0;
+}
+#endif
+
+static void leave(long status) { kernel_call(EXIT, status, 0, 0, 0); }
+
+// The end of the input is the end of the run.
+static void transfer(long direction, void* data, uint64_t bytes) {
+  for (uint64_t done = 0; done < bytes;) {
+    long count = kernel_call(direction, direction == WRITE, (long)data + done,
+                             bytes - done, 0);
+    if (count <= 0) leave(0);
+    done += count;
+  }
+}
+
+// ---- What kernels call ------------------------------------------------------
+
+void* memset(void* to, int value, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++) ((uint8_t*)to)[i] = value;
+  return to;
+}
+
+void* memmove(void* to, const void* from, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++) {
+    size_t at = to < from ? i : bytes - 1 - i;
+    ((uint8_t*)to)[at] = ((const uint8_t*)from)[at];
+  }
+  return to;
+}
+
+enum { OVERLAPPING_MEMCPY = 3, LEAK = 4, ABORTED = 5 };
+
+void* memcpy(void* to, const void* from, size_t bytes) {
+  uintptr_t a = (uintptr_t)to, b = (uintptr_t)from;
+  if (a != b && a < b + bytes && b < a + bytes) leave(OVERLAPPING_MEMCPY);
+  return memmove(to, from, bytes);
+}
+
+// A block is dirty, ends near a guard page, and has its mapping's size before
+// it.
+static long live_blocks;
+
+void* aligned_alloc(size_t alignment, size_t bytes) {
+  size_t size = (bytes / PAGE + 3) * PAGE;
+  long start = kernel_call(MMAP, 0, size, READ_WRITE, PRIVATE_ANONYMOUS);
+  long guard = start + size - PAGE;
+  kernel_call(MPROTECT, guard, PAGE, 0, 0);
+  long* block = (long*)((guard - bytes) & -alignment);
+  block[-1] = start;
+  block[-2] = size;
+  live_blocks++;
+  return memset(block, 0xFF, bytes);
+}
+
+void* malloc(size_t bytes) { return aligned_alloc(16, bytes); }
+
+void free(void* block) {
+  if (!block) return;
+  kernel_call(MUNMAP, ((long*)block)[-1], ((long*)block)[-2], 0, 0);
+  live_blocks--;
+}
+
+void clear(void* data, uint64_t bytes) { memset(data, 0, bytes); }
+
+void touch(uint8_t* address, uint64_t bytes) {
+  uintptr_t offset = (uintptr_t)address - (uintptr_t)arena;
+  if (offset >= job.pages * PAGE) return;
+  for (uint64_t i = 0; i < bytes; i++) shadow[offset + i]++;
+}
+
+// Kernels fuse only exact values, where one rounding and two agree.
+float fmaf(float a, float b, float c) { return a * b + c; }
+double fma(double a, double b, double c) { return a * b + c; }
+
+void abort(void) { leave(ABORTED); }
+// Nothing throws.
+void personality(void) { abort(); }
+void _Unwind_Resume(void) { abort(); }  // NOLINT(bugprone-reserved-identifier)
+
+// ---- The run ----------------------------------------------------------------
+
+// Both ABIs let a callee ignore the arguments it doesn't declare.
+#define EIGHT(f, n) \
+  f(n), f(n + 1), f(n + 2), f(n + 3), f(n + 4), f(n + 5), f(n + 6), f(n + 7)
+#define ALL(f)                                                        \
+  EIGHT(f, 0), EIGHT(f, 8), EIGHT(f, 16), EIGHT(f, 24), EIGHT(f, 32), \
+      EIGHT(f, 40)
+#define TYPE(n) uint64_t
+#define ARGUMENT(n) job.arguments[n]
+extern void (*const kernels[])(ALL(TYPE));
+
+#ifdef __x86_64__
+__attribute__((force_align_arg_pointer))
+#endif
+void start(void) {
+  static uint8_t protections[MAX_PAGES];
+  for (;;) {
+    transfer(READ, &job, sizeof job);
+    transfer(READ, protections, job.pages);
+    uint64_t bytes = job.pages * PAGE;
+    kernel_call(MMAP, (long)arena, bytes, READ_WRITE,
+                PRIVATE_ANONYMOUS | FIXED);
+    kernel_call(MMAP, (long)shadow, bytes, READ_WRITE,
+                PRIVATE_ANONYMOUS | FIXED);
+    for (uint64_t page = 0; page < job.pages; page++) {
+      if (protections[page]) transfer(READ, arena + page * PAGE, PAGE);
+      kernel_call(MPROTECT, (long)arena + page * PAGE, PAGE, protections[page],
+                  0);
+    }
+
+    kernels[job.kernel](ALL(ARGUMENT));
+    if (live_blocks) leave(LEAK);
+
+    for (uint64_t page = 0; page < job.pages; page++) {
+      if (!protections[page]) continue;
+      transfer(WRITE, arena + page * PAGE, PAGE);
+      transfer(WRITE, shadow + page * PAGE, PAGE);
+    }
+  }
+}

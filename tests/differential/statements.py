@@ -1,0 +1,247 @@
+"""Memory, variables and control flow, each as IR and as the reference runs it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tests.differential.operations import Expression
+from tests.differential.program import Parameter
+
+
+@dataclass(eq=False)
+class Place:
+    """Where a `rows` x `cols` matrix lies."""
+
+    pointer: Parameter
+    rows: int
+    cols: int
+    # Elements past `pointer`: a constant, and `step` more in each turn of `loop`.
+    offset: int = 0
+    loop: "Loop | None" = None
+    step: int = 0
+    # A place with no stride is accessed by a plain load or store.
+    stride: int | Parameter | None = None
+    volatile: bool = False
+    largest_alignment: int = 1
+
+    def indices(self, turn):
+        stride = getattr(self.stride, "value", self.stride) or self.rows
+        first = self.pointer.value + self.offset + turn * self.step
+        columns = first + stride * np.arange(self.cols)
+        return (columns[:, None] + np.arange(self.rows)).ravel()
+
+    def touch(self, machine, access):
+        """Records an access, and returns the buffer's data and the indices into it."""
+        buffer = self.pointer.buffer
+        indices = self.indices(machine.values[self.loop][0] if self.loop else 0)
+        machine.access[buffer][indices] = np.maximum(
+            machine.access[buffer][indices], access
+        )
+        machine.volatile[buffer][indices] += self.volatile
+        return machine.memory[buffer], indices
+
+    def address(self, writer):
+        """Returns the pointer, and an alignment that is true of it."""
+        element, pointer = self.pointer.buffer.element, self.pointer.name
+        steps = [self.offset] if self.offset else []
+        if self.loop:
+            steps.append(writer.value(f"mul i64 {self.loop.counter}, {self.step}"))
+        for step in steps:
+            pointer = writer.value(
+                f"getelementptr {element.name}, ptr {pointer}, i64 {step}"
+            )
+        bits = self.pointer.argument + self.offset * element.size
+        bits |= self.step * element.size | self.largest_alignment
+        return pointer, bits & -bits
+
+    def intrinsic_operands(self, writer):
+        pointer, alignment = self.address(writer)
+        stride = getattr(self.stride, "name", self.stride)
+        return (
+            f"ptr align {alignment} {pointer}, i64 {stride}, i1 {int(self.volatile)}, "
+            + writer.dimensions(self.rows, self.cols)
+        )
+
+    def plain_access(self, writer, opcode, operand):
+        pointer, alignment = self.address(writer)
+        volatile = "volatile " if self.volatile else ""
+        return f"{opcode} {volatile}{operand}, ptr {pointer}, align {alignment}"
+
+
+@dataclass(eq=False)
+class Load(Expression):
+    place: Place
+
+    def write(self, writer):
+        if not self.place.stride:
+            return writer.value(self.place.plain_access(writer, "load", self.type))
+        operands = self.place.intrinsic_operands(writer)
+        return writer.value(
+            f"call {self.type} @llvm.matrix.column.major.load({operands})"
+        )
+
+    def evaluate(self, machine):
+        data, indices = self.place.touch(machine, 1)
+        return data[indices]
+
+
+@dataclass
+class Store:
+    place: Place
+    value: Expression
+
+    def write(self, writer):
+        value = self.value.typed(writer)
+        if not self.place.stride:
+            writer.line(self.place.plain_access(writer, "store", value))
+            return
+        operands = self.place.intrinsic_operands(writer)
+        writer.line(f"call void @llvm.matrix.column.major.store({value}, {operands})")
+
+    def run(self, machine):
+        values = self.value.evaluate(machine)
+        data, indices = self.place.touch(machine, 2)
+        data[indices] = values
+
+
+@dataclass
+class Clear:
+    """Zeroes a place by "memset", or by a "call" or "invoke" of an unknown function."""
+
+    place: Place
+    means: str
+
+    def write(self, writer):
+        pointer, _ = self.place.address(writer)
+        size = (
+            self.place.rows * self.place.cols * self.place.pointer.buffer.element.size
+        )
+        if self.means == "memset":
+            writer.line(
+                f"call void @llvm.memset(ptr {pointer}, i8 0, i64 {size}, i1 0)"
+            )
+        else:
+            writer.call(
+                f"void @clear(ptr {pointer}, i64 {size})", self.means == "invoke"
+            )
+
+    def run(self, machine):
+        data, indices = self.place.touch(machine, 2)
+        data[indices] = 0
+
+
+@dataclass(eq=False)
+class Variable(Expression):
+    """An alloca, as clang makes them. mem2reg turns these into shared values and phis."""
+
+    name: str
+    rows: int
+    cols: int
+
+    def write(self, writer):
+        return writer.value(f"load {self.type}, ptr {self.name}, align 2")
+
+    def evaluate(self, machine):
+        return machine.values[self]
+
+
+@dataclass
+class Assign:
+    variable: Variable
+    value: Expression
+    declares: bool = False
+
+    def write(self, writer):
+        name = self.variable.name
+        if self.declares:
+            writer.lines.insert(0, f"  {name} = alloca {self.variable.type}, align 2")
+        writer.line(f"store {self.value.typed(writer)}, ptr {name}, align 2")
+
+    def run(self, machine):
+        machine.values[self.variable] = self.value.evaluate(machine)
+
+
+def _write_block(writer, label, statements, successor):
+    writer.label(label)
+    for statement in statements:
+        statement.write(writer)
+    if successor:
+        writer.line(f"br label %{successor}")
+
+
+@dataclass(eq=False)
+class Loop:
+    counter: str
+    turns: Parameter
+    # A loop that tests at its end runs at least once.
+    tests_first: bool
+    body: list
+
+    def write(self, writer):
+        before, head, body, latch, after = (writer.fresh("loop") for _ in range(5))
+        counter, turns = self.counter, self.turns.name
+
+        def branch(tests, count, target):
+            go = writer.value(f"icmp ult i64 {count}, {turns}") if tests else None
+            exits = f"i1 {go}, label %{target}, label %{after}"
+            writer.line(f"br {exits}" if tests else f"br label %{target}")
+
+        writer.line(f"br label %{before}")
+        _write_block(writer, before, [], head)
+        writer.label(head)
+        writer.line(f"{counter} = phi i64 [0, %{before}], [{counter}.next, %{latch}]")
+        branch(self.tests_first, counter, body)
+        _write_block(writer, body, self.body, latch)
+        writer.label(latch)
+        writer.line(f"{counter}.next = add i64 {counter}, 1")
+        branch(not self.tests_first, f"{counter}.next", head)
+        writer.label(after)
+
+    def run(self, machine):
+        for turn in range(max(self.turns.value, not self.tests_first)):
+            machine.values[self] = np.array([turn])
+            machine.run(self.body)
+
+
+@dataclass(eq=False)
+class Counter(Expression):
+    loop: Loop
+
+    def write(self, writer):
+        return self.loop.counter
+
+    def evaluate(self, machine):
+        return machine.values[self.loop]
+
+
+@dataclass
+class Switch:
+    """Runs arms[selector], or nothing. An empty arm is an edge straight to the end."""
+
+    selector: Expression
+    arms: list
+    # A block that nothing reaches, but which leads to the end as well.
+    dead: list
+
+    def write(self, writer):
+        end = writer.fresh("end")
+        labels = [writer.fresh("arm") if arm else end for arm in self.arms]
+        selector = self.selector.typed(writer)
+        if len(labels) <= 2:
+            first = writer.value(f"icmp eq {selector}, 0")
+            other = labels[1] if len(labels) == 2 else end
+            writer.line(f"br i1 {first}, label %{labels[0]}, label %{other}")
+        else:
+            cases = " ".join(f"i64 {i}, label %{to}" for i, to in enumerate(labels))
+            writer.line(f"switch {selector}, label %{end} [{cases}]")
+        for label, arm in zip([*labels, writer.fresh("dead")], [*self.arms, self.dead]):
+            if arm:
+                _write_block(writer, label, arm, end)
+        writer.label(end)
+
+    def run(self, machine):
+        arm = self.selector.evaluate(machine)[0]
+        if len(self.arms) == 2:
+            arm = min(arm, 1)
+        if arm < len(self.arms):
+            machine.run(self.arms[arm])

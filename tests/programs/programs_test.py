@@ -1,0 +1,73 @@
+"""Builds C programs with the plugin and runs them. Each exits 0 if it is right."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.tools import clang, code_bytes, host_features, run
+
+HERE = Path("tests/programs")
+DEBIAN_CLANG = Path("/usr/bin/clang-22")
+LEVELS = [
+    "-O0",
+    "-O1 -g",
+    "-O2 -march=x86-64-v3",
+    "-O3 -march=native -ffast-math",
+    "-Os",
+    "-O2 -fuse-ld=lld -flto",
+    "-O2 -fuse-ld=lld -flto=thin",
+    "-O1 -march=native -fsanitize=address",
+]
+
+
+def each_program(*folders):
+    sources = sorted(path for name in folders for path in (HERE / name).glob("*.c"))
+    return pytest.mark.parametrize("source", sources, ids=lambda path: path.stem)
+
+
+@pytest.fixture
+def check(tmp_path):
+    def build_and_run(*arguments, **options):
+        clang(*arguments, "-lm", "-o", tmp_path / "program", **options)
+        run(tmp_path / "program")
+
+    return build_and_run
+
+
+@each_program("applications", "faults")
+@pytest.mark.parametrize("flags", LEVELS)
+def test_right_at_each_level(source, flags, check):
+    if "x86-64-v3" in flags and "avx2" not in host_features():
+        pytest.skip("this CPU has no AVX2")
+    check(*flags.split(), source)
+
+
+@each_program("faults")
+@pytest.mark.skipif(not DEBIAN_CLANG.exists(), reason="Debian's clang-22 is missing")
+def test_right_in_debians_clang(source, check):
+    check("-O2", source, compiler=DEBIAN_CLANG)
+
+
+@each_program("stress")
+@pytest.mark.parametrize("n", [16, 48, 64, 256])
+def test_right_at_each_size(source, n, check):
+    check("-O2", "-march=native", f"-DN={n}", source)
+
+
+@each_program("stress")
+@pytest.mark.parametrize("n", [64, 256])
+def test_code_stays_small(source, n, tmp_path):
+    clang("-O2", "-march=native", f"-DN={n}", "-c", source, "-o", tmp_path / "code.o")
+    assert code_bytes(tmp_path / "code.o") < 32 * 1024
+
+
+@pytest.mark.parametrize(
+    "source",
+    [HERE / "stress/indexed.c", HERE / "applications/attention_head.c"],
+    ids=lambda path: path.stem,
+)
+def test_right_from_optimised_ir(source, check, tmp_path):
+    optimised = tmp_path / "optimised.bc"
+    unlowered = ["-O2", "-mllvm", "-enable-matrix=false", "-emit-llvm", "-c"]
+    clang(*unlowered, "-DN=64", source, "-o", optimised, plugin=False)
+    check("-O2", optimised)

@@ -1,0 +1,22 @@
+"""Makes a module report its volatile accesses as it runs."""
+
+import re
+
+_ACCESS = re.compile(
+    r"^.*\b(?:load|store) volatile (?:<(\d+) x )?(\w+)>?.*, (ptr [%@][\w.]+), align.*$",
+    re.MULTILINE,
+)
+_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80}
+
+
+def report_volatile_accesses(ir):
+    """Puts a call of `void touch(void* address, uint64_t bytes)` before each."""
+
+    def instrument(access):
+        lanes, element, pointer = access.groups()
+        bits = int(lanes or 1) * (_BITS.get(element) or int(element[1:]))
+        return f"  call void @touch({pointer}, i64 {(bits + 7) // 8})\n{access[0]}"
+
+    if " volatile " not in ir:
+        return ir
+    return _ACCESS.sub(instrument, ir) + "\ndeclare void @touch(ptr, i64)\n"
