@@ -117,6 +117,12 @@ void touch(uint8_t* address, uint64_t bytes) {
 float fmaf(float a, float b, float c) { return a * b + c; }
 double fma(double a, double b, double c) { return a * b + c; }
 
+// Nor do these see a NaN.
+float fminf(float a, float b) { return a < b ? a : b; }
+float fmaxf(float a, float b) { return a > b ? a : b; }
+double fmin(double a, double b) { return a < b ? a : b; }
+double fmax(double a, double b) { return a > b ? a : b; }
+
 void abort(void) { leave(ABORTED); }
 // Nothing throws.
 void personality(void) { abort(); }
