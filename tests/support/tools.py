@@ -39,9 +39,9 @@ def opt(ir, passes, *flags, seconds=120):
     )
 
 
-def clang(*arguments, plugin=True, compiler="clang"):
+def clang(*arguments, plugin=True, compiler="clang", **options):
     load = [f"-fpass-plugin={PLUGIN}"] if plugin else []
-    return run(compiler, "-fenable-matrix", *load, *arguments)
+    return run(compiler, "-fenable-matrix", *load, *arguments, **options)
 
 
 def code_bytes(object_file):

@@ -1,0 +1,93 @@
+"""Compiles kernels to shared libraries, and races them in this process."""
+
+import ctypes
+import functools
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tests.benchmarks import timing
+from tests.support.tools import PLUGIN, clang
+from third_party.toolchain.provision import cache_directory
+
+PEERS = Path(sys.prefix)
+NATIVE = ["-O2", "-march=native", "-ffp-contract=fast"]
+WIDEST = ["-O3", "-march=native", "-ffp-contract=fast", "-mprefer-vector-width=512"]
+
+
+@functools.cache
+def _fingerprint(plugin):
+    """Returns what decides a build besides its source and flags."""
+    # clang's report of this names its own version and the host's features.
+    macros = clang("-march=native", "-dM", "-E", "-xc", os.devnull, plugin=False)
+    return macros.encode() + (PLUGIN.read_bytes() if plugin else b"")
+
+
+def build(flags, inputs, plugin=False, compiler="clang"):
+    """Returns clang's output for `flags`, cached by them and by the text `inputs`."""
+    digest = hashlib.sha256(_fingerprint(plugin) + repr((flags, inputs)).encode())
+    output = cache_directory() / "benchmarks" / digest.hexdigest()[:24]
+    if not output.exists():
+        output.parent.mkdir(exist_ok=True)
+        draft = output.with_suffix(f".{os.getpid()}")
+        clang(
+            *flags,
+            "-o",
+            draft,
+            plugin=plugin,
+            compiler=compiler,
+            stdin=inputs,
+            seconds=900,
+        )
+        draft.replace(output)
+    return output
+
+
+def library(source, flags, plugin=False, language="c"):
+    flags = ["-shared", "-fPIC", "-x", language, "-", *flags]
+    compiler = "clang" if language == "c" else "clang++"
+    return ctypes.CDLL(build(flags, source, plugin, compiler))
+
+
+@functools.cache
+def _machine():
+    return library(Path("tests/benchmarks/machine.c").read_text(), WIDEST)
+
+
+def repeater(kernel, *arrays):
+    """Returns a function that calls `kernel(out, a, b, c)` a given number of times."""
+    pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in arrays]
+    pointers += [None] * (4 - len(pointers))
+    repeat = _machine().repeat
+    return lambda calls: repeat(ctypes.c_long(calls), kernel, *pointers)
+
+
+def race(label, kernels, operands, expected, result_type, in_place=None, products=0):
+    """Checks and times `kernels`. Returns their times, and that of `products` at peak.
+
+    With `in_place`, the result replaces that operand, so each call waits for the last.
+    """
+    arrays = [timing.aligned(operand, "F") for operand in operands]
+    out = timing.aligned(np.zeros(expected.shape, result_type), "F")
+    out = out if in_place is None else arrays[in_place]
+    contenders = {
+        name: repeater(kernel, out, *arrays) for name, kernel in kernels.items()
+    }
+    for name, repeat in contenders.items():
+        out[...] = 1 if in_place is None else operands[in_place]
+        repeat(1)
+        timing.check(f"{name}, on {label},", out, expected)
+
+    peak = f"peak_{operands[0].dtype.name}"
+    if products:
+        zeros = timing.aligned(np.zeros(1024, np.uint8))
+        contenders[peak] = repeater(_machine()[peak], zeros, zeros, zeros)
+    times = timing.best_of_variants(timing.race(contenders))
+    if not products:
+        return times, None
+    per_call = ctypes.c_long.in_dll(_machine(), f"{peak}_products").value
+    at_peak = times.pop(peak) * products / per_call
+    return times, at_peak

@@ -1,0 +1,146 @@
+"""Times matlower beside its peers, checks every result, and writes a table and a plot."""
+
+import argparse
+import importlib
+import os
+import re
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from tests.benchmarks import kernel_rows, program_rows, report
+from tests.benchmarks.native import NATIVE
+from tests.benchmarks.results import Row
+
+
+def _from_python(count):
+    def cases(rng):
+        # JAX sizes its thread pool by this as it is imported; the others use one core.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        return importlib.import_module("tests.benchmarks.python_rows").calls(rng, count)
+
+    return cases
+
+
+STOCK, BEST, PEAK, PYTHON = (
+    "stock LLVM",
+    "the best peer",
+    "measured peak",
+    "NumPy, Numba, JAX",
+)
+ROWS = [
+    (
+        Row(
+            "programs",
+            "ten programs, `-O2 -march=native -ffp-contract=fast`",
+            STOCK,
+            3,
+            1,
+        ),
+        program_rows.beside_stock(NATIVE),
+    ),
+    (
+        Row("programs-O2", "the same, `-O2`", STOCK, 2, 0.95),
+        program_rows.beside_stock(["-O2"]),
+    ),
+    (
+        Row("programs-v3", "the same, `-O2 -march=x86-64-v3`", STOCK, 2, 0.95),
+        program_rows.beside_stock(["-O2", "-march=x86-64-v3"]),
+    ),
+    (
+        Row(
+            "arrays",
+            "indexed.c at N=64, attention_head.c",
+            "plain C arrays",
+            0,
+            1 / 1.5,
+        ),
+        program_rows.beside_plain_arrays,
+    ),
+    (Row("compile", "compiling the ten programs", STOCK, 2), program_rows.compiling),
+    (
+        Row("compile-64", "compiling a 64x64 product", STOCK, 0, 30),
+        program_rows.compiling_a_large_product,
+    ),
+    (
+        Row("compile-256", "compiling the stress programs at N=256", "N=32", 0, 1 / 3),
+        program_rows.compiling_as_sizes_grow,
+    ),
+    (
+        Row("products", "one product, M, N, K of 2 to 128", BEST, 1.1, 0.85),
+        kernel_rows.products,
+    ),
+    (Row("squares", "square products of 32 to 512", PEAK, 0, 0.9), kernel_rows.squares),
+    (
+        Row("expressions", "five expressions, sizes 3 to 32", BEST, 1.3),
+        kernel_rows.expressions,
+    ),
+    (
+        Row("narrow", "int8 and bf16 products of 64 to 256", PEAK, 0, 0.8),
+        kernel_rows.narrow_products,
+    ),
+    (
+        Row(
+            "loops",
+            "transposes, element-wise chains, `m[i][j]`",
+            "plain C loops",
+            0,
+            0.95,
+        ),
+        kernel_rows.loops,
+    ),
+    (Row("call", "one Python call, n up to 16", PYTHON, 3), _from_python(0)),
+    (Row("stacks-1k", "stacks of 1,000", PYTHON, 2.5), _from_python(1000)),
+    (Row("stacks-100k", "stacks of 100,000", PYTHON, 0, 2), _from_python(100_000)),
+]
+
+
+def parse_arguments():
+    names = [row.name for row, _ in ROWS]
+    parser = argparse.ArgumentParser("//tests/benchmarks", description=__doc__)
+    parser.add_argument(
+        "--seed", type=int, default=0, help="draws the shapes and the data"
+    )
+    parser.add_argument(
+        "--rows",
+        nargs="+",
+        choices=names,
+        default=names,
+        metavar="ROW",
+        help=", ".join(names),
+    )
+    parser.add_argument(
+        "--out", default="benchmark-results", help="the folder to write to"
+    )
+    return parser.parse_args()
+
+
+def main():
+    arguments = parse_arguments()
+    out = Path(os.environ["BUILD_WORKING_DIRECTORY"], arguments.out)
+    out.mkdir(parents=True, exist_ok=True)
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    title, rows = f"{cpu}, seed {arguments.seed}", []
+    for row, cases in ROWS:
+        if row.name not in arguments.rows:
+            continue
+        print(f"{row.name}: {row.work}", flush=True)
+        # A row's shapes don't depend on which other rows run.
+        for case in cases(
+            np.random.default_rng([arguments.seed, zlib.crc32(row.name.encode())])
+        ):
+            row.cases.append(case)
+            (_, label), *cells = report.case_cells(case).items()
+            print(
+                f"  {label:32}", ", ".join(" ".join(cell) for cell in cells), flush=True
+            )
+        rows.append(row)
+        sections = [f"# {title}\n", report.summary(rows), *map(report.details, rows)]
+        (out / "results.md").write_text("\n".join(sections), encoding="utf-8")
+    report.plot(rows, title, out / "results.png")
+    print(f"\n{report.summary(rows)}\nWritten to {out}: results.md, results.png")
+
+
+if __name__ == "__main__":
+    main()
