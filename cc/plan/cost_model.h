@@ -1,0 +1,17 @@
+// The one cost model for product kernels.
+
+#ifndef MATLOWER_CC_PLAN_COST_MODEL_H_
+#define MATLOWER_CC_PLAN_COST_MODEL_H_
+
+#include "cc/plan/plan.h"
+
+namespace matlower {
+
+// The block of accumulators that computes a `result` in the fewest cycles,
+// edges included, among those that fit the register file.
+Shape BestProductBlock(Shape result, int lanes, const Product& product,
+                       const Target& target);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PLAN_COST_MODEL_H_

@@ -1,0 +1,304 @@
+#include "cc/plan/describer.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cc/plan/inner_step.h"
+#include "cc/plan/registers.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/DebugProgramInstruction.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace matlower {
+namespace {
+
+const char* Infix(unsigned opcode) {
+  switch (opcode) {
+    case llvm::Instruction::Add:
+    case llvm::Instruction::FAdd:
+      return " + ";
+    case llvm::Instruction::Sub:
+    case llvm::Instruction::FSub:
+      return " - ";
+    case llvm::Instruction::Mul:
+    case llvm::Instruction::FMul:
+      return " * ";
+    case llvm::Instruction::SDiv:
+    case llvm::Instruction::FDiv:
+      return " / ";
+    default:
+      return nullptr;
+  }
+}
+
+std::string OperationName(const llvm::Instruction& inst) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
+  if (call == nullptr) return inst.getOpcodeName();
+  llvm::StringRef name = llvm::Intrinsic::getBaseName(call->getIntrinsicID());
+  name.consume_front("llvm.");
+  return name.str();
+}
+
+// How `access` reads a matrix of `shape`, as a suffix.
+std::string AccessText(const Access& access, Shape shape) {
+  if (access.extent.size() == shape.size() && access.IsInOrder()) {
+    return absl::StrCat("[", ShapeText(access.extent), "]");
+  }
+  const char* how = access.Repeats() ? ".broadcast" : ".slice";
+  if (access.extent.size() == shape.size() && access.Transposed().IsInOrder()) {
+    return absl::StrCat("[", ShapeText(access.extent.Transposed()), "]^T");
+  }
+  return absl::StrCat(how, "[", ShapeText(access.extent), "]");
+}
+
+std::string ProductMethod(const Plan& plan, const Step& step) {
+  const Product& product = *step.product;
+  const Shape block = step.blocking.block;
+  std::string text = absl::StrCat(
+      IsaName(plan.target.isa), " ", InnerStepName(product.inner), " kernel, ",
+      ShapeText(block), " block in ", RegisterCount(block, step.blocking),
+      " registers of ", step.blocking.lanes, " lanes");
+  if (!product.looped) absl::StrAppend(&text, ", unrolled");
+  if (step.blocking.columns_per_register > 1) {
+    absl::StrAppend(&text, ", ", step.blocking.columns_per_register,
+                    " columns to a register");
+  }
+  if (product.along_depth) absl::StrAppend(&text, ", as dot products");
+  if (product.packed_lhs != kNone)
+    absl::StrAppend(&text, ", left operand packed");
+  if (product.packed_rhs != kNone)
+    absl::StrAppend(&text, ", right operand packed");
+  return text;
+}
+
+void AddProductHindrances(const Plan& plan, const Product& product,
+                          std::vector<Hindrance>& found) {
+  if (!product.call->getType()->isFPOrFPVectorTy()) return;
+  if (product.inner == InnerStep::kMultiplyAdd && plan.target.fma) {
+    found.push_back({"NoFma", "no FMA without -ffp-contract=fast"});
+  }
+  if (plan.target.isa == Isa::kSse2) {
+    found.push_back({"NarrowVectors",
+                     "only SSE2 is used; -march=x86-64-v3 or -march=native "
+                     "gives wider vectors"});
+  }
+  const llvm::CastInst* widening = FindWidening(product.call->lhs());
+  if (plan.target.bf16_dot && product.group == 1 && widening != nullptr &&
+      widening->getSrcTy()->getScalarType()->isBFloatTy() &&
+      !product.flags.approxFunc()) {
+    found.push_back(
+        {"NoBf16Dot",
+         "no BF16 dot products without -ffast-math, as they reorder "
+         "the sum and flush denormals"});
+  }
+}
+
+}  // namespace
+
+std::string ShapeText(Shape shape) {
+  return absl::StrCat(shape.rows, "x", shape.cols);
+}
+
+std::string TypeText(const llvm::Type& type) {
+  std::string text;
+  llvm::raw_string_ostream(text) << type;
+  return text;
+}
+
+const char* HomeName(Home home) {
+  switch (home) {
+    case Home::kRegisters:
+      return "registers";
+    case Home::kSlot:
+      return "slot";
+    case Home::kInPlace:
+      return "in place";
+    case Home::kSplat:
+      return "splat";
+    case Home::kConstant:
+      return "constant";
+    case Home::kVector:
+      return "vector";
+  }
+  llvm_unreachable("unknown home");
+}
+
+Describer::Describer(const Plan& plan)
+    : plan_(plan),
+      slots_(plan.function->getParent(),
+             /*ShouldInitializeAllMetadata=*/false) {
+  slots_.incorporateFunction(*plan.function);
+}
+
+std::string Describer::Name(const llvm::Value& value) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  if (llvm::isa<llvm::UndefValue>(value)) {
+    out << "undef";
+  } else if (llvm::isa<llvm::Constant>(value) &&
+             value.getType()->isVectorTy()) {
+    out << "constant";
+  } else if (const auto* real = llvm::dyn_cast<llvm::ConstantFP>(&value)) {
+    llvm::SmallString<16> digits;
+    real->getValue().toString(digits);
+    out << digits;
+  } else {
+    value.printAsOperand(out, /*PrintType=*/false, slots_);
+  }
+  return text;
+}
+
+std::string Describer::PointerName(const Matrix& place) {
+  llvm::Value* object = llvm::getUnderlyingObject(place.pointer);
+  if (object->hasName()) return object->getName().str();
+  llvm::SmallVector<llvm::DbgVariableRecord*> records;
+  llvm::findDbgUsers(object, records);
+  if (!records.empty()) return records.front()->getVariable()->getName().str();
+  // Release builds of clang drop the names of parameters.
+  if (const auto* argument = llvm::dyn_cast<llvm::Argument>(object)) {
+    return absl::StrCat("arg", argument->getArgNo() + 1);
+  }
+  return Name(*object);
+}
+
+std::string Describer::Name(const Matrix& matrix) {
+  if (matrix.value == nullptr) return "scratch";
+  if (matrix.home == Home::kInPlace)
+    return absl::StrCat("*", PointerName(matrix));
+  const llvm::Value* splat = llvm::getSplatValue(matrix.value);
+  return absl::StrCat(Name(splat != nullptr ? *splat : *matrix.value),
+                      matrix.is_phi_input ? ".in" : "");
+}
+
+std::string Describer::Operand(const Node& node) {
+  const Matrix& matrix = plan_.MatrixOf(node);
+  std::string text = Name(matrix);
+  if (matrix.home == Home::kSplat) return text;
+  const bool whole =
+      node.role == Role::kWhole || node.role == Role::kAddressable;
+  absl::StrAppend(&text,
+                  AccessText(whole ? Access::Whole(matrix.shape) : node.access,
+                             matrix.shape));
+  if (node.widening == nullptr) return text;
+  return absl::StrCat(node.widening->getOpcodeName(), "(", text, ")");
+}
+
+std::string Describer::Term(const Step& step, int index, bool nested) {
+  const Node& node = step.nodes[index];
+  if (node.kind == Node::Kind::kRead) return Operand(node);
+  if (node.kind == Node::Kind::kProduct) {
+    return absl::StrCat(Operand(step.nodes[step.product->lhs]), " @ ",
+                        Operand(step.nodes[step.product->rhs]));
+  }
+  const auto& inst = *llvm::cast<llvm::Instruction>(node.value);
+  const char* infix = Infix(inst.getOpcode());
+  std::vector<std::string> terms;
+  for (const auto [position, input] : llvm::enumerate(node.inputs)) {
+    const llvm::Value* operand = inst.getOperand(position);
+    if (input == kNone) {
+      if (!llvm::isa<llvm::Function>(operand)) terms.push_back(Name(*operand));
+    } else if (step.nodes[input].kind == Node::Kind::kLaneWise &&
+               !operand->hasOneUse()) {
+      // Written out at each use, a shared term could double the text each time.
+      terms.push_back(Name(*operand));
+    } else {
+      terms.push_back(Term(step, input, infix != nullptr));
+    }
+  }
+  if (infix == nullptr) {
+    return absl::StrCat(OperationName(inst), "(", absl::StrJoin(terms, ", "),
+                        ")");
+  }
+  return absl::StrCat(nested ? "(" : "", absl::StrJoin(terms, infix),
+                      nested ? ")" : "");
+}
+
+std::string Describer::Expression(const Step& step) {
+  std::string result;
+  if (step.result == kNone) {
+    result = Name(*step.source);
+  } else {
+    const Matrix& matrix = plan_.matrices[step.result];
+    result = Name(matrix) + AccessText(step.result_access, matrix.shape);
+  }
+  if (step.kind == Step::Kind::kImport) return absl::StrCat("import ", result);
+  std::string value = Term(step, 0, false);
+  if (step.kind == Step::Kind::kExport) return absl::StrCat("export ", value);
+  if (step.kind != Step::Kind::kCompute || step.insert() != nullptr) {
+    value = absl::StrCat(OperationName(*step.source), "(", value, ")");
+  }
+  return absl::StrCat(result, " = ", value);
+}
+
+std::string Describer::Method(const Step& step) const {
+  if (step.product) return ProductMethod(plan_, step);
+  if (step.copy_elided) return "in place, with no copy";
+  switch (step.kind) {
+    case Step::Kind::kCompute:
+      return absl::StrCat(step.looped ? "loop over " : "straight code, ",
+                          ShapeText(step.blocking.block),
+                          " block in registers of ", step.blocking.lanes,
+                          " lanes");
+    case Step::Kind::kShuffle:
+      return step.looped ? "loop over a table of lanes" : "register shuffles";
+    case Step::Kind::kBitcast:
+      return "memory copy";
+    case Step::Kind::kExtract:
+      return "one element";
+    case Step::Kind::kReduce:
+      return "vector reduction";
+    case Step::Kind::kImport:
+    case Step::Kind::kExport:
+      return "as one vector";
+  }
+  llvm_unreachable("unknown step");
+}
+
+std::vector<Hindrance> Describer::Hindrances(const Step& step) {
+  std::vector<Hindrance> found;
+  if (step.product) AddProductHindrances(plan_, *step.product, found);
+  std::vector<std::string> names;
+  for (const int node : step.overlapping) {
+    const std::string name =
+        absl::StrCat("`", PointerName(plan_.MatrixOf(step.nodes[node])), "`");
+    if (!llvm::is_contained(names, name)) names.push_back(name);
+  }
+  if (step.overlap == Overlap::kChecked) {
+    found.push_back(
+        {"MayOverlap",
+         absl::StrCat("the result may overlap ", absl::StrJoin(names, " or "),
+                      ", so it is checked at run time; mark it "
+                      "restrict")});
+  } else if (step.overlap == Overlap::kAssumed) {
+    found.push_back(
+        {"Overlaps", absl::StrCat("the result is taken to overlap ",
+                                  absl::StrJoin(names, " and "),
+                                  ", so it is computed aside and copied")});
+  }
+  if (step.looped && step.IsCopy() &&
+      llvm::isa<llvm::LoadInst, MatrixLoad>(step.source) &&
+      !plan_.MatrixOf(step.nodes[0]).is_volatile) {
+    found.push_back(
+        {"Copied",
+         absl::StrCat(
+             "`", PointerName(plan_.MatrixOf(step.nodes[0])),
+             "` is copied, as it may be written before its last use or "
+             "is needed without its stride; mark it restrict, or load "
+             "it later")});
+  }
+  if (step.kind == Step::Kind::kShuffle && step.looped) {
+    found.push_back(
+        {"ShuffleByTable",
+         "the shuffle is not a slice, broadcast or concatenation, so "
+         "it moves one element at a time"});
+  }
+  return found;
+}
+
+}  // namespace matlower

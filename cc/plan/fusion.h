@@ -1,0 +1,27 @@
+// Groups a function's matrix instructions into steps.
+
+#ifndef MATLOWER_CC_PLAN_FUSION_H_
+#define MATLOWER_CC_PLAN_FUSION_H_
+
+#include "cc/plan/lowered_values.h"
+#include "cc/plan/memory_effects.h"
+#include "cc/plan/plan.h"
+
+namespace llvm {
+class LoopInfo;
+}  // namespace llvm
+
+namespace matlower {
+
+// Fills in `plan`'s steps, in no order, and the matrices between them.
+//
+// Users are visited before definitions, so that each value knows all that is
+// asked of it. A transpose or slice passes the requests on to its input; a load
+// is read where it lies; a computation with one user joins that user's step.
+// Whatever remains gets a matrix, in registers for now, and a step of its own.
+void BuildSteps(const LoweredValues& values, const MemoryEffects& memory,
+                const llvm::LoopInfo& loops, Plan& plan);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PLAN_FUSION_H_

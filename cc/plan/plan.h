@@ -1,0 +1,255 @@
+// The planner's one record of how a function is lowered. It is plain data: the
+// emitter carries it out, and remarks and printouts read it.
+
+#ifndef MATLOWER_CC_PLAN_PLAN_H_
+#define MATLOWER_CC_PLAN_PLAN_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cc/ir/matrix_ops.h"
+#include "cc/plan/access.h"
+#include "cc/target/target.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/IR/FMF.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/Support/Alignment.h"
+
+namespace matlower {
+
+// An absent index into one of the plan's lists.
+inline constexpr int kNone = -1;
+
+// How a matrix is cut into blocks, and a block into registers.
+struct Blocking {
+  // Edges take smaller blocks.
+  Shape block;
+  // Of a full register. A column's last few rows take a narrower one, down to
+  // `min_lanes`.
+  int lanes = 1;
+  int min_lanes = 1;
+  int columns_per_register = 1;
+};
+
+enum class Home : uint8_t {
+  kRegisters,  // SSA vectors no wider than a register
+  kSlot,       // memory of the function's own
+  kInPlace,    // the memory that the program loads it from, or stores it to
+  kSplat,      // one scalar
+  kConstant,   // a constant global
+  kVector,     // a constant, or a vector from code that isn't lowered
+};
+
+// Somewhere that elements are kept. A value that is fused into its user, or is
+// only read through as a view, has none.
+struct Matrix {
+  // What it holds: a value, a store for its destination, or null for scratch.
+  llvm::Value* value = nullptr;
+  llvm::Type* element = nullptr;
+  Shape shape;
+  Home home = Home::kRegisters;
+  // Set on the matrix that a phi's predecessors write. The phi's own value is a
+  // copy of it, which costs nothing unless the two must differ.
+  bool is_phi_input = false;
+
+  // In memory, element (r, c) is `r + c * stride` elements from the start.
+  int64_t stride = 0;
+  llvm::Value* run_time_stride = nullptr;
+  int64_t element_bytes = 0;
+
+  int slot = kNone;                // kSlot
+  llvm::Value* pointer = nullptr;  // kInPlace, as are the next two
+  llvm::Align align;
+  bool is_volatile = false;
+
+  bool IsDense() const {
+    return shape.cols == 1 ||
+           (run_time_stride == nullptr && stride == shape.rows);
+  }
+  // Whether each lane is at the same offset in both.
+  bool HasLayoutOf(const Matrix& other) const {
+    if (element_bytes != other.element_bytes) return false;
+    if (IsDense() && other.IsDense()) return true;
+    return shape == other.shape && stride == other.stride &&
+           run_time_stride == other.run_time_stride;
+  }
+  // From the first element to the end of the last, for a constant stride.
+  int64_t SpanBytes() const {
+    return (stride * (shape.cols - 1) + shape.rows) * element_bytes;
+  }
+};
+
+// How a step uses a value, which limits where that value may live.
+enum class Role : uint8_t {
+  kElementWise,  // lane by lane with the result; may be fused
+  kLhs,          // a product's left operand; any view
+  kRhs,          // a product's right operand; any view
+  kLanes,        // lanes known at compile time; any view
+  kWhole,        // as it is
+  kAddressable,  // as it is, dense and in memory
+};
+
+// One value in a step's expression.
+struct Node {
+  enum class Kind : uint8_t { kRead, kLaneWise, kProduct };
+
+  Kind kind = Kind::kRead;
+  Role role = Role::kElementWise;
+  llvm::Value* value = nullptr;
+  Access access;
+  // kRead: what is read.
+  int matrix = kNone;
+  // kRead of a product's operand: the extension that the kernel does itself.
+  llvm::CastInst* widening = nullptr;
+  // kLaneWise: a node for each operand, or kNone where that is a scalar.
+  llvm::SmallVector<int, 3> inputs;
+};
+
+// The instruction at the heart of a product kernel.
+enum class InnerStep : uint8_t {
+  kMultiplyAdd,
+  kFusedMultiplyAdd,
+  kPmaddwd,
+  kVnniWords,
+  kVnniBytes,
+  kX86Bf16,
+  kArmDot,
+  kArmBf16,
+};
+
+struct Product {
+  MatrixMultiply* call = nullptr;
+  // Nodes. Where the step computes the transpose of `call`, they are its
+  // operands swapped and transposed.
+  int lhs = kNone;
+  int rhs = kNone;
+  int64_t depth = 0;
+  llvm::FastMathFlags flags;
+
+  InnerStep inner = InnerStep::kMultiplyAdd;
+  // How many consecutive k one inner step sums, and as what type.
+  int group = 1;
+  llvm::Type* packed_element = nullptr;
+  // The instruction lacks the operands' signs: it gets the right one offset by
+  // 128, and the sums start from the correction.
+  bool offset_rhs = false;
+
+  // Whether k is a loop, and the inner steps in one trip of it.
+  bool looped = false;
+  int unroll = 1;
+  // Independent sets of accumulators, where the order of the sum is free.
+  int partial_sums = 1;
+  // Vectors run along k, and each is summed across its lanes at the end.
+  bool along_depth = false;
+
+  // Scratch matrices: one block's rows of the left operand, and all of the
+  // right, in the order that the inner step reads them.
+  int packed_lhs = kNone;
+  int packed_rhs = kNone;
+
+  bool MayReorder() const {
+    return call->getType()->isIntOrIntVectorTy() || flags.allowReassoc();
+  }
+};
+
+// What a step that writes the program's memory does about its own operands.
+enum class Overlap : uint8_t {
+  kImpossible,  // or harmless
+  kChecked,     // at run time; if they overlap, the result goes via scratch
+  kAssumed,     // the result always goes via scratch
+};
+
+// A piece of code to emit.
+struct Step {
+  enum class Kind : uint8_t {
+    kCompute,  // writes node 0 to `result`, then does `source`'s insertelement
+    kShuffle,  // a shufflevector of nodes 0 and 1 that is not a few rectangles
+    kBitcast,  // copies node 0's bytes to `result`
+    kExtract,  // `source` is an extractelement of node 0
+    kReduce,   // `source` is a reduction of node 0 to a scalar
+    kImport,   // stores a vector from code that isn't lowered in its slot
+    kExport,   // gives node 0 to code that isn't lowered, as one vector
+  };
+
+  Kind kind = Kind::kCompute;
+  // The instruction that the step stands for.
+  llvm::Instruction* source = nullptr;
+  // It is emitted before this one, after earlier steps at the same place.
+  llvm::Instruction* position = nullptr;
+
+  // Node 0 is the root.
+  std::vector<Node> nodes;
+  std::optional<Product> product;
+  int result = kNone;
+  Access result_access;
+
+  // Whether there are loops over blocks. A step without has one block, and
+  // reads everything before it writes anything.
+  bool looped = false;
+  Blocking blocking;
+  // A copy whose two sides share a slot, or whose source is undefined.
+  bool copy_elided = false;
+
+  Overlap overlap = Overlap::kImpossible;
+  // The nodes that may overlap the result, and the scratch matrix for it.
+  llvm::SmallVector<int, 2> overlapping;
+  int detour = kNone;
+
+  Shape shape() const { return result_access.extent; }
+  // Whether node 0 goes unchanged to the same lanes of `result`.
+  bool IsCopy() const {
+    return kind == Kind::kCompute && nodes[0].kind == Node::Kind::kRead &&
+           nodes[0].access == result_access;
+  }
+  // Whether each lane of `node` is needed for that lane of the result alone.
+  bool ReadsInStep(const Node& node) const {
+    return node.role == Role::kElementWise && node.access == result_access;
+  }
+  llvm::InsertElementInst* insert() const {
+    return llvm::dyn_cast_or_null<llvm::InsertElementInst>(
+        kind == Kind::kCompute ? source : nullptr);
+  }
+};
+
+struct Slot {
+  int64_t bytes = 0;
+  // Into the function's one heap block, for a slot that is not on the stack.
+  std::optional<int64_t> heap_offset;
+};
+
+struct Plan {
+  llvm::Function* function = nullptr;
+  Target target;
+  bool allow_contract = false;
+
+  std::vector<Matrix> matrices;
+  // In reverse post-order of their blocks.
+  std::vector<Step> steps;
+  std::vector<Slot> slots;
+  llvm::Align slot_align;
+  int64_t heap_bytes = 0;
+
+  // The instructions that the steps replace.
+  std::vector<llvm::Instruction*> lowered;
+  // Those that keep a wide vector, as they are not understood.
+  std::vector<llvm::Instruction*> kept_wide;
+
+  const Matrix& MatrixOf(const Node& node) const {
+    return matrices[node.matrix];
+  }
+  // Adds a dense matrix and returns its index.
+  int AddMatrix(llvm::Value* value, llvm::Type* element, Shape shape,
+                Home home);
+};
+
+// The constant lane that an extractelement or insertelement names. Past the end
+// the result is poison, so the last lane will do.
+int64_t ConstantLane(const llvm::Instruction& access);
+
+// The type that memory holds an `element` as: integers take whole bytes.
+llvm::Type* StoredType(llvm::Type* element);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PLAN_PLAN_H_

@@ -1,0 +1,130 @@
+#include "cc/plan/planner.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "cc/plan/blocking.h"
+#include "cc/plan/fusion.h"
+#include "cc/plan/lowered_values.h"
+#include "cc/plan/memory_effects.h"
+#include "cc/plan/placement.h"
+#include "cc/plan/slots.h"
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InstIterator.h"
+
+namespace matlower {
+namespace {
+
+// The order of steps that go before the same instruction.
+enum class Phase : uint8_t {
+  kImport,
+  kPhi,
+  kPhiExport,
+  kFill,
+  kOwn,
+  kExport,
+  kPhiInput,
+};
+
+Phase PhaseOf(const Plan& plan, const Step& step) {
+  if (step.kind == Step::Kind::kImport) return Phase::kImport;
+  const bool is_phi = llvm::isa<llvm::PHINode>(step.source);
+  if (step.kind == Step::Kind::kExport) {
+    return is_phi ? Phase::kPhiExport : Phase::kExport;
+  }
+  if (step.result == kNone) return Phase::kOwn;
+  const Matrix& result = plan.matrices[step.result];
+  if (result.is_phi_input) return Phase::kPhiInput;
+  if (is_phi) return Phase::kPhi;
+  return result.value == step.source ? Phase::kOwn : Phase::kFill;
+}
+
+void SortSteps(Plan& plan) {
+  llvm::DenseMap<const llvm::Instruction*, size_t> order;
+  for (const llvm::BasicBlock* block :
+       llvm::ReversePostOrderTraversal<llvm::Function*>(plan.function)) {
+    for (const llvm::Instruction& inst : *block) {
+      order.try_emplace(&inst, order.size());
+    }
+  }
+  llvm::stable_sort(plan.steps, [&](const Step& a, const Step& b) {
+    return std::pair(order.lookup(a.position), PhaseOf(plan, a)) <
+           std::pair(order.lookup(b.position), PhaseOf(plan, b));
+  });
+}
+
+// A slot holds an undefined value as it is.
+void ElideUndefinedCopies(Plan& plan) {
+  for (Step& step : plan.steps) {
+    if (step.kind == Step::Kind::kCompute &&
+        llvm::isa<llvm::UndefValue>(step.nodes[0].value) &&
+        plan.matrices[step.result].home == Home::kSlot) {
+      step.copy_elided = true;
+    }
+  }
+}
+
+absl::Status CheckSizes(const LoweredValues& values) {
+  for (const llvm::Instruction* inst : values.InOrder()) {
+    int64_t lanes = LaneCount(inst->getType());
+    for (const llvm::Value* operand : inst->operand_values()) {
+      lanes = std::max(lanes, LaneCount(operand->getType()));
+    }
+    if (lanes > kMaxMatrixElements) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("a matrix has ", lanes, " elements, but the limit is ",
+                       kMaxMatrixElements, "; split it into blocks"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void ListKeptWide(const LoweredValues& values, Plan& plan) {
+  for (llvm::Instruction& inst : llvm::instructions(*plan.function)) {
+    if (!values.Contains(&inst) && TouchesMatrix(inst) &&
+        !llvm::isa<llvm::LoadInst, llvm::StoreInst, llvm::InsertElementInst,
+                   llvm::ShuffleVectorInst>(inst)) {
+      plan.kept_wide.push_back(&inst);
+    }
+  }
+}
+
+}  // namespace
+
+bool NeedsLowering(const llvm::Function& function) {
+  return llvm::any_of(llvm::instructions(function), TouchesMatrix);
+}
+
+absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
+                              const Target& target,
+                              const PlanOptions& options) {
+  Plan plan;
+  plan.function = &function;
+  plan.target = target;
+  plan.allow_contract = options.allow_contract;
+
+  const LoweredValues values(function, shapes);
+  if (absl::Status status = CheckSizes(values); !status.ok()) return status;
+  ListKeptWide(values, plan);
+
+  const MemoryEffects memory(function, options.aliases);
+  const llvm::LoopInfo loops{llvm::DominatorTree(function)};
+  BuildSteps(values, memory, loops, plan);
+  ChooseLoops(plan);
+  if (absl::Status status = PlaceMatrices(plan); !status.ok()) return status;
+  ChooseBlockings(plan);
+  GuardOverlaps(memory, plan);
+  SortSteps(plan);
+  ElideUndefinedCopies(plan);
+  AssignSlots(loops, plan);
+  return plan;
+}
+
+}  // namespace matlower

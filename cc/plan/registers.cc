@@ -1,0 +1,64 @@
+#include "cc/plan/registers.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "llvm/Support/MathExtras.h"
+
+namespace matlower {
+namespace {
+
+// More would leave no room for a second matrix and a product's operands.
+constexpr int kMaxRegistersPerMatrix = 8;
+
+int64_t PowerOfTwoAbove(int64_t count) {
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(count));
+}
+
+}  // namespace
+
+std::vector<Lanes> BlockLanes(Shape shape, const Blocking& blocking) {
+  std::vector<Lanes> registers;
+  for (int64_t col = 0; col < shape.cols;
+       col += blocking.columns_per_register) {
+    const int64_t cols =
+        std::min<int64_t>(blocking.columns_per_register, shape.cols - col);
+    for (int64_t row = 0; row < shape.rows; row += blocking.lanes) {
+      const int64_t rows = std::min<int64_t>(blocking.lanes, shape.rows - row);
+      const int64_t pitch =
+          std::max<int64_t>(PowerOfTwoAbove(rows), blocking.min_lanes);
+      Lanes& lanes = registers.emplace_back(pitch * PowerOfTwoAbove(cols));
+      for (int64_t c = 0; c < cols; ++c) {
+        for (int64_t r = 0; r < rows; ++r) {
+          lanes[c * pitch + r] = Coord{row + r, col + c};
+        }
+      }
+    }
+  }
+  return registers;
+}
+
+int64_t RegisterCount(Shape shape, const Blocking& blocking) {
+  return llvm::divideCeilSigned(shape.rows, blocking.lanes) *
+         llvm::divideCeilSigned(shape.cols, blocking.columns_per_register);
+}
+
+Blocking SingleBlock(Shape shape, int lanes, const Target& target) {
+  Blocking blocking{.block = shape, .lanes = lanes};
+  const int64_t pitch = PowerOfTwoAbove(shape.rows);
+  // Filling the second half of a double-pumped register gains nothing.
+  const int64_t room = target.double_pumped ? lanes / 2 : lanes;
+  if (pitch < room && (pitch == shape.rows || target.HasMasksAndPermutes())) {
+    blocking.columns_per_register =
+        static_cast<int>(std::min(room / pitch, PowerOfTwoAbove(shape.cols)));
+  }
+  return blocking;
+}
+
+bool FitsRegisters(Shape shape, int lanes, const Target& target) {
+  return RegisterCount(shape, SingleBlock(shape, lanes, target)) <=
+         std::min(kMaxRegistersPerMatrix, target.vector_registers / 2);
+}
+
+}  // namespace matlower

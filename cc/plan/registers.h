@@ -1,0 +1,38 @@
+// Which element each lane of each register holds.
+
+#ifndef MATLOWER_CC_PLAN_REGISTERS_H_
+#define MATLOWER_CC_PLAN_REGISTERS_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cc/plan/access.h"
+#include "cc/plan/plan.h"
+#include "llvm/ADT/SmallVector.h"
+
+namespace matlower {
+
+// The elements of one register. A lane without one is padding.
+using Lanes = llvm::SmallVector<std::optional<Coord>, 16>;
+
+// The registers of a block of `shape`, column by column. With 4 lanes:
+//
+//   7x2:  [00 10 20 30] [40 50 60 --] [01 11 21 31] [41 51 61 --]
+//   5x1:  [00 10 20 30] [40]
+//   2x3, two columns to a register:  [00 10 01 11] [02 12]
+std::vector<Lanes> BlockLanes(Shape shape, const Blocking& blocking);
+
+// The size of `BlockLanes`.
+int64_t RegisterCount(Shape shape, const Blocking& blocking);
+
+// All of `shape` as one block, with several columns to a register where they
+// fit and `target` shuffles them cheaply.
+Blocking SingleBlock(Shape shape, int lanes, const Target& target);
+
+// Whether a matrix is small enough to be one block, and to stay in registers.
+bool FitsRegisters(Shape shape, int lanes, const Target& target);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PLAN_REGISTERS_H_
