@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "cc/plan/report.h"
 #include "cc/plugin/flags.h"
 #include "cc/shape/shape_map.h"
 #include "llvm/ADT/StringExtras.h"
@@ -47,7 +48,8 @@ Outcome PrintAllShapes(llvm::Module& module, const StageContext& /*context*/) {
 }
 
 Outcome PrintAllPlans(llvm::Module& module, const StageContext& context) {
-  return ForEachPlan(module, context, [](const Plan& /*plan*/) {});
+  return ForEachPlan(module, context,
+                     [](const Plan& plan) { PrintPlan(plan, llvm::errs()); });
 }
 
 absl::StatusOr<MatlowerPass::Work> WorkFor(llvm::StringRef name) {

@@ -1,0 +1,42 @@
+// The arithmetic of a product: its inner step, and sums of accumulators.
+
+#ifndef MATLOWER_CC_EMIT_ARITHMETIC_H_
+#define MATLOWER_CC_EMIT_ARITHMETIC_H_
+
+#include "cc/emit/loops.h"
+#include "cc/plan/plan.h"
+#include "llvm/IR/IRBuilder.h"
+
+namespace matlower {
+
+class Arithmetic {
+ public:
+  Arithmetic(llvm::IRBuilderBase& builder, const Step& step);
+
+  llvm::Value* Zero(size_t width) const;
+  llvm::Value* Add(llvm::Value* a, llvm::Value* b) const;
+
+  // `sum` plus the product of `lhs` and `rhs`, lane by lane; a null `sum` is an
+  // empty one. For a dot product each lane is an i32 that holds a group of k.
+  llvm::Value* Accumulate(llvm::Value* sum, llvm::Value* lhs,
+                          llvm::Value* rhs) const;
+
+  // A vector whose lane i is the sum of all lanes of `vectors[i]`. Their number
+  // and their width are powers of two, and the width is the greater.
+  llvm::Value* SumAcrossLanes(Values vectors) const;
+
+ private:
+  llvm::Value* Multiply(llvm::Value* a, llvm::Value* b) const;
+  llvm::Value* Dot(llvm::Value* sum, llvm::Value* lhs, llvm::Value* rhs) const;
+
+  llvm::IRBuilderBase& builder_;
+  const Product& product_;
+  llvm::Type* element_;
+  // As the dot-product instruction sees the operands.
+  bool lhs_signed_;
+  bool rhs_signed_;
+};
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_EMIT_ARITHMETIC_H_

@@ -1,0 +1,124 @@
+#include "cc/emit/compute.h"
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "cc/emit/loops.h"
+#include "cc/emit/memory_access.h"
+#include "cc/emit/overlap.h"
+#include "cc/emit/product.h"
+#include "cc/emit/reader.h"
+#include "cc/emit/scalar_steps.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace matlower {
+namespace {
+
+// Writes a block that has gaps between the columns in its registers to dense
+// memory, as a few whole vectors in place of many pieces.
+void StoreCompacted(llvm::IRBuilderBase& builder, const View& result,
+                    const Block& block, const Values& values) {
+  const RegisterSet registers(values, block.registers, block.shape.rows);
+  Reader reader(builder,
+                {.target = result.target,
+                 .element = result.element,
+                 .row_step = kNextElement,
+                 .registers = &registers},
+                1);
+  const Blocking flat{.lanes = static_cast<int>(block.registers[0].size())};
+  for (const Lanes& lanes : BlockLanes({block.shape.size(), 1}, flat)) {
+    StoreLanes(builder, result, result.At(lanes), reader.Read(lanes));
+  }
+}
+
+void EmitBlocks(Frame& frame, const Step& step, const View& result) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Shape size = step.blocking.block;
+  std::optional<ProductKernel> kernel;
+  const auto emit_block = [&](llvm::Value* row, llvm::Value* col, Shape shape) {
+    const Block block{row, col, shape, BlockLanes(shape, step.blocking)};
+    const Values sums = kernel ? kernel->Sums(block) : Values();
+    StoreBlock(builder, result, block, EvaluateBlock(frame, step, block, sums));
+  };
+  if (!step.product) {
+    ForEachSpan(builder, step.shape().cols, size.cols,
+                [&](auto* col, auto cols) {
+                  ForEachSpan(builder, step.shape().rows, size.rows,
+                              [&](auto* row, auto rows) {
+                                emit_block(row, col, {rows, cols});
+                              });
+                });
+    return;
+  }
+  // Rows outermost, so that their part of the left operand stays in the cache.
+  kernel.emplace(frame, step);
+  ForEachSpan(builder, step.shape().rows, size.rows, [&](auto* row, auto rows) {
+    kernel->BeginRows(row, rows);
+    ForEachSpan(
+        builder, step.shape().cols, size.cols,
+        [&](auto* col, auto cols) { emit_block(row, col, {rows, cols}); });
+  });
+}
+
+void EmitWhole(Frame& frame, const Step& step) {
+  const Block block = WholeBlock(frame.builder(), step);
+  Values sums;
+  if (step.product) {
+    ProductKernel kernel(frame, step);
+    kernel.BeginRows(block.row, block.shape.rows);
+    sums = kernel.Sums(block);
+  }
+  DefineWhole(frame, step, block, EvaluateBlock(frame, step, block, sums));
+}
+
+}  // namespace
+
+void StoreBlock(llvm::IRBuilderBase& builder, const View& result,
+                const Block& block, const Values& values) {
+  const View out = result.Shifted(builder, block.row, block.col);
+  const Shape shape = block.shape;
+  if (static_cast<int64_t>(values.size()) < shape.cols &&
+      !llvm::isPowerOf2_64(shape.rows) && out.row_step == kNextElement &&
+      out.col_step == Offset{shape.rows}) {
+    return StoreCompacted(builder, out, block, values);
+  }
+  for (const auto& [lanes, value] : llvm::zip_equal(block.registers, values)) {
+    StoreLanes(builder, out, out.At(lanes), value);
+  }
+}
+
+Block WholeBlock(llvm::IRBuilderBase& builder, const Step& step) {
+  return {builder.getInt64(0), builder.getInt64(0), step.shape(),
+          BlockLanes(step.shape(), step.blocking)};
+}
+
+void DefineWhole(Frame& frame, const Step& step, const Block& block,
+                 const Values& values) {
+  if (frame.plan().matrices[step.result].home != Home::kRegisters) {
+    return StoreBlock(frame.builder(),
+                      frame.ViewOf(step.result, step.result_access), block,
+                      values);
+  }
+  RegisterSet registers(values, block.registers, block.shape.rows);
+  if (const llvm::InsertElementInst* insert = step.insert()) {
+    registers.Insert(frame.builder(), ConstantLane(*insert),
+                     insert->getOperand(1));
+  }
+  frame.Define(step, std::move(registers));
+}
+
+void EmitCompute(Frame& frame, const Step& step) {
+  if (step.looped && !step.copy_elided) {
+    WriteResult(frame, step,
+                [&](const View& result) { EmitBlocks(frame, step, result); });
+  } else if (!step.copy_elided) {
+    EmitWhole(frame, step);
+  }
+  if (step.insert() != nullptr &&
+      frame.plan().matrices[step.result].home != Home::kRegisters) {
+    EmitInsertInMemory(frame, step);
+  }
+}
+
+}  // namespace matlower

@@ -1,0 +1,89 @@
+#include "cc/emit/emit.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cc/emit/compute.h"
+#include "cc/emit/frame.h"
+#include "cc/emit/moves.h"
+#include "cc/emit/scalar_steps.h"
+#include "cc/ir/erase.h"
+#include "llvm/IR/Attributes.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/ValueHandle.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+namespace matlower {
+namespace {
+
+// Returns what replaces the step's source, if anything does.
+llvm::Value* EmitStep(Frame& frame, const Step& step) {
+  switch (step.kind) {
+    case Step::Kind::kExtract:
+      return EmitExtract(frame, step);
+    case Step::Kind::kReduce:
+      return EmitReduce(frame, step);
+    case Step::Kind::kExport:
+      return EmitExport(frame, step);
+    case Step::Kind::kCompute:
+      EmitCompute(frame, step);
+      break;
+    case Step::Kind::kShuffle:
+      EmitShuffle(frame, step);
+      break;
+    case Step::Kind::kBitcast:
+      EmitBitcast(frame, step);
+      break;
+    case Step::Kind::kImport:
+      EmitImport(frame, step);
+      break;
+  }
+  return nullptr;
+}
+
+// The splats that were read as scalars, and the parts of shuffle networks that
+// nothing needed. No optimizer may follow to remove them.
+void EraseDeadVectors(llvm::Function& function) {
+  llvm::SmallVector<llvm::WeakTrackingVH> dead;
+  for (llvm::Instruction& inst : llvm::instructions(function)) {
+    if (inst.getType()->isVectorTy() && inst.use_empty())
+      dead.emplace_back(&inst);
+  }
+  llvm::RecursivelyDeleteTriviallyDeadInstructionsPermissive(dead);
+}
+
+}  // namespace
+
+absl::Status Emit(llvm::Function& function, const Plan& plan) {
+  if (plan.lowered.empty()) return absl::OkStatus();
+  llvm::IRBuilder<> builder(function.getContext());
+  builder.setIsFPConstrained(
+      function.hasFnAttribute(llvm::Attribute::StrictFP));
+
+  Frame frame(plan, builder);
+  // Replaced last, as the plan and later steps still name the old values.
+  std::vector<std::pair<llvm::Instruction*, llvm::WeakTrackingVH>> replacements;
+  for (const Step& step : plan.steps) {
+    builder.SetInsertPoint(step.position);
+    if (step.source != nullptr && step.source->getDebugLoc()) {
+      builder.SetCurrentDebugLocation(step.source->getDebugLoc());
+    }
+    if (llvm::Value* value = EmitStep(frame, step)) {
+      replacements.emplace_back(step.source, value);
+    }
+  }
+  for (auto& [old, value] : replacements) old->replaceAllUsesWith(value);
+  frame.Finish();
+
+  if (absl::Status status = EraseLowered(plan.lowered); !status.ok())
+    return status;
+  EraseDeadVectors(function);
+  // Or the back end would split the kernels' vectors in two.
+  llvm::AttributeFuncs::updateMinLegalVectorWidthAttr(function,
+                                                      plan.target.vector_bits);
+  return absl::OkStatus();
+}
+
+}  // namespace matlower

@@ -1,0 +1,131 @@
+#include "cc/emit/expression.h"
+
+#include <optional>
+#include <vector>
+
+#include "cc/emit/reader.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/Intrinsics.h"
+
+namespace matlower {
+namespace {
+
+llvm::Type* WithWidth(llvm::Type* type, size_t width) {
+  return type->isVectorTy()
+             ? llvm::FixedVectorType::get(type->getScalarType(), width)
+             : type;
+}
+
+// `inst`'s operation and flags, on one register.
+llvm::Instruction* Narrowed(const llvm::Instruction& inst, size_t width) {
+  llvm::Instruction* copy = inst.clone();
+  copy->mutateType(WithWidth(inst.getType(), width));
+  auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(copy);
+  if (call == nullptr) return copy;
+  llvm::Function* callee = call->getCalledFunction();
+  llvm::SmallVector<llvm::Type*> overloads;
+  llvm::Intrinsic::getIntrinsicSignature(callee, overloads);
+  for (llvm::Type*& type : overloads) type = WithWidth(type, width);
+  call->setCalledFunction(llvm::Intrinsic::getOrInsertDeclaration(
+      callee->getParent(), callee->getIntrinsicID(), overloads));
+  // What is promised of the elements need not hold of padding.
+  call->setAttributes({});
+  return copy;
+}
+
+class Evaluator {
+ public:
+  Evaluator(Frame& frame, const Step& step, const Block& block)
+      : frame_(frame),
+        step_(step),
+        block_(block),
+        readers_(step.nodes.size()) {}
+
+  llvm::Value* Register(const Lanes& lanes, llvm::Value* sum) {
+    values_.assign(step_.nodes.size(), nullptr);
+    lanes_ = &lanes;
+    sum_ = sum;
+    return Evaluate(0);
+  }
+
+ private:
+  llvm::Value* Evaluate(int index) {
+    if (values_[index] != nullptr) return values_[index];
+    const Node& node = step_.nodes[index];
+    if (node.kind == Node::Kind::kProduct) return sum_;
+    return values_[index] =
+               node.kind == Node::Kind::kRead ? Read(index) : Apply(node);
+  }
+
+  llvm::Value* Read(int index) {
+    std::optional<Reader>& reader = readers_[index];
+    if (!reader) {
+      const View view = frame_.ViewOf(step_.nodes[index]);
+      reader.emplace(frame_.builder(),
+                     view.Shifted(frame_.builder(), block_.row, block_.col),
+                     block_.shape.cols);
+    }
+    return reader->Read(*lanes_);
+  }
+
+  llvm::Value* Apply(const Node& node) {
+    llvm::IRBuilderBase& builder = frame_.builder();
+    const auto& inst = *llvm::cast<llvm::Instruction>(node.value);
+    Values operands;
+    for (const int input : node.inputs) {
+      operands.push_back(input == kNone ? nullptr : Evaluate(input));
+    }
+    const llvm::DebugLoc outer = builder.getCurrentDebugLocation();
+    builder.SetCurrentDebugLocation(inst.getDebugLoc());
+    if (inst.isIntDivRem() || inst.isFPDivRem()) {
+      operands[1] = SafeDivisor(inst.getOperand(1), operands[1]);
+    }
+    llvm::Instruction* copy = Narrowed(inst, lanes_->size());
+    for (const auto [index, operand] : llvm::enumerate(operands)) {
+      if (operand != nullptr) copy->setOperand(index, operand);
+    }
+    if (frame_.plan().allow_contract && llvm::isa<llvm::FPMathOperator>(copy)) {
+      copy->setHasAllowContract(true);
+    }
+    builder.Insert(copy);
+    builder.SetCurrentDebugLocation(outer);
+    return copy;
+  }
+
+  llvm::Value* SafeDivisor(const llvm::Value* source, llvm::Value* divisor) {
+    llvm::Type* element = divisor->getType()->getScalarType();
+    // The numerator's padding could be the lowest integer, and a splat be -1.
+    const auto* splat =
+        llvm::dyn_cast_or_null<llvm::Constant>(llvm::getSplatValue(source));
+    if (splat != nullptr && !splat->isAllOnesValue()) return divisor;
+    return FillPadding(frame_.builder(), divisor, *lanes_,
+                       element->isIntegerTy()
+                           ? llvm::ConstantInt::get(element, 1)
+                           : llvm::ConstantFP::get(element, 1));
+  }
+
+  Frame& frame_;
+  const Step& step_;
+  const Block& block_;
+  std::vector<std::optional<Reader>> readers_;
+  // For the register being evaluated.
+  const Lanes* lanes_ = nullptr;
+  llvm::Value* sum_ = nullptr;
+  Values values_;
+};
+
+}  // namespace
+
+Values EvaluateBlock(Frame& frame, const Step& step, const Block& block,
+                     llvm::ArrayRef<llvm::Value*> sums) {
+  Evaluator evaluator(frame, step, block);
+  Values results;
+  for (const auto& [index, lanes] : llvm::enumerate(block.registers)) {
+    results.push_back(
+        evaluator.Register(lanes, sums.empty() ? nullptr : sums[index]));
+  }
+  return results;
+}
+
+}  // namespace matlower

@@ -1,0 +1,115 @@
+#include "cc/emit/loops.h"
+
+#include <cstdint>
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/IR/MDBuilder.h"
+
+namespace matlower {
+namespace {
+
+// Moves the builder without changing its debug location.
+void MoveBefore(llvm::IRBuilderBase& builder, llvm::Instruction* position) {
+  const llvm::DebugLoc location = builder.getCurrentDebugLocation();
+  builder.SetInsertPoint(position);
+  builder.SetCurrentDebugLocation(location);
+}
+
+// The builder's block, cut in two around an empty one.
+struct Gap {
+  llvm::BasicBlock* head;  // has no terminator yet
+  llvm::BasicBlock* middle;
+  llvm::BasicBlock* tail;
+  llvm::Instruction* resume;
+};
+
+Gap OpenGap(llvm::IRBuilderBase& builder, const char* name) {
+  llvm::Instruction* resume = &*builder.GetInsertPoint();
+  // A blockaddress has to keep meaning the top of the block.
+  if (resume->getParent()->hasAddressTaken()) {
+    resume->getParent()->splitBasicBlock(resume);
+  }
+  llvm::BasicBlock* tail = resume->getParent();
+  llvm::BasicBlock* head = tail->splitBasicBlockBefore(resume);
+  head->takeName(tail);
+  head->getTerminator()->eraseFromParent();
+  return {head,
+          llvm::BasicBlock::Create(builder.getContext(), name,
+                                   tail->getParent(), tail),
+          tail, resume};
+}
+
+llvm::MDNode* LeaveAloneMetadata(llvm::IRBuilderBase& builder) {
+  llvm::LLVMContext& context = builder.getContext();
+  llvm::MDNode* id = llvm::MDNode::getDistinct(
+      context,
+      {nullptr,
+       llvm::MDNode::get(
+           context, llvm::MDString::get(context, "llvm.loop.unroll.disable")),
+       llvm::MDNode::get(
+           context, {llvm::MDString::get(context, "llvm.loop.isvectorized"),
+                     llvm::ConstantAsMetadata::get(builder.getInt32(1))})});
+  id->replaceOperandWith(0, id);
+  return id;
+}
+
+}  // namespace
+
+void EmitLoop(llvm::IRBuilderBase& builder, int64_t trips, int64_t step,
+              Values& carried, llvm::function_ref<void(llvm::Value*)> body) {
+  if (trips == 0) return;
+  if (trips == 1) return body(builder.getInt64(0));
+
+  const Gap gap = OpenGap(builder, "matrix.loop");
+  builder.SetInsertPoint(gap.head);
+  builder.CreateBr(gap.middle);
+  builder.SetInsertPoint(gap.middle);
+  llvm::PHINode* index = builder.CreatePHI(builder.getInt64Ty(), 2);
+  index->addIncoming(builder.getInt64(0), gap.head);
+  llvm::SmallVector<llvm::PHINode*, 16> phis;
+  for (llvm::Value*& value : carried) {
+    phis.push_back(builder.CreatePHI(value->getType(), 2));
+    phis.back()->addIncoming(value, gap.head);
+    value = phis.back();
+  }
+  auto* next = llvm::cast<llvm::Instruction>(builder.CreateAdd(
+      index, builder.getInt64(step), "", /*HasNUW=*/true, /*HasNSW=*/true));
+  builder
+      .CreateCondBr(builder.CreateICmpEQ(next, builder.getInt64(trips * step)),
+                    gap.tail, gap.middle)
+      ->setMetadata(llvm::LLVMContext::MD_loop, LeaveAloneMetadata(builder));
+
+  MoveBefore(builder, next);
+  body(index);
+  index->addIncoming(next, gap.middle);
+  for (const auto [phi, value] : llvm::zip_equal(phis, carried)) {
+    phi->addIncoming(value, gap.middle);
+  }
+  MoveBefore(builder, gap.resume);
+}
+
+void ForEachSpan(
+    llvm::IRBuilderBase& builder, int64_t total, int64_t size,
+    llvm::function_ref<void(llvm::Value* start, int64_t size)> body) {
+  Values nothing;
+  EmitLoop(builder, total / size, size, nothing,
+           [&](llvm::Value* start) { body(start, size); });
+  if (const int64_t edge = total % size; edge != 0) {
+    body(builder.getInt64(total - edge), edge);
+  }
+}
+
+void EmitIf(llvm::IRBuilderBase& builder, llvm::Value* condition,
+            llvm::function_ref<void()> body) {
+  const Gap gap = OpenGap(builder, "matrix.rare");
+  builder.SetInsertPoint(gap.head);
+  builder.CreateCondBr(
+      condition, gap.middle, gap.tail,
+      llvm::MDBuilder(builder.getContext()).createUnlikelyBranchWeights());
+  builder.SetInsertPoint(gap.middle);
+  MoveBefore(builder, builder.CreateBr(gap.tail));
+  body();
+  MoveBefore(builder, gap.resume);
+}
+
+}  // namespace matlower

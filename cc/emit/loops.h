@@ -1,0 +1,37 @@
+// Counted loops and conditional code, made in the middle of a block.
+//
+// Each function leaves the builder before the instruction that it started at,
+// in the same BasicBlock object. Only what came before moves to a new block, so
+// the work is linear in the code emitted, and successors' phis stay valid.
+
+#ifndef MATLOWER_CC_EMIT_LOOPS_H_
+#define MATLOWER_CC_EMIT_LOOPS_H_
+
+#include <cstdint>
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/IR/IRBuilder.h"
+
+namespace matlower {
+
+using Values = llvm::SmallVector<llvm::Value*, 16>;
+
+// Runs `body` for the i64 indices 0, `step`, ... `trips` times. `body` updates
+// `carried`, which ends up holding the last trip's values. One trip makes no
+// loop. LLVM is told not to unroll or vectorize it: it is already blocked.
+void EmitLoop(llvm::IRBuilderBase& builder, int64_t trips, int64_t step,
+              Values& carried, llvm::function_ref<void(llvm::Value*)> body);
+
+// Covers `total` with a loop over spans of `size`, then one shorter span.
+void ForEachSpan(
+    llvm::IRBuilderBase& builder, int64_t total, int64_t size,
+    llvm::function_ref<void(llvm::Value* start, int64_t size)> body);
+
+// Runs `body` if `condition` holds, which is taken to be rare.
+void EmitIf(llvm::IRBuilderBase& builder, llvm::Value* condition,
+            llvm::function_ref<void()> body);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_EMIT_LOOPS_H_

@@ -1,0 +1,108 @@
+#include "cc/emit/overlap.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cc/emit/loops.h"
+
+namespace matlower {
+namespace {
+
+// Just past the last element of `matrix`, which lives in place.
+llvm::Value* EndOf(Frame& frame, int matrix) {
+  const Shape shape = frame.plan().matrices[matrix].shape;
+  const View view = frame.ViewOf(matrix);
+  return view.Address(frame.builder(),
+                      view.At({shape.rows - 1, shape.cols - 1}) + kNextElement);
+}
+
+llvm::Value* EmitOverlapTest(Frame& frame, const Step& step) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Matrix& result = frame.plan().matrices[step.result];
+  llvm::Value* result_end = EndOf(frame, step.result);
+  llvm::Value* any = nullptr;
+  for (const int index : step.overlapping) {
+    const Node& node = step.nodes[index];
+    const Matrix& operand = frame.plan().MatrixOf(node);
+    llvm::Value* starts_before =
+        builder.CreateICmpULT(operand.pointer, result_end);
+    llvm::Value* overlaps = builder.CreateAnd(
+        starts_before,
+        builder.CreateICmpULT(result.pointer, EndOf(frame, node.matrix)));
+    if (step.ReadsInStep(node) && operand.HasLayoutOf(result)) {
+      overlaps = builder.CreateAnd(
+          overlaps, builder.CreateICmpNE(operand.pointer, result.pointer));
+    }
+    any = any == nullptr ? overlaps : builder.CreateOr(any, overlaps);
+  }
+  // Comparing addresses counts as capturing them.
+  for (llvm::Argument& argument : frame.plan().function->args()) {
+    argument.removeAttr(llvm::Attribute::Captures);
+  }
+  return any;
+}
+
+// `direct`, or `detour` if `overlaps`.
+View SelectView(llvm::IRBuilderBase& builder, llvm::Value* overlaps,
+                const View& detour, const View& direct, Shape shape) {
+  View view = direct;
+  view.base = builder.CreateSelect(overlaps, detour.base, direct.base);
+  view.align = std::min(direct.align, detour.align);
+  view.alias_tags = llvm::AAMDNodes();
+  if (direct.row_step == detour.row_step &&
+      direct.col_step == detour.col_step) {
+    return view;
+  }
+  // A strided row is written as a column, so its stride is the row step.
+  Offset& step = shape.rows == 1 ? view.row_step : view.col_step;
+  view.stride_bytes = builder.CreateSelect(
+      overlaps, builder.getInt64(shape.rows * direct.element_bytes),
+      step.strides != 0
+          ? direct.stride_bytes
+          : builder.getInt64(step.elements * direct.element_bytes));
+  step = {0, 1};
+  return view;
+}
+
+void CopyBack(Frame& frame, const Step& step) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Matrix& result = frame.plan().matrices[step.result];
+  // An array of x86_fp80 has padding, which a store leaves alone.
+  const int64_t bytes = StoredType(result.element)->getScalarSizeInBits() / 8;
+  const bool packed = bytes == result.element_bytes;
+  const Shape shape =
+      packed && result.IsDense() ? Shape{result.shape.size(), 1} : result.shape;
+  const View from = frame.ViewOf(step.detour, Access::Whole(shape));
+  const View to = frame.ViewOf(step.result, Access::Whole(shape));
+  const int64_t run = packed ? shape.rows : 1;
+  ForEachSpan(builder, shape.cols, 1, [&](llvm::Value* col, int64_t) {
+    ForEachSpan(builder, shape.rows, run, [&](llvm::Value* row, int64_t) {
+      const View in = from.Shifted(builder, row, col);
+      const View out = to.Shifted(builder, row, col);
+      llvm::Value* source = in.Address(builder, in.start);
+      builder.CreateMemCpy(out.Address(builder, out.start),
+                           out.AlignAt(out.start), source, in.AlignAt(in.start),
+                           run * bytes);
+    });
+  });
+}
+
+}  // namespace
+
+void WriteResult(Frame& frame, const Step& step,
+                 llvm::function_ref<void(const View&)> write) {
+  const View direct = frame.ViewOf(step.result, step.result_access);
+  if (step.overlap == Overlap::kImpossible) return write(direct);
+
+  const View detour = frame.ViewOf(step.detour, step.result_access);
+  if (step.overlap == Overlap::kAssumed) {
+    write(detour);
+    return CopyBack(frame, step);
+  }
+  llvm::Value* overlaps = EmitOverlapTest(frame, step);
+  write(SelectView(frame.builder(), overlaps, detour, direct,
+                   frame.plan().matrices[step.result].shape));
+  EmitIf(frame.builder(), overlaps, [&] { CopyBack(frame, step); });
+}
+
+}  // namespace matlower

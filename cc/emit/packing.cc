@@ -1,0 +1,153 @@
+#include "cc/emit/packing.h"
+
+#include <cstdint>
+#include <vector>
+
+#include "cc/emit/loops.h"
+#include "cc/emit/memory_access.h"
+#include "cc/emit/reader.h"
+#include "llvm/Analysis/VectorUtils.h"
+
+namespace matlower {
+namespace {
+
+// Enough to feed a transposing read, and to hide the cost of the loop.
+constexpr int64_t kColumnsPerTrip = 4;
+
+using Conversion = llvm::function_ref<llvm::Value*(llvm::Value*)>;
+
+void CopyBlocks(llvm::IRBuilderBase& builder, const View& from, const View& to,
+                Shape shape, const Blocking& blocking, Conversion convert) {
+  const Shape size = blocking.block;
+  ForEachSpan(builder, shape.cols, size.cols, [&](auto* col, auto cols) {
+    ForEachSpan(builder, shape.rows, size.rows, [&](auto* row, auto rows) {
+      Reader reader(builder, from.Shifted(builder, row, col), cols);
+      const View out = to.Shifted(builder, row, col);
+      for (const Lanes& lanes : BlockLanes({rows, cols}, blocking)) {
+        StoreLanes(builder, out, out.At(lanes), convert(reader.Read(lanes)));
+      }
+    });
+  });
+}
+
+// Reads `view`, which is contiguous along k, a group at a time.
+View AsGroups(View view, int group) {
+  view.element = llvm::Type::getInt32Ty(view.element->getContext());
+  view.row_step = kNextElement * group;
+  view.spare_rows = 0;
+  return view;
+}
+
+View PackRhs(Frame& frame, const Step& step) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Product& product = *step.product;
+  const Node& node = step.nodes[product.rhs];
+  const View from = frame.ViewOf(node);
+  const View to = frame.ViewOf(product.packed_rhs);
+  Shape shape = node.access.extent;
+  if (shape.rows % product.group != 0) {
+    // The k past the end meet zeros, but zero times NaN is not zero.
+    const View groups = AsGroups(to, product.group);
+    llvm::Value* last = builder.getInt64(shape.rows / product.group);
+    ForEachSpan(builder, shape.cols, 1, [&](llvm::Value* col, int64_t) {
+      const View end = groups.Shifted(builder, last, col);
+      Store(builder, end, end.start, builder.getInt32(0));
+    });
+  }
+  const bool along = from.row_step == kNextElement;
+  const int lanes = step.blocking.lanes * (along ? product.group : 1);
+  const Shape block =
+      along ? Shape{2 * int64_t{lanes}, 1} : Shape{lanes, 2 * kColumnsPerTrip};
+  if (along && from.col_step == Offset{shape.rows} &&
+      to.col_step == from.col_step) {
+    shape = {shape.size(), 1};
+  }
+  CopyBlocks(builder, from, to, shape, {.block = block, .lanes = lanes},
+             [&](llvm::Value* vector) {
+               return product.offset_rhs ? builder.CreateXor(vector, 0x80)
+                                         : Widen(builder, node, vector,
+                                                 product.packed_element);
+             });
+  return to;
+}
+
+// Interleaves each group of columns of `from` into one column of `to`.
+void PackGroups(llvm::IRBuilderBase& builder, const Step& step,
+                const View& from, const View& to, int64_t rows) {
+  const Product& product = *step.product;
+  const std::vector<Lanes> strips = BlockLanes({rows, 1}, step.blocking);
+  const auto pack = [&](llvm::Value* group, int64_t cols) {
+    llvm::Value* zero = builder.getInt64(0);
+    llvm::Value* k = builder.CreateMul(group, builder.getInt64(product.group));
+    Reader reader(builder, from.Shifted(builder, zero, k), cols);
+    const View out = to.Shifted(builder, zero, group);
+    for (const Lanes& strip : strips) {
+      Values columns;
+      for (int64_t col = 0; col < cols; ++col) {
+        columns.push_back(reader.Read(InColumn(strip, col)));
+      }
+      columns.resize(product.group,
+                     llvm::Constant::getNullValue(columns[0]->getType()));
+      llvm::Value* narrow = builder.CreateShuffleVector(
+          llvm::concatenateVectors(builder, columns),
+          llvm::createInterleaveMask(strip.size(), product.group));
+      llvm::Value* packed = Widen(builder, step.nodes[product.lhs], narrow,
+                                  product.packed_element);
+      StoreLanes(builder, out, out.At(strip),
+                 builder.CreateBitCast(packed, llvm::FixedVectorType::get(
+                                                   to.element, strip.size())));
+    }
+  };
+  const int64_t whole_groups = product.depth / product.group;
+  ForEachSpan(builder, whole_groups, 1,
+              [&](llvm::Value* group, int64_t) { pack(group, product.group); });
+  if (const int64_t rest = product.depth % product.group; rest != 0) {
+    pack(builder.getInt64(whole_groups), rest);
+  }
+}
+
+}  // namespace
+
+llvm::Value* Widen(llvm::IRBuilderBase& builder, const Node& operand,
+                   llvm::Value* narrow, llvm::Type* element) {
+  if (narrow->getType()->getScalarType() == element) return narrow;
+  llvm::Value* wide =
+      builder.CreateCast(operand.widening->getOpcode(), narrow,
+                         narrow->getType()->getWithNewType(element));
+  auto* cast = llvm::dyn_cast<llvm::FPExtInst>(wide);
+  if (cast != nullptr) cast->copyFastMathFlags(operand.widening);
+  return wide;
+}
+
+View PrepareRhs(Frame& frame, const Step& step) {
+  const Product& product = *step.product;
+  const View view = product.packed_rhs != kNone
+                        ? PackRhs(frame, step)
+                        : frame.ViewOf(step.nodes[product.rhs]);
+  return product.group > 1 ? AsGroups(view, product.group) : view;
+}
+
+View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
+                int64_t rows) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Product& product = *step.product;
+  const Node& node = step.nodes[product.lhs];
+  const View from =
+      frame.ViewOf(node).Shifted(builder, row, builder.getInt64(0));
+  if (product.packed_lhs == kNone) return from;
+
+  View panel = frame.ViewOf(product.packed_lhs);
+  panel.spare_rows = frame.plan().matrices[product.packed_lhs].stride - rows;
+  if (product.group > 1) {
+    PackGroups(builder, step, from, panel, rows);
+  } else {
+    CopyBlocks(builder, from, panel, {rows, product.depth},
+               {.block = {rows, kColumnsPerTrip}, .lanes = step.blocking.lanes},
+               [&](llvm::Value* vector) {
+                 return Widen(builder, node, vector, panel.element);
+               });
+  }
+  return panel;
+}
+
+}  // namespace matlower

@@ -1,0 +1,183 @@
+#include "cc/emit/product.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "cc/emit/packing.h"
+#include "cc/emit/reader.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace matlower {
+namespace {
+
+// The right operand's lanes that step `k` multiplies for the result's `lanes`.
+Lanes RhsLanes(Lanes lanes, int64_t k) {
+  // Padding repeats its neighbour, so that a column's registers all ask for the
+  // same broadcast.
+  std::optional<Coord> last;
+  for (std::optional<Coord>& lane : lanes) {
+    if (lane) last = Coord{k, lane->col};
+    lane = last;
+  }
+  return lanes;
+}
+
+bool HasPadding(const Lanes& lanes) {
+  return llvm::is_contained(lanes, std::nullopt);
+}
+
+}  // namespace
+
+ProductKernel::ProductKernel(Frame& frame, const Step& step)
+    : frame_(frame),
+      builder_(frame.builder()),
+      step_(step),
+      product_(*step.product),
+      arithmetic_(builder_, step),
+      rhs_(PrepareRhs(frame, step)) {}
+
+void ProductKernel::BeginRows(llvm::Value* row, int64_t rows) {
+  lhs_ = PrepareLhs(frame_, step_, row, rows);
+  if (!product_.offset_rhs) return;
+  // Flipping the top bit changed each element of the right operand by what the
+  // instruction reads the byte 0x80 as. So take a column of those away.
+  View offsets{.target = lhs_.target, .element = builder_.getInt32Ty()};
+  offsets.splat = builder_.getInt32(0x80808080);
+  const Shape column{rows, 1};
+  const Block block{.shape = column,
+                    .registers = BlockLanes(column, step_.blocking)};
+  corrections_ =
+      SumOuterProducts(block, offsets, Values(block.registers.size()));
+  for (llvm::Value*& sum : corrections_) sum = builder_.CreateNeg(sum);
+}
+
+Values ProductKernel::Sums(const Block& block) {
+  const llvm::DebugLoc outer = builder_.getCurrentDebugLocation();
+  builder_.SetCurrentDebugLocation(product_.call->getDebugLoc());
+  const View rhs = rhs_.Shifted(builder_, builder_.getInt64(0), block.col);
+  Values sums;
+  if (product_.along_depth) {
+    for (const Lanes& lanes : block.registers) {
+      sums.push_back(SumAlongDepth(lanes, rhs));
+    }
+  } else {
+    for (size_t index = 0; index < block.registers.size(); ++index) {
+      sums.push_back(corrections_.empty()
+                         ? nullptr
+                         : corrections_[index % corrections_.size()]);
+    }
+    sums = SumOuterProducts(block, rhs, std::move(sums));
+  }
+  builder_.SetCurrentDebugLocation(outer);
+  return sums;
+}
+
+llvm::Value* ProductKernel::Accumulate(llvm::Value* sum, llvm::Value* lhs,
+                                       llvm::Value* rhs) {
+  if (product_.group == 1) {
+    llvm::Type* element = product_.call->getType()->getScalarType();
+    lhs = Widen(builder_, step_.nodes[product_.lhs], lhs, element);
+    rhs = Widen(builder_, step_.nodes[product_.rhs], rhs, element);
+  }
+  return arithmetic_.Accumulate(sum, lhs, rhs);
+}
+
+// `sums` has `partial_sums` sets of accumulators, and the result has one.
+Values ProductKernel::RunDepth(int64_t steps, bool peel_last, Values sums,
+                               Steps body) {
+  const int64_t unroll = product_.unroll;
+  const int64_t trips =
+      product_.looped ? (steps - (peel_last ? 1 : 0)) / unroll : 0;
+  EmitLoop(builder_, trips, unroll, sums,
+           [&](llvm::Value* first) { body(first, unroll, false, sums); });
+  if (const int64_t done = trips * unroll; done < steps) {
+    body(builder_.getInt64(done), steps - done, true, sums);
+  }
+  for (int sets = product_.partial_sums; sets > 1; sets /= 2) {
+    const size_t half = sums.size() / 2;
+    for (size_t index = 0; index < half; ++index) {
+      sums[index] = arithmetic_.Add(sums[index], sums[half + index]);
+    }
+    sums.truncate(half);
+  }
+  return sums;
+}
+
+Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
+                                       Values start) {
+  const size_t count = block.registers.size();
+  start.resize(count * product_.partial_sums);
+  for (auto [index, sum] : llvm::enumerate(start)) {
+    if (sum == nullptr && product_.looped) {
+      sum = arithmetic_.Zero(block.registers[index % count].size());
+    }
+  }
+  // A column's last register reads on into the next column, except at the end.
+  const bool overruns = product_.looped && lhs_.gapless &&
+                        lhs_.spare_rows == 0 && lhs_.row_step == kNextElement &&
+                        HasPadding(block.registers.back());
+  llvm::Value* zero = builder_.getInt64(0);
+  return RunDepth(
+      llvm::divideCeilSigned(product_.depth, product_.group), overruns,
+      std::move(start),
+      [&](llvm::Value* first, int64_t steps, bool is_last, Values& sums) {
+        Reader left(builder_, lhs_.Shifted(builder_, zero, first), steps);
+        Reader right(builder_, rhs.Shifted(builder_, first, zero),
+                     block.shape.cols);
+        if (overruns) left.AllowOverrun(is_last ? steps - 1 : steps);
+        for (int64_t k = 0; k < steps; ++k) {
+          for (const auto& [index, lanes] : llvm::enumerate(block.registers)) {
+            llvm::Value*& sum = sums[k % product_.partial_sums * count + index];
+            llvm::Value* a = left.Read(InColumn(lanes, k));
+            sum = Accumulate(sum, a, right.Read(RhsLanes(lanes, k)));
+          }
+        }
+      });
+}
+
+llvm::Value* ProductKernel::SumAlongDepth(const Lanes& result,
+                                          const View& rhs) {
+  const int64_t depth = product_.depth;
+  const auto width = std::clamp<int64_t>(
+      static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(depth))),
+      static_cast<int64_t>(result.size()), step_.blocking.lanes);
+  const auto count = static_cast<size_t>(
+      llvm::count_if(result, [](auto lane) { return lane.has_value(); }));
+  const View rows = lhs_.Transposed();
+  llvm::Value* zero = builder_.getInt64(0);
+  Values sums = RunDepth(
+      llvm::divideCeilSigned(depth, width), depth % width != 0,
+      Values(count * product_.partial_sums,
+             product_.looped ? arithmetic_.Zero(width) : nullptr),
+      [&](llvm::Value* first, int64_t steps, bool is_last, Values& partial) {
+        llvm::Value* k = builder_.CreateMul(first, builder_.getInt64(width));
+        Reader left(builder_, rows.Shifted(builder_, k, zero), 0);
+        Reader right(builder_, rhs.Shifted(builder_, k, zero), 1);
+        for (int64_t step = 0; step < steps; ++step) {
+          const bool is_edge =
+              is_last && step == steps - 1 && depth % width != 0;
+          const auto read = [&](Reader& reader, int64_t col) {
+            Lanes lanes =
+                ColumnLanes(is_edge ? depth % width : width, step * width, col);
+            lanes.resize(width);
+            llvm::Value* vector = reader.Read(lanes);
+            return FillPadding(builder_, vector, lanes,
+                               llvm::Constant::getNullValue(
+                                   vector->getType()->getScalarType()));
+          };
+          llvm::Value* b = read(right, 0);
+          for (size_t index = 0; index < count; ++index) {
+            llvm::Value*& sum =
+                partial[step % product_.partial_sums * count + index];
+            sum = Accumulate(sum, read(left, result[index]->row), b);
+          }
+        }
+      });
+  sums.resize(result.size(), sums.back());
+  return arithmetic_.SumAcrossLanes(std::move(sums));
+}
+
+}  // namespace matlower

@@ -1,0 +1,141 @@
+#include "cc/emit/scalar_steps.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cc/emit/loops.h"
+#include "cc/emit/memory_access.h"
+#include "cc/emit/reader.h"
+#include "cc/ir/lane_index.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+
+namespace matlower {
+namespace {
+
+// Independent accumulators for a reduction whose order is free.
+constexpr int64_t kReductionRegisters = 4;
+
+// The view that starts at the lane of `matrix` that `access` names.
+View ViewOfLane(Frame& frame, int matrix, const llvm::Instruction& access) {
+  llvm::Value* index = access.getOperand(access.getNumOperands() - 1);
+  if (llvm::isa<llvm::ConstantInt>(index)) {
+    return frame.ViewOf(matrix, Access::Of({1, 1}, ConstantLane(access), 0, 0));
+  }
+  llvm::IRBuilderBase& builder = frame.builder();
+  const int64_t lanes = frame.plan().matrices[matrix].shape.size();
+  View view = frame.ViewOf(matrix, Access::Whole({lanes, 1}));
+  llvm::Type* cell =
+      llvm::ArrayType::get(builder.getInt8Ty(), view.element_bytes);
+  view.base = builder.CreateInBoundsGEP(cell, view.base,
+                                        InBoundsLane(builder, index, lanes));
+  view.align = view.AlignAt(kNextElement);
+  return view;
+}
+
+class Reduction {
+ public:
+  Reduction(Frame& frame, const Step& step)
+      : builder_(frame.builder()),
+        call_(*llvm::cast<llvm::IntrinsicInst>(step.source)) {
+    if (llvm::isa<llvm::FPMathOperator>(call_)) {
+      flags_ = call_.getFastMathFlags();
+      if (frame.plan().allow_contract) flags_.setAllowContract();
+    }
+  }
+
+  // Only fadd and fmul have one.
+  llvm::Value* start() const {
+    return call_.arg_size() == 2 ? call_.getArgOperand(0) : nullptr;
+  }
+  bool IsOrdered() const {
+    return start() != nullptr && !flags_.allowReassoc();
+  }
+
+  llvm::Value* Combine(llvm::Value* a, llvm::Value* b) const {
+    const llvm::Intrinsic::ID id = call_.getIntrinsicID();
+    if (id == llvm::Intrinsic::vector_reduce_fmaximum ||
+        id == llvm::Intrinsic::vector_reduce_fminimum ||
+        !llvm::Instruction::isBinaryOp(
+            llvm::getArithmeticReductionInstruction(id))) {
+      return builder_.CreateBinaryIntrinsic(
+          llvm::getMinMaxReductionIntrinsicOp(id), a, b, flags_);
+    }
+    return builder_.CreateBinOpFMF(
+        static_cast<llvm::Instruction::BinaryOps>(
+            llvm::getArithmeticReductionInstruction(id)),
+        a, b, flags_);
+  }
+
+  // Reduces `vector` on top of `total`, which may be null.
+  llvm::Value* Continue(llvm::Value* total, llvm::Value* vector) const {
+    const llvm::Intrinsic::ID id = call_.getIntrinsicID();
+    if (start() != nullptr) {
+      return builder_.CreateIntrinsic(id, {vector->getType()}, {total, vector},
+                                      flags_);
+    }
+    llvm::Value* part = builder_.CreateUnaryIntrinsic(id, vector, flags_);
+    return total == nullptr ? part : Combine(total, part);
+  }
+
+ private:
+  llvm::IRBuilderBase& builder_;
+  const llvm::IntrinsicInst& call_;
+  llvm::FastMathFlags flags_;
+};
+
+}  // namespace
+
+llvm::Value* EmitExtract(Frame& frame, const Step& step) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Node& node = step.nodes[0];
+  const View view = node.role == Role::kAddressable
+                        ? ViewOfLane(frame, node.matrix, *step.source)
+                        : frame.ViewOf(node);
+  if (view.splat != nullptr) return view.splat;
+  if (view.base != nullptr)
+    return Load(builder, view, view.start, view.element);
+  const LaneRef lane = view.registers->Find(view.start.elements);
+  return builder.CreateExtractElement(lane.vector, lane.lane);
+}
+
+void EmitInsertInMemory(Frame& frame, const Step& step) {
+  const View view = ViewOfLane(frame, step.result, *step.source);
+  Store(frame.builder(), view, view.start, step.source->getOperand(1));
+}
+
+llvm::Value* EmitReduce(Frame& frame, const Step& step) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Reduction reduction(frame, step);
+  const Node& node = step.nodes[0];
+  const View view = frame.ViewOf(node);
+  const int64_t size = node.access.extent.rows;
+  const auto read = [&](llvm::Value* row, int64_t skip, int64_t count) {
+    return Reader(builder, view.Shifted(builder, row, builder.getInt64(0)), 1)
+        .Read(ColumnLanes(count, skip));
+  };
+  llvm::Value* zero = builder.getInt64(0);
+  llvm::Value* total = reduction.start();
+  if (node.role != Role::kAddressable) {
+    return reduction.Continue(total, read(zero, 0, size));
+  }
+  const int64_t width = std::min(
+      size, kReductionRegisters * frame.plan().target.Lanes(view.element));
+  if (reduction.IsOrdered()) {
+    Values carried{total};
+    EmitLoop(builder, size / width, width, carried, [&](llvm::Value* row) {
+      carried[0] = reduction.Continue(carried[0], read(row, 0, width));
+    });
+    total = carried[0];
+  } else {
+    Values carried{read(zero, 0, width)};
+    EmitLoop(builder, size / width - 1, width, carried, [&](llvm::Value* row) {
+      carried[0] = reduction.Combine(carried[0], read(row, width, width));
+    });
+    total = reduction.Continue(total, carried[0]);
+  }
+  const int64_t edge = size % width;
+  return edge == 0 ? total
+                   : reduction.Continue(total, read(zero, size - edge, edge));
+}
+
+}  // namespace matlower
