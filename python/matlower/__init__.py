@@ -1,15 +1,22 @@
 """A compiler for fixed-size matrix code."""
 
 from matlower._version import __version__
+from matlower.builder import Builder, Matrix, Pointer
 from matlower.errors import (
+    AxisError,
     CompileError,
+    DeviceError,
+    DivisionByZeroError,
     Error,
     FileError,
+    IntegerOverflowError,
+    InvalidIndexError,
     InvalidTypeError,
     InvalidValueError,
     ParseError,
     RunError,
     ShapeError,
+    TraceError,
     UnknownNameError,
     UnsupportedError,
 )
@@ -19,30 +26,43 @@ from matlower.module import Module, Remark
 from matlower.plans import Plan, Plans
 from matlower.plugin import plugin_path
 from matlower.shapes import FunctionShapes, Shape, ShapeMap
+from matlower.tracing import Jitted, constant, jit
 
 __all__ = [
+    "AxisError",
+    "Builder",
     "CompileError",
     "CompiledModule",
+    "DeviceError",
+    "DivisionByZeroError",
     "Error",
     "Explorer",
     "FileError",
     "FunctionShapes",
+    "IntegerOverflowError",
+    "InvalidIndexError",
     "InvalidTypeError",
     "InvalidValueError",
+    "Jitted",
     "Kernel",
+    "Matrix",
     "Module",
     "Parameter",
     "ParseError",
     "Plan",
     "Plans",
+    "Pointer",
     "Remark",
     "RunError",
     "Shape",
     "ShapeError",
     "ShapeMap",
+    "TraceError",
     "UnknownNameError",
     "UnsupportedError",
     "__version__",
+    "constant",
     "explore",
+    "jit",
     "plugin_path",
 ]
