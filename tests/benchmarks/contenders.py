@@ -4,7 +4,7 @@ from tests.benchmarks.native import NATIVE, PEERS, WIDEST, library
 from tests.benchmarks.results import OURS
 
 # Past this many products stock LLVM takes many seconds, and is far from the best peer.
-STOCK_PRODUCTS = 2 * 32**3
+STOCK_PRODUCTS = 24**3 * 2
 LINK_PEERS = [f"-I{PEERS}/include", f"-L{PEERS}/lib", f"-Wl,-rpath,{PEERS}/lib"]
 
 
@@ -68,30 +68,36 @@ def _clang(formula, plugin):
     return {f"{OURS if plugin else 'LLVM'}: {way}": built[way] for way in ways}
 
 
-def _eigen(formula):
+def _eigen_way(formula, name, product):
     def operand(x):
         return x.replace("'", ".transpose()")
 
-    maps = [_scratch(formula)] + [
+    body = [_scratch(formula)] + [
         f"Eigen::Map<Eigen::Matrix<{formula.c_type}, {rows}, {cols}>, Eigen::Aligned64> {x}({x}_);"
         for x, (rows, cols) in formula.shapes.items()
     ]
+    for step in formula.steps:
+        addend = f" + {step.addend}" if step.addend and not step.layer else ""
+        value = product.format(operand(step.left), operand(step.right))
+        body.append(f"{step.to}.noalias() = {value}{addend};")
+        if step.layer:
+            body.append("out = (out.colwise() + c).cwiseMax(0);")
+    return 'extern "C" ' + _function(formula, name, body)
+
+
+def eigen_kernels(formulas):
+    """Returns Eigen's kernels for each formula. One file compiles much faster than many."""
     ways = {"blocked": "{} * {}", "lazy": "{}.lazyProduct({})"}
-    source = '#include <Eigen/Core>\nextern "C" {\n'
-    for way, product in ways.items():
-        body = list(maps)
-        for step in formula.steps:
-            addend = f" + {step.addend}" if step.addend and not step.layer else ""
-            value = product.format(operand(step.left), operand(step.right))
-            body.append(f"{step.to}.noalias() = {value}{addend};")
-            if step.layer:
-                body.append("out = (out.colwise() + c).cwiseMax(0);")
-        source += _function(formula, way, body)
+    source = "#include <Eigen/Core>\n" + "".join(
+        _eigen_way(formula, f"{way}{i}", ways[way])
+        for i, formula in enumerate(formulas)
+        for way in ways
+    )
     flags = [*WIDEST, "-DNDEBUG", f"-I{PEERS}/include/eigen3"]
     # Its packing buffers then stay on the stack at every size timed here.
     flags.append("-DEIGEN_STACK_ALLOCATION_LIMIT=1048576")
-    built = library(source + "}", flags, language="c++")
-    return {f"Eigen: {way}": built[way] for way in ways}
+    built = library(source, flags, language="c++")
+    return [{f"Eigen: {way}": built[f"{way}{i}"] for way in ways} for i in range(len(formulas))]
 
 
 def _openblas(formula):
@@ -188,11 +194,9 @@ def _libxsmm(formula):
     return kernels
 
 
-def kernels(formula, libraries_only=False):
-    """Returns every contender's kernels, by "contender: way"."""
+def kernels(formula):
+    """Returns the kernels of every contender but Eigen, by "contender: way"."""
     found = _clang(formula, plugin=True) | _libxsmm(formula) | _openblas(formula)
-    if not libraries_only:
-        found |= _eigen(formula)
-        if formula.products <= STOCK_PRODUCTS:
-            found |= _clang(formula, plugin=False)
+    if formula.products <= STOCK_PRODUCTS:
+        found |= _clang(formula, plugin=False)
     return found

@@ -11,9 +11,9 @@ from tests.benchmarks.results import OURS, Case
 FLOATS = ["float32", "float64"]
 
 
-def _case(formula, rng, libraries_only=False):
+def _case(formula, rng, eigen):
     operands = formula.random_operands(rng)
-    kernels = contenders.kernels(formula, libraries_only)
+    kernels = contenders.kernels(formula) | eigen
     expected, in_place = formula.evaluate(operands), 1 if formula.in_place else None
     measured = native.race(
         formula.label,
@@ -33,27 +33,37 @@ def _sizes(rng, least, most, count):
     return np.exp(logarithms).astype(int).tolist()
 
 
+def _beside_every_peer(drawn, rng):
+    for formula, eigen in zip(drawn, contenders.eigen_kernels(drawn)):
+        yield _case(formula, rng, eigen)
+
+
 def products(rng):
-    for dtype, *transposed, _ in itertools.product(FLOATS, [0, 1], [0, 1], range(3)):
-        yield _case(formulas.product(dtype, *_sizes(rng, 2, 128, 3), *transposed), rng)
+    drawn = [
+        formulas.product(dtype, *_sizes(rng, 2, 128, 3), *transposed)
+        for dtype, *transposed, _ in itertools.product(FLOATS, [0, 1], [0, 1], range(3))
+    ]
+    return _beside_every_peer(drawn, rng)
 
 
 def squares(rng):
     drawn = 16 * rng.choice(range(3, 32), 4, replace=False)
-    for n, dtype in itertools.product(
-        sorted({32, 64, 256, 512, *drawn.tolist()}), FLOATS
-    ):
-        yield _case(formulas.product(dtype, n, n, n), rng, libraries_only=True)
+    for n, dtype in itertools.product(sorted({32, 64, 256, 512, *drawn.tolist()}), FLOATS):
+        yield _case(formulas.product(dtype, n, n, n), rng, {})
 
 
 def expressions(rng):
+    drawn = []
     for dtype, _ in itertools.product(FLOATS, range(2)):
-        yield _case(formulas.predict(dtype, *_sizes(rng, 3, 32, 1)), rng)
-        yield _case(formulas.predict(dtype, *_sizes(rng, 3, 32, 1), in_place=True), rng)
-        yield _case(formulas.stiffness(dtype, *sorted(_sizes(rng, 3, 32, 2))), rng)
-        yield _case(formulas.gram(dtype, *_sizes(rng, 3, 32, 2)), rng)
-        yield _case(formulas.layer(dtype, *_sizes(rng, 3, 32, 3)), rng)
-        yield _case(formulas.chain(dtype, *_sizes(rng, 3, 32, 3)), rng)
+        drawn += [
+            formulas.predict(dtype, *_sizes(rng, 3, 32, 1)),
+            formulas.predict(dtype, *_sizes(rng, 3, 32, 1), in_place=True),
+            formulas.stiffness(dtype, *sorted(_sizes(rng, 3, 32, 2))),
+            formulas.gram(dtype, *_sizes(rng, 3, 32, 2)),
+            formulas.layer(dtype, *_sizes(rng, 3, 32, 3)),
+            formulas.chain(dtype, *_sizes(rng, 3, 32, 3)),
+        ]
+    return _beside_every_peer(drawn, rng)
 
 
 _NARROW = """
