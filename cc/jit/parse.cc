@@ -10,12 +10,14 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "cc/ir/matrix_ops.h"
 #include "llvm/AsmParser/AsmParserContext.h"
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/AutoUpgrade.h"
 #include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/ModuleSlotTracker.h"
 #include "llvm/IR/Verifier.h"
@@ -39,9 +41,32 @@ std::optional<std::string> InferDataLayout(llvm::StringRef triple_name,
   return triple.computeDataLayout();
 }
 
+// For a matrix operation with wrong dimensions the verifier quotes only the
+// intrinsic's declaration, so each call is tried in a function of its own.
+bool IsBrokenMatrixCall(const llvm::Instruction& inst, llvm::Module& module) {
+  if (!IsMatrixIntrinsic(&inst)) return false;
+  llvm::IRBuilder<> builder(module.getContext());
+  auto* alone = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), false),
+      llvm::Function::ExternalLinkage, "", module);
+  builder.SetInsertPoint(
+      llvm::BasicBlock::Create(module.getContext(), "", alone));
+  llvm::Instruction* copy = builder.Insert(inst.clone());
+  copy->setDebugLoc({});
+  for (llvm::Use& operand : copy->operands()) {
+    if (!llvm::isa<llvm::Constant>(operand)) {
+      operand = llvm::PoisonValue::get(operand->getType());
+    }
+  }
+  builder.CreateRetVoid();
+  const bool broken = llvm::verifyFunction(*alone);
+  alone->eraseFromParent();
+  return broken;
+}
+
 // Where in the text the verifier's `report` points: at the first instruction
-// that it quotes, or else at the broken function.
-llvm::FileLoc Locate(const llvm::Module& module, llvm::StringRef report,
+// that it is about, or else at the broken function.
+llvm::FileLoc Locate(llvm::Module& module, llvm::StringRef report,
                      const llvm::AsmParserContext& positions) {
   for (const llvm::Function& function : module) {
     if (function.isDeclaration() || !llvm::verifyFunction(function)) continue;
@@ -54,7 +79,12 @@ llvm::FileLoc Locate(const llvm::Module& module, llvm::StringRef report,
       inst.print(stream, slots);
       const size_t quoted = report.find(text + "\n");
       const auto where = positions.getInstructionLocation(&inst);
-      if (quoted < earliest && where) {
+      if (!where) continue;
+      if (earliest == llvm::StringRef::npos &&
+          IsBrokenMatrixCall(inst, module)) {
+        return where->Start;
+      }
+      if (quoted < earliest) {
         earliest = quoted;
         range = where;
       }

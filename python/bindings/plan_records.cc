@@ -1,10 +1,38 @@
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "cc/pipeline/pipeline.h"
+#include "cc/plan/report.h"
+#include "llvm/Support/raw_ostream.h"
 #include "python/bindings/records.h"
 
 namespace matlower::python {
 
-absl::StatusOr<llvm::json::Array> DescribePlans(llvm::Module& /*module*/,
-                                                const Settings& /*settings*/) {
-  return absl::UnimplementedError("this build has no planner");
+namespace json = llvm::json;
+
+absl::StatusOr<json::Array> DescribePlans(llvm::Module& module,
+                                          const Settings& settings) {
+  json::Array plans;
+  const auto record = [&](const Plan& plan) {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    PrintPlan(plan, stream);
+    plans.push_back(PlanToJson(plan));
+    (*plans.back().getAsObject())["text"] = text;
+  };
+  const absl::Status status =
+      WithStageContext(module, settings, [&](const StageContext& context) {
+        const std::vector<const Stage*> all = DefaultStages(context.options);
+        const auto earlier = llvm::ArrayRef(all).take_until(
+            [](const Stage* stage) { return stage->name == "emit"; });
+        absl::Status prepared = RunStages(module, earlier, context).status();
+        if (!prepared.ok()) return prepared;
+        return ForEachPlan(module, context, record).status();
+      });
+  if (!status.ok()) return status;
+  return plans;
 }
 
 }  // namespace matlower::python

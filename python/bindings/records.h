@@ -11,8 +11,8 @@
 
 namespace matlower::python {
 
-// For each defined function, its "name", its "reshapes", and in program order
-// the "values" that have a shape or are read by one that has:
+// For each defined function, its "name", its "reshapes", and operands first,
+// the "values" that have a shape or are vectors connected to one that has:
 //
 //   {"name", "kind", "line", "operands": [index, ...], "intrinsic"}
 //

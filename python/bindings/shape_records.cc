@@ -7,7 +7,9 @@
 #include "cc/ir/matrix_ops.h"
 #include "cc/shape/shape_map.h"
 #include "llvm/ADT/DenseMap.h"
-#include "llvm/IR/InstIterator.h"
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/IR/CFG.h"
 #include "llvm/IR/ModuleSlotTracker.h"
 
 namespace matlower::python {
@@ -29,14 +31,55 @@ std::string KindOf(const llvm::Value& value) {
   return inst != nullptr ? inst->getOpcodeName() : "parameter";
 }
 
+// Operands come before their users, but for those carried around a loop.
+std::vector<const llvm::Value*> InOrder(const llvm::Function& function) {
+  llvm::SmallSetVector<const llvm::BasicBlock*, 8> blocks;
+  blocks.insert_range(
+      llvm::ReversePostOrderTraversal<const llvm::Function*>(&function));
+  blocks.insert_range(llvm::make_pointer_range(function));
+  std::vector<const llvm::Value*> values;
+  llvm::append_range(values, llvm::make_pointer_range(function.args()));
+  for (const llvm::BasicBlock* block : blocks) {
+    llvm::append_range(values, llvm::make_pointer_range(*block));
+  }
+  return values;
+}
+
+// Shuffles, insertions and calls have no shape, but join values that have.
+llvm::SmallSetVector<const llvm::Value*, 16> ConnectedToMatrices(
+    llvm::ArrayRef<const llvm::Value*> values, const ShapeMap& shapes) {
+  llvm::SmallSetVector<const llvm::Value*, 16> connected;
+  for (const llvm::Value* value : values) {
+    if (shapes.FactOf(value) != nullptr || IsWide(value->getType()) ||
+        value->getType()->isX86_AMXTy()) {
+      connected.insert(value);
+    }
+  }
+  const auto reach = [&](const llvm::Value* value) {
+    if (value->getType()->isVectorTy() && !llvm::isa<llvm::Constant>(value)) {
+      connected.insert(value);
+    }
+  };
+  for (size_t next = 0; next < connected.size(); ++next) {
+    llvm::for_each(connected[next]->users(), reach);
+    if (const auto* inst = llvm::dyn_cast<llvm::Instruction>(connected[next])) {
+      llvm::for_each(inst->operand_values(), reach);
+    }
+  }
+  return connected;
+}
+
 class ShapeRecord {
  public:
   ShapeRecord(const llvm::Function& function, llvm::ModuleSlotTracker& slots)
       : function_(function), slots_(slots), shapes_(InferShapes(function)) {
     slots.incorporateFunction(function);
-    for (const llvm::Argument& parameter : function.args()) Consider(parameter);
-    for (const llvm::Instruction& inst : llvm::instructions(function)) {
-      Consider(inst);
+    const std::vector<const llvm::Value*> all = InOrder(function);
+    const auto connected = ConnectedToMatrices(all, shapes_);
+    for (const llvm::Value* value : all) {
+      if (!connected.contains(value)) continue;
+      indices_[value] = values_.size();
+      values_.push_back(value);
     }
   }
 
@@ -56,21 +99,6 @@ class ShapeRecord {
   }
 
  private:
-  // Shuffles, insertions and calls have no shape, but join those that have.
-  void Consider(const llvm::Value& value) {
-    const auto has_shape = [&](const llvm::Value* other) {
-      return shapes_.FactOf(other) != nullptr;
-    };
-    const auto* inst = llvm::dyn_cast<llvm::Instruction>(&value);
-    if (has_shape(&value) ||
-        (value.getType()->isVectorTy() &&
-         (llvm::any_of(value.users(), has_shape) ||
-          (inst && llvm::any_of(inst->operand_values(), has_shape))))) {
-      indices_[&value] = values_.size();
-      values_.push_back(&value);
-    }
-  }
-
   std::string NameOf(const llvm::Value& value) {
     if (value.hasName()) return value.getName().str();
     const int slot =

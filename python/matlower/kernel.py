@@ -277,7 +277,7 @@ class Kernel:
             if (
                 any(self._records[i]["noalias"] for i in pair)
                 and any(self._records[i]["writes"] for i in pair)
-                and np.may_share_memory(*(arrays[i] for i in pair))
+                and np.may_share_memory(arrays[pair[0]], arrays[pair[1]])
             ):
                 first, second = (self.parameters[i].name for i in pair)
                 raise InvalidValueError(

@@ -1,127 +1,137 @@
 """The planner's choices, as data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from html import escape
-from typing import Any, TypeVar
+from typing import Any
 
 from matlower import _views
 from matlower._names import Names
 
+_Record = Mapping[str, Any]
+
 
 @dataclass(frozen=True)
-class ProductPlan:
-    """How one m x k times k x n product is computed.
+class Step:
+    """One piece of code to emit. A `line` is that of a debug location, or 0.
 
     Attributes:
-        expression: All that its kernel computes.
-        kernel: The instruction at the heart of it.
-        block: The rows and columns of the result that are summed in registers at a time.
-        lanes: The elements in one register.
-        fused: The values that are computed along with it, and never stored.
-        overlap: What is done about a result that may overlap an operand.
+        expression: What it computes, with the shapes.
+        method: How, in words.
+        fused: The values that it computes; only the first is ever stored.
+        overlap: Whether its result can overlap an operand: "impossible", "checked" at
+            run time, or "assumed".
+        notes: What held it back, and the cure.
     """
 
-    name: str
     line: int
+    expression: str
+    method: str
+    fused: tuple[str, ...]
+    overlap: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Product(Step):
+    """A step that multiplies an m x k by a k x n matrix.
+
+    Attributes:
+        kernel: The instruction at the heart of it.
+        block: The rows and columns of the result that are summed in registers at once.
+        lanes: The elements in one register.
+    """
+
     m: int
     k: int
     n: int
-    expression: str
     kernel: str
-    block: Sequence[int]
+    block: tuple[int, int]
     lanes: int
     packs_lhs: bool
     packs_rhs: bool
-    fused: Sequence[str]
-    overlap: str
 
 
 @dataclass(frozen=True)
-class ValuePlan:
-    """Where one matrix lives."""
+class Storage:
+    """Where one matrix lives. `bytes` is the size of its slot, if it has one."""
 
     name: str
     line: int
     rows: int
     cols: int
     home: str
+    bytes: int
 
 
-@dataclass(frozen=True)
-class Note:
-    """Something that held the planner back, and the cure."""
-
-    line: int
-    message: str
-
-
-_Row = TypeVar("_Row", ProductPlan, ValuePlan, Note)
-
-
-def _rows(kind: type[_Row], records: Sequence[Mapping[str, Any]]) -> tuple[_Row, ...]:
-    return tuple(
-        kind(*(record[column.name] for column in fields(kind))) for record in records
+def _step(record: _Record) -> Step:
+    product = record["product"]
+    common = (
+        (product or record)["line"] or 0,
+        record["expression"],
+        record["method"],
+        tuple(value["name"] for value in record["fused"]),
+        record["overlap"],
+        tuple(record["notes"]),
+    )
+    if not product:
+        return Step(*common)
+    blocking = record["blocking"]
+    keys = ("m", "k", "n", "kernel", "packs_lhs", "packs_rhs")
+    return Product(
+        *common,
+        **{key: product[key] for key in keys},
+        block=(blocking["rows"], blocking["cols"]),
+        lanes=blocking["lanes"],
     )
 
 
-@dataclass(frozen=True, repr=False)
 class Plan:
-    """One function's plan. It prints as `print<matlower-plan>` does; `record` has every detail.
+    """One function's plan. It prints as `print<matlower-plan>` does.
 
     Plans are column-major: a row-major module's are those of the transposed matrices.
+
+    Attributes:
+        record: All that the planner recorded, as dictionaries and lists.
     """
 
-    function: str
-    target: str
-    products: tuple[ProductPlan, ...]
-    values: tuple[ValuePlan, ...]
-    notes: tuple[Note, ...]
-    stack_bytes: int
-    heap_bytes: int
-    record: Mapping[str, Any] = field(compare=False)
+    def __init__(self, record: _Record) -> None:
+        self.record = record
+        self.function: str = record["function"]
+        self.target = "{isa}, {registers} registers of {vector_bits} bits".format(
+            **record["target"]
+        )
+        self.steps = tuple(map(_step, record["steps"]))
+        self.products = tuple(step for step in self.steps if isinstance(step, Product))
+        self.values = tuple(
+            Storage(
+                m["name"], m["line"] or 0, m["rows"], m["cols"], m["home"], m["bytes"]
+            )
+            for m in record["matrices"]
+        )
+        self.notes: tuple[str, ...] = tuple(record["notes"])
+        self.stack_bytes: int = record["stack_bytes"]
+        self.heap_bytes: int = record["heap_bytes"]
 
     def __repr__(self) -> str:
         return str(self.record["text"]).rstrip()
 
     def _repr_html_(self) -> str:
-        products = [
-            (
-                p.expression,
-                f"{p.m}x{p.k} by {p.k}x{p.n}",
-                p.kernel,
-                "x".join(map(str, p.block)),
-                ", ".join(p.fused),
-            )
-            for p in self.products
-        ]
+        steps = [(s.expression, s.method, "; ".join(s.notes)) for s in self.steps]
         values = [(v.name, f"{v.rows}x{v.cols}", v.home) for v in self.values]
-        headings = ("computes", "product", "kernel", "block", "fused")
+        title = f"@{self.function}: {self.target}"
         return (
-            _views.table_html(f"@{self.function} on {self.target}", headings, products)
+            _views.table_html(title, ("step", "method", "held back by"), steps)
             + _views.table_html("Values", ("value", "shape", "home"), values)
-            + "".join(f"<p>{escape(note.message)}</p>" for note in self.notes)
+            + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         )
 
 
 class Plans(Names[Plan]):
     """Maps the name of each function that has something to lower to its plan."""
 
-    def __init__(self, records: Sequence[Mapping[str, Any]]) -> None:
-        plans = {
-            record["function"]: Plan(
-                record["function"],
-                record["target"],
-                _rows(ProductPlan, record["products"]),
-                _rows(ValuePlan, record["values"]),
-                _rows(Note, record["notes"]),
-                record["stack_bytes"],
-                record["heap_bytes"],
-                record,
-            )
-            for record in records
-        }
-        super().__init__("planned function", plans)
+    def __init__(self, records: Sequence[_Record]) -> None:
+        super().__init__("planned function", {r["function"]: Plan(r) for r in records})
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.values())) or "nothing to lower"

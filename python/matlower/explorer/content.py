@@ -11,17 +11,16 @@ from typing import Any
 
 from matlower import _native
 from matlower.errors import CompileError, InvalidValueError, UnsupportedError
-from matlower.explorer import assembly
+from matlower.explorer import assembly, pictures
 from matlower.explorer.listing import ASSEMBLY_LEXER, IR_LEXER, Line, LinePool
 from matlower.module import Module, Remark
-from matlower.plans import Plan, ProductPlan
 
 Record = dict[str, Any]
 
 # The tabs that are not a stage of the registry.
 _VIEWS = {
     "source": "The IR as it came in.",
-    "shapes": "Shapes spread from the matrix intrinsics, forwards and backwards. Select a value to see why.",
+    "shapes": "Shapes spread from the intrinsics. Select a value to see why it has its own.",
     "plan": "What is fused, which kernel and blocking each product gets, and where values live.",
     "assembly": "The machine code, after a short list of LLVM's passes.",
     "counts": "Static counts: a loop's body counts once. A dash is a figure that a stage cannot know.",
@@ -147,7 +146,7 @@ class _Lowering:
         for function in self._module._snapshot.shapes():
             if function["name"] in self.tabs:
                 nodes = [
-                    _node(value, index)
+                    pictures.node(value, index)
                     for index, value in enumerate(function["values"])
                 ]
                 shaped = sum(bool(node["shape"]) for node in nodes)
@@ -158,7 +157,7 @@ class _Lowering:
         plans = module.plan(self._cpu, **self._options)
         for name, tabs in self.tabs.items():
             idle = {"note": "Nothing to plan.", "idle": True}
-            tabs["plan"] = _plan_tab(plans[name]) if name in plans else idle
+            tabs["plan"] = pictures.plan_tab(plans[name]) if name in plans else idle
 
     def _assembly(self) -> None:
         text, rows = self._module._snapshot.assembly(self._settings)
@@ -191,77 +190,6 @@ class _Lowering:
                     **counts
                 ),
             }
-
-
-def _node(value: Record, index: int) -> Record:
-    return {
-        "name": f"%{value['name']}" if value["name"] else "",
-        "kind": value["kind"],
-        "intrinsic": value["intrinsic"],
-        # A parameter has no line, but can be selected all the same.
-        "operation": value["line"] or -1 - index,
-        "operands": value["operands"],
-        "shape": f"{value['rows']}×{value['cols']}" if "rows" in value else "",
-        "round": value.get("round", 0),
-        "source": value.get("source"),
-        "reason": "{reason} (round {round}, {direction})".format(**value)
-        if "rows" in value
-        else "",
-    }
-
-
-def _product(product: ProductPlan) -> Record:
-    rows, cols = product.block
-    edges = [
-        f"{left} {what}{'s' * (left > 1)}"
-        for what, size, block in (("row", product.m, rows), ("column", product.n, cols))
-        if size > block and (left := size % block)
-    ]
-    packed = [
-        name
-        for name, packs in (("A", product.packs_lhs), ("B", product.packs_rhs))
-        if packs
-    ]
-    facts = {
-        "Kernel": f"{product.kernel}, {product.lanes} lanes",
-        "Block": f"{rows}×{cols}",
-        "Edges": " and ".join(edges) or "none",
-        "Packed": " and ".join(packed) or "nothing",
-        "Fused": ", ".join(product.fused) or "nothing",
-        "Overlap": product.overlap,
-    }
-    return {
-        **{
-            key: getattr(product, key)
-            for key in ("m", "k", "n", "block", "packs_lhs", "packs_rhs")
-        },
-        "title": product.expression,
-        "operation": product.line,
-        "facts": [fact for fact in facts.items() if fact[1]],
-    }
-
-
-def _plan_tab(plan: Plan) -> Record:
-    values = [
-        {
-            "name": v.name,
-            "operation": v.line,
-            "shape": f"{v.rows}×{v.cols}",
-            "home": v.home,
-        }
-        for v in plan.values
-    ]
-    return {
-        "plan": {
-            "products": list(map(_product, plan.products)),
-            "values": values,
-            "text": repr(plan),
-        },
-        "remarks": [
-            {"text": note.message, "operation": note.line} for note in plan.notes
-        ],
-        "note": f"{plan.target}; {plan.stack_bytes} stack bytes, {plan.heap_bytes} heap bytes",
-    }
 
 
 def gather(module: Module, variants: Sequence[Mapping[str, Any]]) -> Record:

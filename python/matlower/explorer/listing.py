@@ -18,7 +18,7 @@ IR_LEXER = LlvmLexer(stripnl=False)
 ASSEMBLY_LEXER = GasLexer(stripnl=False)
 
 # The page's class for each kind of token; the first that fits counts.
-_CLASSES = (
+_CLASSES: tuple[tuple[Any, str], ...] = (
     (Token.Comment, "c"),
     (Token.Keyword.Type, "t"),
     (Token.Keyword, "k"),

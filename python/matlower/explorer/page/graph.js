@@ -2,7 +2,7 @@
 
 const NODE = { width: 164, height: 40, stepX: 180, stepY: 62, letters: 21 };
 
-// Nodes are in program order, so an operand that comes later is carried round a loop.
+// Operands come first among the nodes, so one that comes later is carried round a loop.
 function connectedParts(nodes) {
   const neighbours = nodes.map((node) => [...node.operands]);
   nodes.forEach((node, id) => node.operands.forEach((operand) => neighbours[operand].push(id)));

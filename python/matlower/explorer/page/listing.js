@@ -1,7 +1,7 @@
 // Code in a scrolling list. Only the rows in sight exist, so length costs nothing.
 
 const ROW_HEIGHT = 18;
-const SPARE_ROWS = 20;
+const SPARE_ROWS = 100;
 const CHANGES = ["", "added", "removed"];
 
 class Listing {
@@ -20,10 +20,10 @@ class Listing {
     this.element = html("div", {
       class: "listing", tabindex: 0, role: "group",
       "aria-label": "Code. Arrow keys move, and Enter selects a line's operation.",
-      onscroll: () => this.draw(),
+      onscroll: () => this.follow(),
       onkeydown: (event) => this.onKey(event),
     }, this.sheet);
-    new ResizeObserver(() => this.draw()).observe(this.element);
+    new ResizeObserver(() => this.follow()).observe(this.element);
   }
 
   text(row) {
@@ -37,7 +37,6 @@ class Listing {
     const first = this.rows.findIndex(mine);
     const start = first >= 0 || !this.showDiff ? first : this.rows.findIndex((row) => row[2]);
     if (reveal && start >= 0 && (first >= 0 || !this.drawn)) this.moveTo(start, true);
-    this.drawn = true;
     this.draw();
     return this.rows.filter((row) => mine(row) && CHANGES[row[2]] !== "removed").length;
   }
@@ -93,11 +92,23 @@ class Listing {
     this.select(this.rows[index][1], this);
   }
 
-  draw() {
+  rowsInSight() {
     const { scrollTop, clientHeight } = this.element;
-    const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
-    const visible = this.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2 * SPARE_ROWS);
-    this.sheet.replaceChildren(...visible.map((row, offset) => this.drawRow(row, first + offset)));
+    return [Math.floor(scrollTop / ROW_HEIGHT), Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT)];
+  }
+
+  // Drawing drops the reader's text selection, so scrolling does it only when it must.
+  follow() {
+    const [first, end] = this.rowsInSight();
+    if (!this.drawn || first < this.drawn[0] || end > this.drawn[1]) this.draw();
+  }
+
+  draw() {
+    const [top, bottom] = this.rowsInSight();
+    const first = Math.max(0, top - SPARE_ROWS);
+    this.drawn = [first, bottom + SPARE_ROWS];
+    const rows = this.rows.slice(...this.drawn);
+    this.sheet.replaceChildren(...rows.map((row, offset) => this.drawRow(row, first + offset)));
   }
 
   drawRow([line, operation, change], index) {

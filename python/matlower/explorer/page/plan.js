@@ -52,14 +52,16 @@ class PlanView {
         html("div", {},
           html("code", {}, link(product.title, product.operation, choose)),
           html("dl", {}, product.facts.map(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]))))));
-    const values = plan.values.map(({ operation, name, shape, home }) =>
+    const row = ([operation, subject, ...cells]) =>
       item(operation, html("tr", {},
-        html("td", {}, html("code", {}, link(name, operation, choose))),
-        html("td", {}, shape), html("td", {}, home))));
+        html("td", {}, html("code", {}, link(subject, operation, choose))),
+        cells.map((cell) => html("td", {}, cell))));
+    const section = (title, headings, rows) =>
+      rows.length ? [html("h3", {}, title), table("", headings, rows.map(row))] : null;
     this.element = html("div", { class: "scroll plan" },
       products.length ? html("p", { class: "key" }, key) : null, products,
-      values.length ? [html("h3", {}, "Where each value lives"), table("", ["Value", "Shape", "Home"], values)] : null,
-      html("h3", {}, "The plan as text"), html("pre", {}, plan.text));
+      section("Steps with no product", ["Step", "Method"], plan.steps),
+      section("Where each value lives", ["Value", "Shape", "Home", "Bytes"], plan.values));
   }
 
   mark(operation, reveal) {
