@@ -13,6 +13,9 @@ llvm::ArrayRef<OptionInfo> AllOptions() {
       {"row-major", "Matrices are laid out row by row", &Options::row_major},
       {"amx-emulate", "Run AMX tile intrinsics on ordinary vector registers",
        &Options::amx_emulate},
+      {"amx-registers",
+       "Always assign AMX tile registers, not leaving it to LLVM",
+       &Options::amx_registers},
   };
   return kOptions;
 }

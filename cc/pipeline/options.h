@@ -15,6 +15,7 @@ struct Options {
   bool allow_contract = false;
   bool row_major = false;
   bool amx_emulate = false;
+  bool amx_registers = false;
 };
 
 struct OptionInfo {

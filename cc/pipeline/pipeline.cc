@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "cc/amx/emulate.h"
 #include "cc/ir/layout.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/pipeline/planning.h"
@@ -183,7 +184,10 @@ Outcome Lower(llvm::Module& module, const StageContext& context) {
 Outcome LowerLeftovers(llvm::Module& module, const StageContext& context) {
   llvm::DenseSet<const llvm::Function*> chosen;
   for (const llvm::Function& function : module) {
-    if (HasLeftovers(function)) chosen.insert(&function);
+    if (HasLeftovers(function) ||
+        (context.options.amx_emulate && NeedsTileEmulation(function))) {
+      chosen.insert(&function);
+    }
   }
   Runner runner(module, context.options);
   for (const Stage* stage : DefaultStages(context.options)) {

@@ -2,9 +2,12 @@
 
 #include <vector>
 
+#include "cc/amx/emulate.h"
+#include "cc/amx/lower_types.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
+#include "cc/pipeline/tile_stages.h"
 #include "cc/transpose/transposes.h"
 #include "llvm/IR/InstIterator.h"
 
@@ -30,6 +33,11 @@ absl::StatusOr<bool> RunTransposes(llvm::Function& function,
 
 llvm::ArrayRef<Stage> AllStages() {
   static constexpr Stage kStages[] = {
+      {"amx-emulate", "Replaces AMX tile intrinsics with portable vector code",
+       [](const Options& options) { return options.amx_emulate; },
+       NeedsTileEmulation, RunAmxEmulate},
+      {"amx-types", "Turns casts of AMX tiles into tile loads and stores",
+       Always, HasTileValues, RunAmxTypes},
       {"transposes",
        "Folds, sinks and lifts transposes, and re-brackets chains of products",
        UnlessMinimal, HasMatrixIntrinsic, RunTransposes},
@@ -52,7 +60,7 @@ std::vector<const Stage*> DefaultStages(const Options& options) {
 }
 
 bool HasLeftovers(const llvm::Function& function) {
-  return HasMatrixIntrinsic(function);
+  return HasMatrixIntrinsic(function) || HasTileValues(function);
 }
 
 }  // namespace matlower

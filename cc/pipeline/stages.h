@@ -26,6 +26,8 @@ using TtiLookup =
 struct StageContext {
   Options options;
   TtiLookup tti;
+  // Whether LLVM's back end comes next, with no other pass in between.
+  bool is_before_codegen = false;
 };
 
 struct Stage {

@@ -11,6 +11,7 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/raw_ostream.h"
+#include "llvm/Target/TargetMachine.h"
 
 namespace matlower {
 namespace {
@@ -113,7 +114,9 @@ void MatlowerPass::printPipeline(
 
 void LowerForCodegen(llvm::Module& module, const llvm::TargetMachine& machine) {
   MachineTti tti(&machine);
-  Diagnose(LowerLeftovers(module, {OptionsFromCommandLine(), tti}));
+  Options options = OptionsFromCommandLine();
+  options.amx_registers |= machine.getOptLevel() == llvm::CodeGenOptLevel::None;
+  Diagnose(LowerLeftovers(module, {options, tti, /*is_before_codegen=*/true}));
 }
 
 }  // namespace matlower

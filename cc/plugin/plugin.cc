@@ -1,5 +1,6 @@
 // The plugin's entry point: where its passes go in LLVM's pipelines.
 
+#include <string>
 #include <utility>
 
 #include "cc/plugin/passes.h"
@@ -34,22 +35,26 @@ void RegisterCallbacks(llvm::PassBuilder& builder) {
   // -O0 no later extension point comes ahead of LLVM's own matrix pass.
   builder.registerPipelineStartEPCallback(
       [](ModulePassManager& passes, OptimizationLevel level) {
-        if (level == OptimizationLevel::O0) AddPass(passes, "matlower");
+        if (level == OptimizationLevel::O0)
+          AddPass(passes, "matlower<amx-registers>");
       });
 
   // After inlining and simplification, and before the vectorisers. Compiles
   // for both kinds of LTO get here too, so the linker needs no plugin.
-  builder.registerOptimizerEarlyEPCallback(
-      [](ModulePassManager& passes, OptimizationLevel level,
-         llvm::ThinOrFullLTOPhase /*phase*/) {
-        AddPass(passes, level == OptimizationLevel::O0 ? "matlower-leftovers"
-                                                       : "matlower");
-      });
+  builder.registerOptimizerEarlyEPCallback([](ModulePassManager& passes,
+                                              OptimizationLevel level,
+                                              llvm::ThinOrFullLTOPhase phase) {
+    std::string pass =
+        level == OptimizationLevel::O0 ? "matlower-leftovers" : "matlower";
+    // A linker runs no hook to look at the tiles again before code generation.
+    if (phase != llvm::ThinOrFullLTOPhase::None) pass += "<amx-registers>";
+    AddPass(passes, pass);
+  });
 
   // For a linker that loads the plugin to take bitcode from other front ends.
   builder.registerFullLinkTimeOptimizationEarlyEPCallback(
       [](ModulePassManager& passes, OptimizationLevel /*level*/) {
-        AddPass(passes, "matlower-leftovers");
+        AddPass(passes, "matlower-leftovers<amx-registers>");
       });
 }
 

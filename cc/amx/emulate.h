@@ -1,0 +1,30 @@
+// The stage matlower-amx-emulate.
+
+#ifndef MATLOWER_CC_AMX_EMULATE_H_
+#define MATLOWER_CC_AMX_EMULATE_H_
+
+#include "absl/status/statusor.h"
+#include "llvm/IR/Function.h"
+
+namespace matlower {
+
+// Whether EmulateTiles would change `fn`.
+bool NeedsTileEmulation(const llvm::Function& fn);
+
+// Replaces every tile intrinsic in `fn` with IR that runs on any CPU.
+//
+// x86_amx values become stack slots. Named tile registers and their
+// configuration become one thread-local variable, shared by all emulated
+// modules of a program. A request to Linux for permission to use tiles is
+// reported as granted.
+//
+// Products become calls to internal functions, added at the end of the module,
+// which hold column-major llvm.matrix IR for the later stages to lower.
+//
+// Returns whether `fn` changed; errors are those of LowerTileCasts, and
+// InvalidArgument for a register that does not exist or is named twice.
+absl::StatusOr<bool> EmulateTiles(llvm::Function& fn);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_AMX_EMULATE_H_
