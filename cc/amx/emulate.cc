@@ -11,9 +11,11 @@
 #include "cc/amx/tile_variables.h"
 #include "cc/ir/remarks.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/InstructionSimplify.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsX86.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 namespace matlower {
 namespace {
@@ -22,21 +24,37 @@ namespace {
 constexpr int kStateBytes = kTileConfigBytes + kTileRegisters * kTileBytes;
 constexpr llvm::Align kAlign = llvm::Align::Constant<kTileRowBytes>();
 
-// syscall(SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA), whose
-// result is used.
-bool AsksForTiles(const llvm::Instruction& inst) {
+const llvm::CallBase* AsUsedCallTo(const llvm::Instruction& inst,
+                                   llvm::StringRef name) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&inst);
-  if (call == nullptr || call->use_empty() || call->arg_size() < 3 ||
-      !call->getType()->isIntegerTy() ||
-      call->getCalledOperand()->getName() != "syscall") {
-    return false;
+  const bool matches = call != nullptr && !call->use_empty() &&
+                       call->getType()->isIntegerTy() &&
+                       call->getCalledOperand()->getName() == name;
+  return matches ? call : nullptr;
+}
+
+bool AsksLinuxForTiles(const llvm::Instruction& inst) {
+  const llvm::CallBase* call = AsUsedCallTo(inst, "syscall");
+  if (call == nullptr || call->arg_size() < kTileRequest.size()) return false;
+  return llvm::all_of(llvm::zip(kTileRequest, call->args()), [](auto pair) {
+    const auto* value = llvm::dyn_cast<llvm::ConstantInt>(std::get<1>(pair));
+    return value != nullptr && value->equalsInt(std::get<0>(pair));
+  });
+}
+
+// Makes generated code take its tile kernels, and drops their fallbacks, which
+// are written for the vector instructions of a CPU with AMX.
+void ChooseTileKernels(llvm::Function& fn) {
+  llvm::SmallVector<llvm::Instruction*> choices;
+  for (llvm::Instruction& inst : llvm::instructions(fn)) {
+    if (AsUsedCallTo(inst, kTilesAreFree) != nullptr) choices.push_back(&inst);
   }
-  const auto is = [&](unsigned index, uint64_t number) {
-    const auto* value =
-        llvm::dyn_cast<llvm::ConstantInt>(call->getArgOperand(index));
-    return value != nullptr && value->equalsInt(number);
-  };
-  return is(0, 158) && is(1, 0x1023) && is(2, 18);
+  for (llvm::Instruction* choice : choices) {
+    llvm::replaceAndRecursivelySimplify(
+        choice, llvm::ConstantInt::get(choice->getType(), 1));
+    choice->eraseFromParent();
+  }
+  if (!choices.empty()) llvm::removeUnreachableBlocks(fn);
 }
 
 void Replace(llvm::Instruction* call, llvm::Value* result) {
@@ -157,7 +175,8 @@ void EmulateOnRegisters(llvm::IntrinsicInst* call, llvm::Value* private_state) {
 }  // namespace
 
 bool NeedsTileEmulation(const llvm::Function& fn) {
-  return UsesTiles(fn) || llvm::any_of(llvm::instructions(fn), AsksForTiles);
+  return UsesTiles(fn) ||
+         llvm::any_of(llvm::instructions(fn), AsksLinuxForTiles);
 }
 
 absl::StatusOr<bool> EmulateTiles(llvm::Function& fn) {
@@ -166,6 +185,7 @@ absl::StatusOr<bool> EmulateTiles(llvm::Function& fn) {
     const absl::StatusOr<bool> lowered = LowerTileCasts(fn);
     if (!lowered.ok()) return lowered;
   }
+  ChooseTileKernels(fn);
   llvm::SmallVector<llvm::IntrinsicInst*> on_registers;
   for (llvm::Instruction& inst : llvm::instructions(fn)) {
     if (!UsesTileRegisters(inst)) continue;
@@ -175,7 +195,7 @@ absl::StatusOr<bool> EmulateTiles(llvm::Function& fn) {
   }
   for (llvm::Instruction& inst : llvm::instructions(fn)) {
     // The request stays, for the sake of any tile code that is not emulated.
-    if (AsksForTiles(inst)) {
+    if (AsksLinuxForTiles(inst)) {
       inst.replaceAllUsesWith(llvm::Constant::getNullValue(inst.getType()));
     } else if (!TileOp::Match(&inst) && !UsesTileRegisters(inst)) {
       continue;

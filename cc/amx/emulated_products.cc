@@ -174,9 +174,9 @@ class ProductEmitter {
 
 }  // namespace
 
-void EmitTileProduct(llvm::IRBuilderBase& builder, llvm::Intrinsic::ID id,
-                     TileProductSize size, llvm::Value* c, llvm::Value* a,
-                     llvm::Value* b) {
+void EmitMatrixProduct(llvm::IRBuilderBase& builder, llvm::Intrinsic::ID id,
+                       TileProductSize size, llvm::Value* c, llvm::Value* a,
+                       llvm::Value* b) {
   ProductEmitter product(builder, size, c, a, b);
   switch (id) {
     case intrinsic::x86_tdpbssd_internal:

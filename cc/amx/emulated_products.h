@@ -17,9 +17,9 @@ struct TileProductSize {
 
 // Emits C += A B for the product whose intrinsic on values is `id`. The tiles
 // are in memory, aligned to 64 bytes and with rows 64 bytes apart.
-void EmitTileProduct(llvm::IRBuilderBase& builder, llvm::Intrinsic::ID id,
-                     TileProductSize size, llvm::Value* c, llvm::Value* a,
-                     llvm::Value* b);
+void EmitMatrixProduct(llvm::IRBuilderBase& builder, llvm::Intrinsic::ID id,
+                       TileProductSize size, llvm::Value* c, llvm::Value* a,
+                       llvm::Value* b);
 
 // What the row reader `id` makes of a row of sixteen dwords.
 llvm::Value* ConvertTileRow(llvm::IRBuilderBase& builder,

@@ -59,22 +59,17 @@ const char* WhyNotLlvm(llvm::Function& fn, llvm::ArrayRef<TileOp> ops,
       (registers > kTileRegisters || back_end == TileBackEnd::kOptimizing)) {
     return "tiles of several shapes may not fit one configuration";
   }
-  const llvm::DominatorTree dominators(fn);
-  llvm::Instruction* first = ops.front().call();
+  // All shapes must be computed before the first tile instruction, but the back
+  // end sinks a computation into the block that uses it.
+  const auto is_early = [&](llvm::Value* extent) {
+    if (llvm::isa<llvm::ConstantInt>(extent)) return true;
+    const auto* inst = llvm::dyn_cast<llvm::Instruction>(extent);
+    return back_end == TileBackEnd::kPresumed && fn.size() == 1 &&
+           (inst == nullptr || inst->comesBefore(ops.front().call()));
+  };
   for (const TileOp& op : ops) {
-    first = dominators.findNearestCommonDominator(first, op.call());
-  }
-  for (const TileOp& op : ops) {
-    // The back end may sink a shape's computation below a tile instruction.
-    const bool is_early =
-        back_end == TileBackEnd::kPresumed &&
-        llvm::all_of(llvm::seq(2U), [&](unsigned index) {
-          auto* inst =
-              llvm::dyn_cast<llvm::Instruction>(op.call()->getOperand(index));
-          return inst == nullptr || (inst->getParent()->isEntryBlock() &&
-                                     dominators.dominates(inst, first));
-        });
-    if (!op.shape().IsConstant() && !is_early) {
+    if (!is_early(op.call()->getOperand(0)) ||
+        !is_early(op.call()->getOperand(1))) {
       return "a shape is computed at run time";
     }
   }

@@ -194,8 +194,8 @@ void FixedProduct(llvm::IRBuilderBase& builder,
              absl::StrCat(Mnemonic(instruction), ".", size.rows, "x",
                           4 * size.cols, "x", 4 * size.depth),
              tiles, [&](llvm::IRBuilderBase& inside, Arguments parameters) {
-               EmitTileProduct(inside, instruction.on_values, size,
-                               parameters[0], parameters[1], parameters[2]);
+               EmitMatrixProduct(inside, instruction.on_values, size,
+                                 parameters[0], parameters[1], parameters[2]);
              });
 }
 

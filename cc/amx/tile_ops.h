@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "cc/target/tiles.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/IR/Dominators.h"
@@ -15,21 +16,6 @@
 #include "llvm/IR/IntrinsicInst.h"
 
 namespace matlower {
-
-inline constexpr int kTileRegisters = 8;
-inline constexpr int kTileRows = 16;
-inline constexpr int kTileRowBytes = 64;
-inline constexpr int kTileBytes = kTileRows * kTileRowBytes;
-
-// The block that ldtilecfg reads: a palette byte, then an i16 width and an i8
-// row count for each register.
-inline constexpr int kTileConfigBytes = 64;
-inline constexpr int kTileConfigWidths = 16;
-inline constexpr int kTileConfigRows = 48;
-
-// Marks a function that names tile registers, but neither takes tile state
-// from its caller nor leaves any to it or to its callees.
-inline constexpr llvm::StringLiteral kPrivateTiles = "matlower-private-tiles";
 
 // One dimension of a tile: an i16 value, or a quarter of it. Equal extents
 // are provably equal at run time.

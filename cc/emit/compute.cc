@@ -10,6 +10,7 @@
 #include "cc/emit/product.h"
 #include "cc/emit/reader.h"
 #include "cc/emit/scalar_steps.h"
+#include "cc/emit/tile_product.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace matlower {
@@ -110,8 +111,11 @@ void DefineWhole(Frame& frame, const Step& step, const Block& block,
 
 void EmitCompute(Frame& frame, const Step& step) {
   if (step.looped && !step.copy_elided) {
-    WriteResult(frame, step,
-                [&](const View& result) { EmitBlocks(frame, step, result); });
+    WriteResult(frame, step, [&](const View& result) {
+      const auto with_vectors = [&] { EmitBlocks(frame, step, result); };
+      if (!step.product || !step.product->tiles) return with_vectors();
+      EmitTileProduct(frame, step, result, with_vectors);
+    });
   } else if (!step.copy_elided) {
     EmitWhole(frame, step);
   }

@@ -100,12 +100,14 @@ void ForEachSpan(
 }
 
 void EmitIf(llvm::IRBuilderBase& builder, llvm::Value* condition,
-            llvm::function_ref<void()> body) {
-  const Gap gap = OpenGap(builder, "matrix.rare");
+            llvm::function_ref<void()> body, bool is_rare) {
+  const Gap gap = OpenGap(builder, is_rare ? "matrix.rare" : "matrix.then");
   builder.SetInsertPoint(gap.head);
   builder.CreateCondBr(
       condition, gap.middle, gap.tail,
-      llvm::MDBuilder(builder.getContext()).createUnlikelyBranchWeights());
+      is_rare
+          ? llvm::MDBuilder(builder.getContext()).createUnlikelyBranchWeights()
+          : nullptr);
   builder.SetInsertPoint(gap.middle);
   MoveBefore(builder, builder.CreateBr(gap.tail));
   body();

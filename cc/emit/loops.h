@@ -28,9 +28,9 @@ void ForEachSpan(
     llvm::IRBuilderBase& builder, int64_t total, int64_t size,
     llvm::function_ref<void(llvm::Value* start, int64_t size)> body);
 
-// Runs `body` if `condition` holds, which is taken to be rare.
+// Runs `body` if `condition` holds, which is mostly rare.
 void EmitIf(llvm::IRBuilderBase& builder, llvm::Value* condition,
-            llvm::function_ref<void()> body);
+            llvm::function_ref<void()> body, bool is_rare = true);
 
 }  // namespace matlower
 

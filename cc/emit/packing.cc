@@ -1,5 +1,6 @@
 #include "cc/emit/packing.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -106,6 +107,39 @@ void PackGroups(llvm::IRBuilderBase& builder, const Step& step,
   }
 }
 
+// As PackGroups, where each column of `from` holds four k side by side.
+void Regroup(llvm::IRBuilderBase& builder, const Step& step, const View& from,
+             const View& to, int64_t rows) {
+  const Product& product = *step.product;
+  const int parts = 4 / product.group;
+  llvm::Value* zero = builder.getInt64(0);
+  ForEachSpan(builder, product.depth / 4, 1, [&](llvm::Value* col, int64_t) {
+    Reader reader(builder, from.Shifted(builder, zero, col), 1);
+    const View out = to.Shifted(
+        builder, zero, builder.CreateMul(col, builder.getInt64(parts)));
+    for (const Lanes& strip : BlockLanes({rows, 1}, step.blocking)) {
+      const auto width = static_cast<int>(strip.size());
+      Lanes bytes =
+          ColumnLanes(4 * std::min<int64_t>(width, rows - strip[0]->row),
+                      4 * strip[0]->row);
+      bytes.resize(4 * strip.size());
+      llvm::Value* groups = reader.Read(bytes);
+      for (int part = 0; part < parts; ++part) {
+        llvm::SmallVector<int> mask;
+        for (int lane = 0; lane < 4 * width; ++lane) {
+          if (lane % 4 / product.group == part) mask.push_back(lane);
+        }
+        llvm::Value* packed = Widen(builder, step.nodes[product.lhs],
+                                    builder.CreateShuffleVector(groups, mask),
+                                    product.packed_element);
+        StoreLanes(builder, out, out.At(InColumn(strip, part)),
+                   builder.CreateBitCast(
+                       packed, llvm::FixedVectorType::get(to.element, width)));
+      }
+    }
+  });
+}
+
 }  // namespace
 
 llvm::Value* Widen(llvm::IRBuilderBase& builder, const Node& operand,
@@ -132,13 +166,16 @@ View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
   llvm::IRBuilderBase& builder = frame.builder();
   const Product& product = *step.product;
   const Node& node = step.nodes[product.lhs];
+  if (product.lhs_is_grouped) row = builder.CreateMul(row, builder.getInt64(4));
   const View from =
       frame.ViewOf(node).Shifted(builder, row, builder.getInt64(0));
   if (product.packed_lhs == kNone) return from;
 
   View panel = frame.ViewOf(product.packed_lhs);
   panel.spare_rows = frame.plan().matrices[product.packed_lhs].stride - rows;
-  if (product.group > 1) {
+  if (product.lhs_is_grouped) {
+    Regroup(builder, step, from, panel, rows);
+  } else if (product.group > 1) {
     PackGroups(builder, step, from, panel, rows);
   } else {
     CopyBlocks(builder, from, panel, {rows, product.depth},

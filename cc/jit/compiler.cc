@@ -40,7 +40,9 @@ absl::StatusOr<Machine> MachineFor(llvm::Module& module,
 }
 
 absl::Status LowerFor(llvm::Module& module, const llvm::TargetMachine& machine,
-                      const Options& options) {
+                      Options options) {
+  // Passes follow, and no hook looks at the tiles again after them.
+  options.amx_registers = true;
   MachineTti tti(&machine);
   absl::Status status = Lower(module, {options, tti}).status();
   if (!status.ok()) return status;

@@ -20,9 +20,10 @@ absl::Status WithPlan(llvm::Function& function, const StageContext& context,
                       llvm::function_ref<absl::Status(const Plan&)> use) {
   std::optional<LocalAliasAnalysis> aliases;
   if (!context.options.minimal) aliases.emplace(function);
+  Target target = DescribeTarget(function, context.tti(function));
+  if (context.options.amx_emulate) target.amx_int8 = target.amx_bf16 = false;
   const absl::StatusOr<Plan> plan =
-      MakePlan(function, InferShapes(function),
-               DescribeTarget(function, context.tti(function)),
+      MakePlan(function, InferShapes(function), target,
                {.allow_contract = context.options.allow_contract,
                 .aliases = aliases ? &aliases->results() : nullptr});
   // It holds handles on instructions that `use` may erase.

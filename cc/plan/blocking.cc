@@ -7,6 +7,7 @@
 #include "cc/plan/cost_model.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
+#include "cc/plan/tile_kernel.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
@@ -186,6 +187,7 @@ void BlockProduct(Plan& plan, Step& step) {
     PackLhsIfReused(plan, step);
   }
   ChooseDepthLoop(plan, step);
+  PlanTileKernel(plan, step, IsAlongColumns(plan, step.nodes[product.rhs]));
 }
 
 }  // namespace
@@ -200,6 +202,7 @@ void ChooseLoops(Plan& plan) {
     step.looped = !FitsRegisters(step.shape(), lanes, plan.target);
     if (!step.product) continue;
     Product& product = *step.product;
+    step.looped |= SuitsTiles(product, plan.target);
     product.looped =
         step.looped || product.group > 1 ||
         RegisterCount(step.shape(), step.blocking) * product.depth >

@@ -74,7 +74,12 @@ std::string ProductMethod(const Plan& plan, const Step& step) {
     absl::StrAppend(&text, ", left operand packed");
   if (product.packed_rhs != kNone)
     absl::StrAppend(&text, ", right operand packed");
-  return text;
+  if (!product.tiles) return text;
+  return absl::StrCat(
+      "AMX tile kernel, 2x2 tiles of ", ShapeText(product.tiles->tile), ", ",
+      product.tiles->depth * product.tiles->group, " deep, ",
+      product.tiles->packed_rhs != kNone ? "both operands" : "left operand",
+      " packed; where tiles are refused, ", text);
 }
 
 void AddProductHindrances(const Plan& plan, const Product& product,

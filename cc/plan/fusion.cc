@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "cc/plan/access.h"
+#include "cc/plan/grouped_operand.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
+#include "cc/plan/tile_kernel.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallPtrSet.h"
@@ -344,6 +346,11 @@ class StepBuilder {
 
   void VisitShuffle(llvm::ShuffleVectorInst& shuffle,
                     const Requests& requests) {
+    if (requests.size() == 1 && ReadGroups(plan_.steps[requests[0].step],
+                                           requests[0].node, plan_.target)) {
+      Ask(requests[0]);
+      return;
+    }
     const std::optional<Rearrangement> layout = SplitMask(
         shuffle.getShuffleMask(), LaneCount(shuffle.getOperand(0)->getType()),
         values_.ShapeOf(&shuffle));
@@ -395,7 +402,8 @@ class StepBuilder {
     const std::optional<Product>& product = plan_.steps[request.step].product;
     if (!product || (node.role != Role::kLhs && node.role != Role::kRhs) ||
         node.widening != nullptr || FindWidening(&cast) == nullptr ||
-        !HasDotKernel(*product, plan_.target)) {
+        !(HasDotKernel(*product, plan_.target) ||
+          SuitsTiles(*product, plan_.target))) {
       return false;
     }
     node.widening = &cast;

@@ -118,6 +118,22 @@ enum class InnerStep : uint8_t {
   kArmBf16,
 };
 
+// A second kernel for a product, on AMX tiles. It runs where Linux permits.
+struct TileKernel {
+  // The operands' type, and how many consecutive k fill a dword.
+  llvm::Type* element = nullptr;
+  int group = 1;
+  // The part of the result in one tile. A block is two tiles by two.
+  Shape tile;
+  // The loop over k has `steps` trips of `depth` groups, padded with zeros.
+  int64_t steps = 0;
+  int64_t depth = 0;
+  // Scratch matrices: the operands as in Product, and one block's sums.
+  int packed_lhs = kNone;
+  int packed_rhs = kNone;
+  int sums = kNone;
+};
+
 struct Product {
   MatrixMultiply* call = nullptr;
   // Nodes. Where the step computes the transpose of `call`, they are its
@@ -147,6 +163,11 @@ struct Product {
   // right, in the order that the inner step reads them.
   int packed_lhs = kNone;
   int packed_rhs = kNone;
+
+  // The program keeps the left operand's bytes in groups of four k already:
+  // element (r, k) is (4 * r + k % 4, k / 4) of what its node reads.
+  bool lhs_is_grouped = false;
+  std::optional<TileKernel> tiles;
 
   bool MayReorder() const {
     return call->getType()->isIntOrIntVectorTy() || flags.allowReassoc();

@@ -12,6 +12,7 @@
 #include "cc/plan/memory_effects.h"
 #include "cc/plan/placement.h"
 #include "cc/plan/slots.h"
+#include "cc/plan/tile_kernel.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -108,6 +109,7 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   Plan plan;
   plan.function = &function;
   plan.target = target;
+  RestrictTiles(function, plan.target);
   plan.allow_contract = options.allow_contract;
 
   const LoweredValues values(function, shapes);

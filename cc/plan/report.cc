@@ -65,18 +65,28 @@ json::Value MatrixToJson(const Plan& plan, const Matrix& matrix,
       {"line", Line(matrix.value)}};
 }
 
+json::Value TilesToJson(const TileKernel& tiles) {
+  return json::Object{{"rows", tiles.tile.rows},
+                      {"cols", tiles.tile.cols},
+                      {"depth", tiles.depth * tiles.group},
+                      {"steps", tiles.steps},
+                      {"packs_rhs", tiles.packed_rhs != kNone}};
+}
+
 json::Value ProductToJson(const Step& step) {
   const Product& product = *step.product;
-  return json::Object{{"m", step.shape().rows},
-                      {"k", product.depth},
-                      {"n", step.shape().cols},
-                      {"kernel", InnerStepName(product.inner)},
-                      {"group", product.group},
-                      {"unrolled", !product.looped},
-                      {"along_depth", product.along_depth},
-                      {"packs_lhs", product.packed_lhs != kNone},
-                      {"packs_rhs", product.packed_rhs != kNone},
-                      {"line", Line(product.call)}};
+  return json::Object{
+      {"m", step.shape().rows},
+      {"k", product.depth},
+      {"n", step.shape().cols},
+      {"kernel", InnerStepName(product.inner)},
+      {"tiles", product.tiles ? TilesToJson(*product.tiles) : nullptr},
+      {"group", product.group},
+      {"unrolled", !product.looped},
+      {"along_depth", product.along_depth},
+      {"packs_lhs", product.packed_lhs != kNone},
+      {"packs_rhs", product.packed_rhs != kNone},
+      {"line", Line(product.call)}};
 }
 
 json::Value StepToJson(const Step& step, Describer& describer) {

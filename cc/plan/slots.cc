@@ -129,9 +129,11 @@ class SlotAssigner {
              done_before_write ? WriteTime(index) : ReadTime(index + 1));
     }
     if (InSlot(step.result)) AddDefinition(step, index);
+    const Product product = step.product.value_or(Product());
+    const TileKernel tiles = product.tiles.value_or(TileKernel());
     for (const int scratch :
-         {step.detour, step.product ? step.product->packed_lhs : kNone,
-          step.product ? step.product->packed_rhs : kNone}) {
+         {step.detour, product.packed_lhs, product.packed_rhs, tiles.packed_lhs,
+          tiles.packed_rhs, tiles.sums}) {
       if (scratch == kNone) continue;
       ranges_[scratch].Add(ReadTime(index), ReadTime(index + 1), scratch);
     }
