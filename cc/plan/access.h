@@ -68,6 +68,7 @@ struct Patch {
   Coord origin;
   unsigned input = 0;
   Access access;
+  bool operator==(const Patch&) const = default;
 };
 
 // A transpose or shuffle, as rectangles. Lanes in none of them are poison.

@@ -17,6 +17,7 @@ namespace {
 
 // A product of up to this many vector multiplies has no loop.
 constexpr int64_t kMaxUnrolledMultiplies = 40;
+constexpr int64_t kMaxRegisterBroadcasts = 18;
 // Registers in one trip of an element-wise loop.
 constexpr int64_t kElementWiseRegisters = 4;
 // A left operand that spans more leaves the L1 cache between column blocks.
@@ -190,6 +191,18 @@ void BlockProduct(Plan& plan, Step& step) {
   PlanTileKernel(plan, step, IsAlongColumns(plan, step.nodes[product.rhs]));
 }
 
+bool ShouldUnroll(const Plan& plan, const Step& step) {
+  const Product& product = *step.product;
+  const Node& rhs = step.nodes[product.rhs];
+  // A loop keeps the right operand in memory, where broadcasts are free.
+  const bool shuffles_much = plan.MatrixOf(rhs).home == Home::kRegisters &&
+                             step.blocking.columns_per_register == 1 &&
+                             rhs.access.extent.size() > kMaxRegisterBroadcasts;
+  return product.group == 1 && !shuffles_much &&
+         RegisterCount(step.shape(), step.blocking) * product.depth <=
+             kMaxUnrolledMultiplies;
+}
+
 }  // namespace
 
 void ChooseLoops(Plan& plan) {
@@ -203,10 +216,7 @@ void ChooseLoops(Plan& plan) {
     if (!step.product) continue;
     Product& product = *step.product;
     step.looped |= SuitsTiles(product, plan.target);
-    product.looped =
-        step.looped || product.group > 1 ||
-        RegisterCount(step.shape(), step.blocking) * product.depth >
-            kMaxUnrolledMultiplies;
+    product.looped = step.looped || !ShouldUnroll(plan, step);
     // A loop over k keeps each column in registers of its own.
     if (product.looped && RegisterCount(step.shape(), {.lanes = lanes}) >
                               plan.target.vector_registers / 2) {

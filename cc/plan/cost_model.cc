@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace matlower {
@@ -53,7 +54,7 @@ double BlockCycles(Shape block, int lanes, const Product& product,
   return steps * (per_step + kLoadPenalty * loads) + kCyclesPerBlock;
 }
 
-double ProductCycles(Shape result, Shape block, int lanes,
+double BlockedCycles(Shape result, Shape block, int lanes,
                      const Product& product, const Target& target) {
   double cycles = 0;
   for (const auto [rows, row_blocks] :
@@ -87,7 +88,7 @@ Shape BestProductBlock(Shape result, int lanes, const Product& product,
       if (vectors * cols + operands + spare > target.vector_registers) break;
       const Shape block{std::min(vectors * lanes, result.rows), cols};
       const double cycles =
-          ProductCycles(result, block, lanes, product, target);
+          BlockedCycles(result, block, lanes, product, target);
       if (cycles < best_cycles) {
         best = block;
         best_cycles = cycles;
@@ -95,6 +96,31 @@ Shape BestProductBlock(Shape result, int lanes, const Product& product,
     }
   }
   return best;
+}
+
+double ProductCycles(Shape result, int lanes, const Product& product,
+                     const Target& target) {
+  return BlockedCycles(result, BestProductBlock(result, lanes, product, target),
+                       lanes, product, target);
+}
+
+double CopyCycles(Shape result, int lanes, const Target& target) {
+  // A column's last rows are stored in pieces.
+  const int64_t stores =
+      result.rows / lanes * (target.double_pumped ? 2 : 1) +
+      llvm::popcount(static_cast<uint64_t>(result.rows % lanes));
+  return static_cast<double>(stores * result.cols);
+}
+
+double TransposeCycles(Shape result, int lanes, const Target& target) {
+  // A register takes a load for each 128 bits, and about two shuffles.
+  const double per_register =
+      1 + std::max(1, target.vector_bits / 128) / kLoadsPerCycle;
+  return std::max(
+      CopyCycles(result, lanes, target),
+      (target.double_pumped ? 1.5 : 1) * per_register *
+          static_cast<double>(llvm::divideCeilSigned(result.rows, lanes) *
+                              result.cols));
 }
 
 }  // namespace matlower

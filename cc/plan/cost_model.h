@@ -12,6 +12,13 @@ namespace matlower {
 Shape BestProductBlock(Shape result, int lanes, const Product& product,
                        const Target& target);
 
+// Estimates, good for comparing with each other. A product is taken to have its
+// best block, and its operands to be ready.
+double ProductCycles(Shape result, int lanes, const Product& product,
+                     const Target& target);
+double TransposeCycles(Shape result, int lanes, const Target& target);
+double CopyCycles(Shape result, int lanes, const Target& target);
+
 }  // namespace matlower
 
 #endif  // MATLOWER_CC_PLAN_COST_MODEL_H_

@@ -185,11 +185,9 @@ std::string Describer::Operand(const Node& node) {
   const Matrix& matrix = plan_.MatrixOf(node);
   std::string text = Name(matrix);
   if (matrix.home == Home::kSplat) return text;
-  const bool whole =
-      node.role == Role::kWhole || node.role == Role::kAddressable;
-  absl::StrAppend(&text,
-                  AccessText(whole ? Access::Whole(matrix.shape) : node.access,
-                             matrix.shape));
+  absl::StrAppend(&text, AccessText(node.IsWhole() ? Access::Whole(matrix.shape)
+                                                   : node.access,
+                                    matrix.shape));
   if (node.widening == nullptr) return text;
   return absl::StrCat(node.widening->getOpcodeName(), "(", text, ")");
 }

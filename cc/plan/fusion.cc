@@ -7,14 +7,13 @@
 #include "cc/plan/access.h"
 #include "cc/plan/grouped_operand.h"
 #include "cc/plan/inner_step.h"
+#include "cc/plan/product_form.h"
 #include "cc/plan/registers.h"
-#include "cc/plan/tile_kernel.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/VectorUtils.h"
-#include "llvm/IR/Operator.h"
 
 namespace matlower {
 namespace {
@@ -276,19 +275,27 @@ class StepBuilder {
                loops_.getLoopDepth(view.getParent());
   }
 
+  // What each request would read behind `layout`, if it can see through it.
+  llvm::SmallVector<std::optional<Patch>, 2> Through(
+      const Rearrangement& layout, const Requests& requests) {
+    llvm::SmallVector<std::optional<Patch>, 2> patches;
+    for (const Request request : requests) {
+      const Node& node = NodeOf(request);
+      patches.push_back(node.IsWhole() ? std::nullopt
+                                       : layout.Through(node.access));
+    }
+    return patches;
+  }
+
   // Sends the requests that can read through `view` on to its inputs, and
   // returns the others.
   Requests ReadThrough(llvm::Instruction& view, const Rearrangement& layout,
                        const Requests& requests) {
-    llvm::SmallVector<std::optional<Patch>, 2> patches;
+    const auto patches = Through(layout, requests);
     int readers_across = 0;
-    for (const Request request : requests) {
-      const Node& node = NodeOf(request);
-      const bool whole =
-          node.role == Role::kWhole || node.role == Role::kAddressable;
-      const std::optional<Patch>& patch = patches.emplace_back(
-          whole ? std::nullopt : layout.Through(node.access));
-      if (patch && patch->access.IsAcross() && node.role != Role::kRhs) {
+    for (const auto& [request, patch] : llvm::zip_equal(requests, patches)) {
+      if (patch && patch->access.IsAcross() &&
+          NodeOf(request).role != Role::kRhs) {
         ++readers_across;
       }
     }
@@ -320,18 +327,11 @@ class StepBuilder {
                                        layout.shape, Home::kRegisters);
     Bind(rest, matrix);
     for (const Patch& patch : layout.patches) {
-      Access from = patch.access;
-      Access to = Access::Of(from.extent,
-                             Access::Whole(layout.shape).Lane(patch.origin), 1,
-                             layout.shape.rows);
-      if (from.extent.rows == 1) {
-        from = from.Transposed();
-        to = to.Transposed();
-      }
-      const int step = AddStep(Step::Kind::kCompute, view, matrix);
-      plan_.steps[step].result_access = to;
-      Ask(AddNode(step, view.getOperand(patch.input), Role::kElementWise,
-                  from));
+      const Access to = Access::Of(
+          patch.access.extent, Access::Whole(layout.shape).Lane(patch.origin),
+          1, layout.shape.rows);
+      Ask(AddPart(view, matrix, to, view.getOperand(patch.input),
+                  patch.access));
     }
   }
 
@@ -387,13 +387,20 @@ class StepBuilder {
       });
       if (requests.empty()) return;
     }
-    auto* product = llvm::dyn_cast<MatrixMultiply>(&inst);
-    Request request = requests.front();
-    if (requests.size() > 1 || !CanFuse(inst, request)) {
-      request = AddRoot(Materialize(inst, requests), &inst);
+    auto* call = llvm::dyn_cast<MatrixMultiply>(&inst);
+    if (call == nullptr) return ExpandLaneWise(inst, FindHost(inst, requests));
+    const Product product = DescribeProduct(*call, plan_.allow_contract);
+    if (!ComputeSymmetric(product, requests) &&
+        !ComputeTransposed(product, requests)) {
+      ExpandProduct(product, FindHost(inst, requests));
     }
-    if (product != nullptr) return ExpandProduct(*product, request);
-    ExpandLaneWise(inst, request);
+  }
+
+  // The node that is to compute `inst`: in its user's step, or in a new one.
+  Request FindHost(llvm::Instruction& inst, const Requests& requests) {
+    if (requests.size() == 1 && CanFuse(inst, requests.front()))
+      return requests.front();
+    return AddRoot(Materialize(inst, requests), &inst);
   }
 
   // Lets a product that has a dot-product kernel read what `cast` widens.
@@ -402,8 +409,7 @@ class StepBuilder {
     const std::optional<Product>& product = plan_.steps[request.step].product;
     if (!product || (node.role != Role::kLhs && node.role != Role::kRhs) ||
         node.widening != nullptr || FindWidening(&cast) == nullptr ||
-        !(HasDotKernel(*product, plan_.target) ||
-          SuitsTiles(*product, plan_.target))) {
+        !ReadsNarrowOperands(*product, plan_.target)) {
       return false;
     }
     node.widening = &cast;
@@ -431,25 +437,66 @@ class StepBuilder {
     }
   }
 
-  void ExpandProduct(MatrixMultiply& call, Request request) {
+  void ExpandProduct(Product product, Request request) {
     NodeOf(request).kind = Node::Kind::kProduct;
-    std::pair lhs{call.lhs(), Access::Whole(call.lhs_shape())};
-    std::pair rhs{call.rhs(), Access::Whole(call.rhs_shape())};
-    if (NodeOf(request).access != Access::Whole(call.shape())) {
-      std::swap(lhs, rhs);
-      lhs.second = lhs.second.Transposed();
-      rhs.second = rhs.second.Transposed();
-    }
-    Product product;
-    product.call = &call;
-    product.depth = call.depth();
-    if (llvm::isa<llvm::FPMathOperator>(call)) {
-      product.flags = call.getFastMathFlags();
-      if (plan_.allow_contract) product.flags.setAllowContract();
-    }
-    product.lhs = Ask(AddNode(request.step, lhs.first, Role::kLhs, lhs.second));
-    product.rhs = Ask(AddNode(request.step, rhs.first, Role::kRhs, rhs.second));
+    const Factors factors = FactorsOf(*product.call, NodeOf(request).access);
+    product.lhs =
+        Ask(AddNode(request.step, factors.lhs, Role::kLhs, factors.lhs_access));
+    product.rhs =
+        Ask(AddNode(request.step, factors.rhs, Role::kRhs, factors.rhs_access));
     plan_.steps[request.step].product = product;
+  }
+
+  // Adds a step that writes what `from` reads of `inst` to `to` of `matrix`.
+  Request AddPart(llvm::Instruction& inst, int matrix, Access to,
+                  llvm::Value* input, Access from) {
+    if (to.extent.rows == 1) {
+      from = from.Transposed();
+      to = to.Transposed();
+    }
+    const int step = AddStep(Step::Kind::kCompute, inst, matrix);
+    plan_.steps[step].result_access = to;
+    return AddNode(step, input, Role::kElementWise, from);
+  }
+
+  bool ComputeSymmetric(const Product& product, const Requests& requests) {
+    const auto ends = SymmetricBands(product, plan_.target);
+    if (ends.empty()) return false;
+    MatrixMultiply& call = *product.call;
+    const int64_t size = call.shape().rows;
+    const int matrix = plan_.AddMatrix(&call, call.getType()->getScalarType(),
+                                       call.shape(), Home::kRegisters);
+    Bind(requests, matrix);
+    int64_t start = 0;
+    for (const int64_t end : ends) {
+      const Access band = Access::Of({end - start, end}, start, 1, size);
+      ExpandProduct(product, AddPart(call, matrix, band, &call, band));
+      if (start != 0) {
+        const Shape above{start, end - start};
+        Bind(AddPart(call, matrix, Access::Of(above, start * size, 1, size),
+                     &call, Access::Of(above, start, size, 1)),
+             matrix);
+      }
+      start = end;
+    }
+    return true;
+  }
+
+  bool ComputeTransposed(const Product& product, const Requests& requests) {
+    if (!IsFasterTransposed(product, plan_.target)) return false;
+    MatrixMultiply& call = *product.call;
+    const Shape shape = call.shape().Transposed();
+    const auto patches = Through(TransposeOf(shape), requests);
+    if (llvm::is_contained(patches, std::nullopt)) return false;
+    const int matrix = plan_.AddMatrix(&call, call.getType()->getScalarType(),
+                                       shape, Home::kRegisters);
+    Bind(requests, matrix);
+    for (const auto& [request, patch] : llvm::zip_equal(requests, patches)) {
+      NodeOf(request).access = patch->access;
+    }
+    ExpandProduct(product, AddPart(call, matrix, Access::Whole(shape), &call,
+                                   Access::Whole(call.shape()).Transposed()));
+    return true;
   }
 
   const LoweredValues& values_;

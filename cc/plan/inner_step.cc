@@ -86,11 +86,7 @@ void ChooseInnerStep(const Target& target, Step& step) {
   const std::optional<DotKernel> dot =
       FindDotKernel(step.nodes[product.lhs].widening,
                     step.nodes[product.rhs].widening, product, target);
-  if (!dot) {
-    product.inner = product.flags.allowContract() ? InnerStep::kFusedMultiplyAdd
-                                                  : InnerStep::kMultiplyAdd;
-    return;
-  }
+  if (!dot) return;
   product.inner = dot->inner;
   product.packed_element = dot->element;
   product.group = static_cast<int>(32 / dot->element->getScalarSizeInBits());

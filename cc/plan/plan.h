@@ -104,6 +104,10 @@ struct Node {
   llvm::CastInst* widening = nullptr;
   // kLaneWise: a node for each operand, or kNone where that is a scalar.
   llvm::SmallVector<int, 3> inputs;
+
+  bool IsWhole() const {
+    return role == Role::kWhole || role == Role::kAddressable;
+  }
 };
 
 // The instruction at the heart of a product kernel.

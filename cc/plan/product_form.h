@@ -1,0 +1,47 @@
+// Ways to compute a product that take less work than the direct one, and give
+// the same bits.
+
+#ifndef MATLOWER_CC_PLAN_PRODUCT_FORM_H_
+#define MATLOWER_CC_PLAN_PRODUCT_FORM_H_
+
+#include <cstdint>
+
+#include "cc/plan/access.h"
+#include "cc/plan/plan.h"
+#include "llvm/ADT/SmallVector.h"
+
+namespace matlower {
+
+// `call`'s depth, flags and inner step, with no operands yet.
+Product DescribeProduct(MatrixMultiply& call, bool allow_contract);
+
+// Whether the kernel takes its operands as they were before being widened.
+bool ReadsNarrowOperands(const Product& product, const Target& target);
+
+// What the kernel multiplies to get a rectangle of a product.
+struct Factors {
+  llvm::Value* lhs;
+  Access lhs_access;
+  llvm::Value* rhs;
+  Access rhs_access;
+};
+
+// `part` is a rectangle of `call`'s result, or the transpose of one.
+Factors FactorsOf(const MatrixMultiply& call, const Access& part);
+
+// Whether Bᵀ Aᵀ, transposed afterwards, is faster than A B: it may fill the
+// lanes better, or have less to pack.
+bool IsFasterTransposed(const Product& product, const Target& target);
+
+// Xᵀ X and X Xᵀ are symmetric. Where it pays, returns the ends of bands of rows
+// of which only the part up to the diagonal is computed; the rest is mirrored.
+//
+//   # . .
+//   # # .
+//   # # #
+llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
+                                             const Target& target);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PLAN_PRODUCT_FORM_H_
