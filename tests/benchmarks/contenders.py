@@ -97,7 +97,10 @@ def eigen_kernels(formulas):
     # Its packing buffers then stay on the stack at every size timed here.
     flags.append("-DEIGEN_STACK_ALLOCATION_LIMIT=1048576")
     built = library(source, flags, language="c++")
-    return [{f"Eigen: {way}": built[f"{way}{i}"] for way in ways} for i in range(len(formulas))]
+    return [
+        {f"Eigen: {way}": built[f"{way}{i}"] for way in ways}
+        for i in range(len(formulas))
+    ]
 
 
 def _openblas(formula):

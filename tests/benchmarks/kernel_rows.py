@@ -48,7 +48,9 @@ def products(rng):
 
 def squares(rng):
     drawn = 16 * rng.choice(range(3, 32), 4, replace=False)
-    for n, dtype in itertools.product(sorted({32, 64, 256, 512, *drawn.tolist()}), FLOATS):
+    for n, dtype in itertools.product(
+        sorted({32, 64, 256, 512, *drawn.tolist()}), FLOATS
+    ):
         yield _case(formulas.product(dtype, n, n, n), rng, {})
 
 

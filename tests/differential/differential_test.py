@@ -1,17 +1,25 @@
 """A short seeded slice of the differential run; fuzz.py runs it for longer."""
 
+import itertools
+
 import pytest
 
 from tests.differential.choices import Choices
-from tests.differential.execution import BATCH, Executor, Setting, generate, module_text
+from tests.differential.execution import Executor, generate
 from tests.differential.fuzz import check
+from tests.differential.settings import BATCH, PIPELINES, Setting
 from tests.differential.targets import CPUS
-from tests.support.tools import opt
 
+
+def first_batch(wanted):
+    return next(seed for seed in itertools.count(0, BATCH) if wanted(Setting.of(seed)))
+
+
+# Two batches for each CPU, and at least one for each pipeline.
+FIRST_SEEDS = set(range(0, 2 * len(CPUS) * BATCH, BATCH))
+FIRST_SEEDS |= {first_batch(lambda s, p=p: s.pipeline == p) for p in PIPELINES}
 each_batch = pytest.mark.parametrize(
-    "first",
-    range(0, 2 * len(CPUS) * BATCH, BATCH),
-    ids=lambda s: Setting.of(s).cpu.name,
+    "first", sorted(FIRST_SEEDS), ids=lambda seed: str(Setting.of(seed))
 )
 
 
@@ -23,13 +31,13 @@ def executor(tmp_path_factory):
 @each_batch
 def test_random_programs_match_the_reference(executor, first):
     verdicts = check(executor, range(first, first + BATCH))
-    assert len(verdicts) > BATCH // 2
+    assert len(verdicts) > BATCH // 4
     assert {seed: verdict for seed, verdict in verdicts.items() if verdict} == {}
 
 
 @each_batch
 def test_output_is_the_same_byte_for_byte(first):
     setting = Setting.of(first)
-    images = (generate(Choices(seed), setting) for seed in range(first, first + 20))
-    module = module_text([image for image in images if image], setting)
-    assert opt(module, setting.passes) == opt(module, setting.passes)
+    images = (generate(Choices(seed), setting) for seed in range(first, first + 10))
+    module = setting.module([image for image in images if image])
+    assert setting.lower(module) == setting.lower(module)

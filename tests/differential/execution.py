@@ -5,75 +5,26 @@ import os
 import signal
 import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
-from tests.differential.choices import Choices
 from tests.differential.generator import Generator
 from tests.differential.image import Image
 from tests.differential.program import Discard
-from tests.differential.targets import CPUS, Cpu, for_host
-from tests.support.tools import ToolError, opt, run
+from tests.differential.targets import for_host
+from tests.support.tools import ToolError, run
 from tests.support.volatile import report_volatile_accesses
 
-# Seeds that share a setting, and so one run of each tool.
-BATCH = 50
-
-PIPELINES = {
-    "function(mem2reg,early-cse),matlower": 8,
-    "function(mem2reg),matlower": 3,
-    "matlower": 2,
-    "function(mem2reg),matlower<minimal>": 2,
-    "function(mem2reg,early-cse),matlower<allow-contract>": 1,
-    "function(mem2reg,early-cse),matlower<row-major>": 1,
-    "function(mem2reg),debugify,matlower": 1,
-    "function(mem2reg),matlower-emit": 1,
-    "default<O2>": 1,
-}
 EXIT_CAUSES = {3: "memcpy of overlapping memory", 4: "leak: a heap block", 5: "abort"}
-
-
-@dataclass(frozen=True)
-class Setting:
-    cpu: Cpu
-    passes: str
-    codegen: str
-
-    @staticmethod
-    def of(seed):
-        batch = seed // BATCH
-        c = Choices(batch) / "setting"
-        codegen = "-O2" if c.chance("optimised", 15) else "-O0"
-        return Setting(
-            CPUS[batch % len(CPUS)], c.weighted("passes", PIPELINES), codegen
-        )
-
-    def __str__(self):
-        return f"{self.cpu.name}, -passes='{self.passes}', llc {self.codegen}"
 
 
 def generate(choices, setting):
     """Returns the image of the program that `choices` make, or None if it is no use."""
-    x86, exact = setting.cpu.architecture == "x86_64", "contract" in setting.passes
     try:
-        return Image(Generator(choices, x86, exact).program)
+        image = Image(Generator(choices, setting).program)
+        image.source = setting.source(image.program)
     except Discard:
         return None
-
-
-def module_text(images, setting):
-    programs = [image.program for image in images]
-    table = ", ".join(f"ptr @{program.name}" for program in programs)
-    return "\n".join(
-        [
-            f'target triple = "{setting.cpu.triple}"',
-            *(program.ir("row-major" in setting.passes) for program in programs),
-            f"@kernels = constant [{len(programs)} x ptr] [{table}]",
-            "declare void @clear(ptr, i64)",
-            "declare i32 @personality(...)",
-            f'attributes #0 = {{ "target-cpu"="{setting.cpu.name}" }}\n',
-        ]
-    )
+    return image
 
 
 class Executor:
@@ -111,7 +62,7 @@ class Executor:
 
     def _build(self, images, setting):
         seconds = 60 + 2 * len(images)
-        lowered = opt(module_text(images, setting), setting.passes, seconds=seconds)
+        lowered = setting.lower(setting.module(images), seconds)
         if any(
             "call" in line and "@llvm.matrix" in line for line in lowered.splitlines()
         ):

@@ -17,7 +17,8 @@ from collections import Counter
 from pathlib import Path
 
 from tests.differential.choices import Choices
-from tests.differential.execution import BATCH, Executor, Setting, generate, module_text
+from tests.differential.execution import Executor, generate
+from tests.differential.settings import BATCH, Setting
 from tests.differential.targets import CPUS
 
 
@@ -55,7 +56,7 @@ def shrink(executor, seed, verdict, seconds):
 
 
 def describe(image, setting):
-    """Returns the program's IR, after comments that say what it is called with."""
+    """Returns the program's text, after comments that say what it is called with."""
     buffers, lines = image.program.buffers, [str(setting)]
     for number, buffer in enumerate(buffers):
         data = f"{buffer.length} x {buffer.element.name}, {buffer.style}"
@@ -63,18 +64,21 @@ def describe(image, setting):
     for p in image.program.parameters:
         within = f"buffer {buffers.index(p.buffer)} + " if p.buffer else ""
         lines.append(f"{p.name} = {within}{p.value}")
-    return "".join(f"; {line}\n" for line in lines) + module_text([image], setting)
+    return setting.comment(lines) + setting.module([image])
 
 
 def report(executor, seed, verdict, arguments):
-    print(f"seed {seed} ({Setting.of(seed)}): {verdict.splitlines()[0]}", flush=True)
+    setting = Setting.of(seed)
+    print(f"seed {seed} ({setting}): {verdict.splitlines()[0]}", flush=True)
     image, verdict = shrink(executor, seed, verdict, arguments.shrink_seconds)
     path = Path(
-        os.environ.get("BUILD_WORKING_DIRECTORY", ""), arguments.out, f"{seed}.ll"
+        os.environ.get("BUILD_WORKING_DIRECTORY", ""),
+        arguments.out,
+        f"{seed}.{'c' if setting.in_c else 'll'}",
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    comment = "".join(f"; {line}\n" for line in verdict.splitlines()[:12])
-    path.write_text(comment + describe(image, Setting.of(seed)), encoding="utf-8")
+    comment = setting.comment(verdict.splitlines()[:12])
+    path.write_text(comment + describe(image, setting), encoding="utf-8")
     print(f"  reproducer: {path}", flush=True)
 
 
@@ -89,6 +93,7 @@ def parse_arguments():
     parser.add_argument(
         "--cpu", choices=[cpu.name for cpu in CPUS], help="only this one"
     )
+    parser.add_argument("--language", choices=["ir", "c"], help="only this one")
     parser.add_argument("--failures", type=int, default=1, help="stop after this many")
     parser.add_argument(
         "--shrink-seconds", type=float, default=60, help="for each failure"
@@ -109,8 +114,12 @@ def main():
             if left <= 0 or (not arguments.programs and time.monotonic() > deadline):
                 break
             seeds = range(seed, min(seed + left, (seed // BATCH + 1) * BATCH))
-            cpu, seed = Setting.of(seed).cpu.name, seeds.stop
-            if arguments.cpu not in (None, cpu):
+            setting, seed = Setting.of(seed), seeds.stop
+            cpu, language = setting.cpu.name, "c" if setting.in_c else "ir"
+            if (arguments.cpu or cpu, arguments.language or language) != (
+                cpu,
+                language,
+            ):
                 continue
             verdicts = check(executor, seeds)
             counts[cpu] += len(verdicts)

@@ -54,13 +54,14 @@ BY_VALUE_LANES, IRREGULAR_LANES, LISTED_LANES = 64, 300, 2500
 
 
 class Generator:
-    def __init__(self, c, x86, always_exact):
-        exact = always_exact or c.chance("exact", 35)
+    def __init__(self, c, setting):
+        exact = setting.needs_exact_values or c.chance("exact", 35)
         self.program = Program(f"kernel{c.seed}", exact)
         style = (
             "exact" if exact else "extreme" if c.chance("extreme", 25) else "ordinary"
         )
-        self.places = Places(self.program, style)
+        self.places = Places(self.program, style, setting.in_c)
+        x86 = setting.cpu.architecture == "x86_64"
         self.element = c.weighted("element", ELEMENTS | {F80: int(x86)})
         sizes = c.weighted("sizes", SIZES)
         self.sizes = [c.pick(f"size{i}", sizes) for i in range(1 + c.below("count", 3))]
@@ -350,7 +351,7 @@ class Generator:
 
     def _select(self, c, element, rows, cols, depth):
         flags = self._flags(c, element)
-        predicates = ["olt", "uge", "oeq"] if element.floating else ["slt", "ugt", "ne"]
+        predicates = op.PREDICATES[:3] if element.floating else op.PREDICATES[3:]
         if c.chance("one condition", 25):
             sides = [self._scalar(c / side, element, 0) for side in "xy"]
         else:

@@ -14,6 +14,8 @@ class Image:
 
     def __init__(self, program):
         self.program = program
+        # Its text, as IR or C, which depends on the addresses chosen here.
+        self.source = None
         pages = 1
         for buffer in program.buffers:
             size = buffer.length * buffer.element.size + buffer.misaligned

@@ -11,6 +11,8 @@ import numpy as np
 from tests.differential.elements import I1, I64, Element
 from tests.differential.program import Discard, Writer
 
+PREDICATES = ["olt", "uge", "oeq", "slt", "ugt", "ne"]
+
 
 @dataclass(eq=False)
 class Expression:
@@ -41,6 +43,8 @@ class Literal(Expression):
 
 @dataclass(eq=False)
 class Operation(Expression):
+    # Its name, then whatever else it takes to write it in another language.
+    kind: tuple
     operands: list
     # From the writer, the result's type and the typed operands, to an instruction.
     instruction: Callable
@@ -132,7 +136,13 @@ def multiply(a, b, m, k, n, flags):
         return sums.ravel()
 
     return Operation(
-        a.element, m * n, [a, b], instruction, meaning, lambda x, y: k * x * y
+        a.element,
+        m * n,
+        ("multiply", m, k, n),
+        [a, b],
+        instruction,
+        meaning,
+        lambda x, y: k * x * y,
     )
 
 
@@ -143,8 +153,11 @@ def transpose(a, rows, cols, flags):
         call = _intrinsic("matrix.transpose", flags, writer.dimensions(rows, cols))
         return call(writer, result, operand)
 
+    def meaning(x):
+        return x.reshape(cols, rows).T.ravel()
+
     return Operation(
-        a.element, a.lanes, [a], instruction, lambda x: x.reshape(cols, rows).T.ravel()
+        a.element, a.lanes, ("transpose", rows, cols), [a], instruction, meaning
     )
 
 
@@ -202,7 +215,7 @@ def lane_wise(name, operands, flags=""):
     element, lanes = operands[0].element, operands[0].lanes
     bound = (lambda x, y, z: x * y) if name == "llvm.fmuladd" else None
     meaning = _lane_wise_meanings(element)[name]
-    return Operation(element, lanes, operands, instruction, meaning, bound)
+    return Operation(element, lanes, (name,), operands, instruction, meaning, bound)
 
 
 def compare(predicate, a, b, flags):
@@ -219,7 +232,7 @@ def compare(predicate, a, b, flags):
     def instruction(writer, result, x, y):
         return f"{opcode} {predicate} {x}, {_bare(y)}"
 
-    return Operation(I1, a.lanes, [a, b], instruction, meaning)
+    return Operation(I1, a.lanes, (predicate,), [a, b], instruction, meaning)
 
 
 def _plain(opcode):
@@ -227,8 +240,8 @@ def _plain(opcode):
 
 
 def select(condition, a, b, flags):
-    operands = [condition, a, b]
-    return Operation(a.element, a.lanes, operands, _plain(f"select {flags}"), np.where)
+    operands, instruction = [condition, a, b], _plain(f"select {flags}")
+    return Operation(a.element, a.lanes, ("select",), operands, instruction, np.where)
 
 
 def cast(a, element, signed):
@@ -239,7 +252,8 @@ def cast(a, element, signed):
         def saturate(x):
             return np.clip(np.nan_to_num(x.astype(np.float64)), -limit, limit - 1)
 
-        return Operation(element, a.lanes, [a], _intrinsic("fptosi.sat", ""), saturate)
+        call = _intrinsic("fptosi.sat", "")
+        return Operation(element, a.lanes, ("fptosi.sat",), [a], call, saturate)
     if source.floating:
         opcode = "fpext" if wider else "fptrunc"
     elif element.floating:
@@ -251,7 +265,7 @@ def cast(a, element, signed):
         return f"{opcode} {x} to {result}"
 
     meaning = source.unsigned if opcode in ("zext", "uitofp") else lambda x: x
-    return Operation(element, a.lanes, [a], instruction, meaning)
+    return Operation(element, a.lanes, (opcode,), [a], instruction, meaning)
 
 
 def bitcast(a, element):
@@ -260,7 +274,12 @@ def bitcast(a, element):
 
     lanes = a.lanes * a.element.bits // element.bits
     return Operation(
-        element, lanes, [a], lambda w, to, x: f"bitcast {x} to {to}", meaning
+        element,
+        lanes,
+        ("bitcast",),
+        [a],
+        lambda w, to, x: f"bitcast {x} to {to}",
+        meaning,
     )
 
 
@@ -275,19 +294,21 @@ def shuffle(a, b, mask):
     def meaning(*sources):
         return np.concatenate(sources)[mask]
 
-    return Operation(a.element, len(mask), [a, b] if b else [a], instruction, meaning)
+    kind, operands = ("shuffle", mask), [a, b] if b else [a]
+    return Operation(a.element, len(mask), kind, operands, instruction, meaning)
 
 
 def insert(a, scalar, index):
     def meaning(x, value, at):
         return np.where(np.arange(len(x)) == at, value, x)
 
-    operands = [a, scalar, index]
-    return Operation(a.element, a.lanes, operands, _plain("insertelement"), meaning)
+    operands, instruction = [a, scalar, index], _plain("insertelement")
+    return Operation(a.element, a.lanes, ("insert",), operands, instruction, meaning)
 
 
 def extract(a, index):
-    return Operation(a.element, None, [a, index], _plain("extractelement"), np.take)
+    instruction = _plain("extractelement")
+    return Operation(a.element, None, ("extract",), [a, index], instruction, np.take)
 
 
 def splat(scalar, lanes):
@@ -314,4 +335,6 @@ def reduce(name, a, start, flags):
     operands = [start, a] if start else [a]
     bound = (lambda first, x: first + a.lanes * x) if name == "fadd" else None
     instruction = _intrinsic(f"vector.reduce.{name}", flags)
-    return Operation(a.element, None, operands, instruction, meaning, bound)
+    return Operation(
+        a.element, None, ("reduce", name), operands, instruction, meaning, bound
+    )

@@ -8,8 +8,10 @@ MAX_PARAMETERS = 48
 
 
 class Places:
-    def __init__(self, program, style):
+    def __init__(self, program, style, in_c):
         self.program, self.style = program, style
+        # C has no misaligned pointers, and leaves volatile matrices to the compiler.
+        self.unusual = not in_c
         self.earlier = []
 
     def parameter(self, value, buffer=None):
@@ -26,14 +28,17 @@ class Places:
             place = self._near(c, c.pick("other", others[::-1]), rows, cols)
         else:
             style = "positive" if divisor else self.style
-            edges = c.chance("ends at guard", 70), c.chance("misaligned", 8)
+            edges = (
+                c.chance("ends at guard", 70),
+                c.chance("misaligned", 8 * self.unusual),
+            )
             buffer = Buffer(element, style, c.noise("data"), *edges)
             self.program.buffers.append(buffer)
             place = Place(self.parameter(0, buffer), rows, cols)
 
         if not dense:
             place.stride = place.stride or self._stride(c, element, rows, cols)
-            place.volatile = c.chance("volatile", 3)
+            place.volatile = c.chance("volatile", 3 * self.unusual)
         else:
             place.stride = None
         if loops and c.chance("moves", 35):

@@ -57,6 +57,9 @@ class Place:
     def intrinsic_operands(self, writer):
         pointer, alignment = self.address(writer)
         stride = getattr(self.stride, "name", self.stride)
+        if writer.row_major and isinstance(stride, int) and stride < self.cols:
+            # LLVM's verifier holds a constant stride to the column-major rule.
+            stride = writer.value(f"freeze i64 {stride}")
         return (
             f"ptr align {alignment} {pointer}, i64 {stride}, i1 {int(self.volatile)}, "
             + writer.dimensions(self.rows, self.cols)

@@ -49,6 +49,7 @@ def for_host(ir, cpu):
     for declaration in list(_DOT_PRODUCT.finditer(ir)):
         ir = ir.replace(declaration[0], _stand_in(declaration, host))
         ir = ir.replace(f"@llvm.x86.{declaration[3]}(", f"@{declaration[3]}(")
+    ir = re.sub(r'"target-features"="[^"]*"', "", ir)
     return ir.replace(f'"target-cpu"="{cpu.name}"', f'"target-cpu"="{host}"')
 
 
