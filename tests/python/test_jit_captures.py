@@ -181,7 +181,7 @@ def test_partials_defaults_and_replaced_code():
 
     follows(
         functools.partial(lambda w, x, n: helper(w @ x)[:n], w, n=1),
-        lambda: w.fill(3),
+        lambda: w.fill(4),
         lambda: default.fill(2),
         lambda: setattr(helper, "__code__", other.__code__),
     )

@@ -95,6 +95,10 @@ EXACT = [
     *("np.diag(x)", "np.triu(x)", "x.astype(np.float32)", "x.astype(np.float16)"),
     *("np.where(np.eye(len(x), dtype=bool), x, y)", "x.astype(bool)"),
 ]
+# A template, and how far back its x and y are. Those that NumPy refuses are skipped.
+STEPS = st.tuples(
+    st.sampled_from(ARITHMETIC + EXACT), st.integers(0, 8), st.integers(0, 8)
+)
 LAYOUTS = [
     np.ascontiguousarray,
     np.asfortranarray,
@@ -179,14 +183,8 @@ def test_random_expressions_agree_with_numpy(data):
     # Each value of the program, for each item of the stack.
     values = [[a[index] for index in np.ndindex(stack)] for a in spread]
     lines = []
-    for _ in range(14):
-        template = data.draw(
-            st.sampled_from(ARITHMETIC[:7]) | st.sampled_from(ARITHMETIC + EXACT)
-        )
-        i, j = (
-            len(values) - 1 - data.draw(st.integers(0, len(values) - 1))
-            for _ in range(2)
-        )
+    for template, *ages in data.draw(st.lists(STEPS, min_size=3, max_size=16)):
+        i, j = (len(values) - 1 - age % len(values) for age in ages)
         pairs = list(zip(values[i], values[j], strict=True))
         try:
             with np.errstate(all="ignore"):

@@ -24,7 +24,7 @@ _Reducer = Callable[[Array, int], Any]
 
 
 def _axes(array: Array, axis: Any) -> list[int]:
-    if axis is None:
+    if axis is None or (not array.shape and axis in (0, -1)):  # As NumPy allows.
         return list(range(array.ndim))
     return sorted(normalize_axis_tuple(axis, array.ndim))
 
