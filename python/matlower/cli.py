@@ -1,9 +1,11 @@
 """The `matlower` command."""
 
 import argparse
+import contextlib
 import os
+import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from matlower import __version__, _files
 from matlower.errors import Error, FileError, InvalidValueError, ParseError
@@ -157,6 +159,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Lets Ctrl-C end the process at once: Python's handler would wait for LLVM."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 def _write(output: str, data: bytes) -> None:
     if output != _STANDARD_STREAM:
         _files.write_atomically(output, data)
@@ -188,7 +202,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             )
         else:
             module = Module.load(arguments.file, layout=arguments.layout)
-        _write(arguments.output, arguments.action(module, arguments))
+        with _interruptible():
+            output = arguments.action(module, arguments)
+        _write(arguments.output, output)
     except (ParseError, FileError) as error:
         print(error, file=sys.stderr)
         return 1
