@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import time
 import timeit
 
 import jax
@@ -15,6 +16,8 @@ from tests.benchmarks.results import OURS, Case
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
+# Rotations, transforms, rigid bodies and inertial filters. The seed draws one more.
+SIZES = (3, 4, 6, 15)
 # What every library is given; then NumPy's other spellings, for a matrix and for any stack.
 FORMULAS = {
     "A B": ("a @ b", "a.dot(b)", "matmul(a, b, out)"),
@@ -49,15 +52,35 @@ def _numba_loops(formula, n, dtype, stacked):
         body += _scalar_product(n, at("out", "i", "{j}"), *second)
     if stacked:
         body = ["for m in range(len(out)):", *(f" {line}" for line in body)]
+    # These tests tell LLVM the strides.
+    for name in names.split(", "):
+        body.insert(0, f"if {name}.shape[-2] != {n} or {name}.shape[-1] != {n}: return")
     scope = {"np": np}
     exec("\n ".join([f"def kernel({names}):", *body]), scope)
     return numba.njit(fastmath=True)(scope["kernel"]), names
 
 
+def _function(formula):
+    expression = FORMULAS[formula][0]
+    names = "a, b, c" if "c" in expression else "a, b"
+    return eval(f"lambda {names}: {expression}"), names
+
+
+@functools.cache
+def _numba_operators(formula):
+    names = _function(formula)[1]
+    return numba.njit(
+        eval(f"lambda {names}: {FORMULAS[formula][0].replace('.mT', '.T')}")
+    )
+
+
+def _label(formula, n, dtype):
+    return f"{formula} {n} f{dtype[-2:]}"
+
+
 def _case(formula, n, dtype, count, rng):
     expression, single_form, in_place_form = FORMULAS[formula]
-    names = "a, b, c" if "c" in expression else "a, b"
-    function = eval(f"lambda {names}: {expression}")
+    function, names = _function(formula)
     shape = (count, n, n) if count else (n, n)
     scope = {
         x: timing.aligned(rng.random(shape, dtype)) for x in ["a", "b", "c", "t", "out"]
@@ -75,8 +98,8 @@ def _case(formula, n, dtype, count, rng):
     on_device = ", ".join(f"device_{x}" for x in names.split(", "))
 
     statements = {
-        f"{OURS}: new": f"ours({names})",
-        f"{OURS}: out=": f"ours({names}, out=out)",
+        # On stacks, the fastest peers are given their result's memory too.
+        OURS: f"ours({names}, out=out)" if count else f"ours({names})",
         "NumPy: operators": expression,
         "NumPy: out=": in_place_form,
         "Numba: loops": f"loops({loop_names.replace(' t,', ' row,')}) or out",
@@ -84,7 +107,9 @@ def _case(formula, n, dtype, count, rng):
     }
     if not count:
         statements["NumPy: dot"] = single_form
-    label, expected = f"{formula} {n} f{dtype[-2:]}", function(*operands)
+        statements["Numba: operators"] = f"operators({names})"
+        scope["operators"] = _numba_operators(formula)
+    label, expected = _label(formula, n, dtype), function(*operands)
     for name, statement in statements.items():
         scope["out"][...] = 0
         timing.check(f"{name}, on {label},", eval(statement, scope), expected)
@@ -101,7 +126,25 @@ def _case(formula, n, dtype, count, rng):
     return Case(label, times, streaming=streaming or None)
 
 
+def _first_call(formula, n, dtype, rng):
+    """Once each, in processor time: a second try would find the compilers' caches."""
+    function, names = _function(formula)
+    operands = [rng.random((n, n), dtype) for _ in names.split(", ")]
+    times = {}
+    for name, compiler in (OURS, ml.jit), ("JAX", jax.jit):
+        start = time.process_time_ns()
+        result = np.asarray(compiler(function)(*operands))
+        times[name] = time.process_time_ns() - start
+        timing.check(name, result, function(*operands))
+    return Case(_label(formula, n, dtype), times)
+
+
 def calls(rng, count):
+    """`count` is the stacks' length, 0 for single calls, and None for first calls."""
     for formula, dtype in itertools.product(FORMULAS, ["float32", "float64"]):
-        for least, most in (2, 4), (5, 9), (10, 16):
-            yield _case(formula, int(rng.integers(least, most + 1)), dtype, count, rng)
+        drawn = int(rng.choice([n for n in range(2, 17) if n not in SIZES]))
+        for n in sorted([*SIZES, drawn]):
+            if count is None:
+                yield _first_call(formula, n, dtype, rng)
+            else:
+                yield _case(formula, n, dtype, count, rng)

@@ -90,6 +90,7 @@ ROWS = [
         ),
         kernel_rows.loops,
     ),
+    (Row("first-call", "the first Python call", "JAX", 0, 1), _from_python(None)),
     (Row("call", "one Python call, n up to 16", PYTHON, 3), _from_python(0)),
     (Row("stacks-1k", "stacks of 1,000", PYTHON, 2.5), _from_python(1000)),
     (Row("stacks-100k", "stacks of 100,000", PYTHON, 0, 2), _from_python(100_000)),
