@@ -17,6 +17,21 @@
 namespace matlower {
 namespace {
 
+// LLVM sees that a loop's exit test keeps its counter from being poison, but
+// not that a counter made of defined values is never undef.
+bool IsWellDefined(const llvm::Value* value) {
+  const auto* phi = llvm::dyn_cast<llvm::PHINode>(value);
+  llvm::BinaryOperator* update = nullptr;
+  llvm::Value* start = nullptr;
+  llvm::Value* step = nullptr;
+  if (phi != nullptr && llvm::matchSimpleRecurrence(phi, update, start, step)) {
+    return llvm::isGuaranteedNotToBeUndef(start) &&
+           llvm::isGuaranteedNotToBeUndef(step) &&
+           llvm::isGuaranteedNotToBePoison(phi);
+  }
+  return llvm::isGuaranteedNotToBeUndefOrPoison(value);
+}
+
 // Proves that integers are well defined and small. LLVM's own range analyses
 // only speak of values that are not poison, so they cannot do this alone.
 class BoundProver {
@@ -70,7 +85,7 @@ class BoundProver {
   }
 
   std::optional<uint64_t> FromAnalyses(llvm::Value* value) const {
-    if (!llvm::isGuaranteedNotToBeUndefOrPoison(value)) return std::nullopt;
+    if (!IsWellDefined(value)) return std::nullopt;
     llvm::ConstantRange range =
         llvm::computeConstantRange(value, /*ForSigned=*/false);
     if (evolution_ != nullptr) {
@@ -143,6 +158,11 @@ const llvm::Instruction* PositionOf(const llvm::IRBuilderBase& builder) {
 }
 
 }  // namespace
+
+bool HasByteLanes(const llvm::Type* type) {
+  return llvm::isa<llvm::FixedVectorType>(type) &&
+         !type->isPtrOrPtrVectorTy() && type->getScalarSizeInBits() % 8 == 0;
+}
 
 llvm::Value* InBoundsLane(llvm::IRBuilderBase& builder, llvm::Value* index,
                           uint64_t lanes, llvm::ScalarEvolution* evolution) {

@@ -8,10 +8,15 @@
 namespace llvm {
 class IRBuilderBase;
 class ScalarEvolution;
+class Type;
 class Value;
 }  // namespace llvm
 
 namespace matlower {
+
+// Whether `type` is a fixed-size vector of numbers whose lanes have addresses.
+// The others are packed bit by bit.
+bool HasByteLanes(const llvm::Type* type);
 
 // Returns an i64 below `lanes`, equal to `index` whenever that is in range.
 //

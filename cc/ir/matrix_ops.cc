@@ -5,6 +5,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/DerivedTypes.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 
 namespace matlower {
@@ -27,6 +28,12 @@ bool IsMatrixIntrinsic(llvm::Intrinsic::ID id) {
 bool IsMatrixIntrinsic(const llvm::Value* value) {
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(value);
   return call != nullptr && IsMatrixIntrinsic(call->getIntrinsicID());
+}
+
+bool HasMatrixIntrinsic(const llvm::Function& function) {
+  return llvm::any_of(
+      llvm::instructions(function),
+      [](const llvm::Instruction& inst) { return IsMatrixIntrinsic(&inst); });
 }
 
 int64_t LaneCount(const llvm::Type* type) {

@@ -83,6 +83,7 @@ class MatrixStore
 // Whether `id`, or the call `value`, is one of the four matrix intrinsics.
 bool IsMatrixIntrinsic(llvm::Intrinsic::ID id);
 bool IsMatrixIntrinsic(const llvm::Value* value);
+bool HasMatrixIntrinsic(const llvm::Function& function);
 
 // The number of lanes of a fixed-size vector; 0 for any other type.
 int64_t LaneCount(const llvm::Type* type);

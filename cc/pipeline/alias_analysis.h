@@ -6,6 +6,7 @@
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BasicAliasAnalysis.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/ScopedNoAliasAA.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TypeBasedAliasAnalysis.h"
@@ -33,6 +34,13 @@ class LocalAliasAnalysis {
   }
 
   llvm::AAResults& results() { return results_; }
+
+  // The result refers to this object and to `loops`.
+  llvm::ScalarEvolution MakeScalarEvolution(llvm::Function& function,
+                                            llvm::LoopInfo& loops) {
+    return {function, library_, assumptions_, dominators_, loops};
+  }
+  const llvm::DominatorTree& dominators() const { return dominators_; }
 
  private:
   llvm::TargetLibraryInfoImpl library_impl_;

@@ -6,7 +6,7 @@ namespace matlower {
 
 llvm::ArrayRef<OptionInfo> AllOptions() {
   static constexpr OptionInfo kOptions[] = {
-      {"minimal", "Lower without alias analysis or transpose rewrites",
+      {"minimal", "Skip the transposes stage, and plan without alias analysis",
        &Options::minimal},
       {"allow-contract", "Use fused multiply-adds whatever the flags say",
        &Options::allow_contract},

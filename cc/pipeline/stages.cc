@@ -4,11 +4,14 @@
 
 #include "cc/amx/emulate.h"
 #include "cc/amx/lower_types.h"
+#include "cc/canonicalize/canonicalize.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/pipeline/alias_analysis.h"
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
 #include "cc/pipeline/tile_stages.h"
 #include "cc/transpose/transposes.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/InstIterator.h"
 
 namespace matlower {
@@ -18,10 +21,13 @@ bool Always(const Options& /*options*/) { return true; }
 
 bool UnlessMinimal(const Options& options) { return !options.minimal; }
 
-bool HasMatrixIntrinsic(const llvm::Function& function) {
-  return llvm::any_of(
-      llvm::instructions(function),
-      [](const llvm::Instruction& inst) { return IsMatrixIntrinsic(&inst); });
+absl::StatusOr<bool> RunCanonicalize(llvm::Function& function,
+                                     const StageContext& /*context*/) {
+  LocalAliasAnalysis aliases(function);
+  llvm::LoopInfo loops(aliases.dominators());
+  llvm::ScalarEvolution evolution =
+      aliases.MakeScalarEvolution(function, loops);
+  return ScalarizeElementAccesses(function, aliases.results(), evolution);
 }
 
 absl::StatusOr<bool> RunTransposes(llvm::Function& function,
@@ -33,6 +39,9 @@ absl::StatusOr<bool> RunTransposes(llvm::Function& function,
 
 llvm::ArrayRef<Stage> AllStages() {
   static constexpr Stage kStages[] = {
+      {"canonicalize",
+       "Makes element accesses scalar, and passes wide matrices by pointer",
+       Always, HasElementAccess, RunCanonicalize, PassMatricesByPointer},
       {"amx-emulate", "Replaces AMX tile intrinsics with portable vector code",
        [](const Options& options) { return options.amx_emulate; },
        NeedsTileEmulation, RunAmxEmulate},

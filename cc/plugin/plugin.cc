@@ -33,11 +33,11 @@ void RegisterCallbacks(llvm::PassBuilder& builder) {
 
   // Element accesses must become scalar before LLVM's passes build on them. At
   // -O0 no later extension point comes ahead of LLVM's own matrix pass.
-  builder.registerPipelineStartEPCallback(
-      [](ModulePassManager& passes, OptimizationLevel level) {
-        if (level == OptimizationLevel::O0)
-          AddPass(passes, "matlower<amx-registers>");
-      });
+  builder.registerPipelineStartEPCallback([](ModulePassManager& passes,
+                                             OptimizationLevel level) {
+    AddPass(passes, level == OptimizationLevel::O0 ? "matlower<amx-registers>"
+                                                   : "matlower-canonicalize");
+  });
 
   // After inlining and simplification, and before the vectorisers. Compiles
   // for both kinds of LTO get here too, so the linker needs no plugin.

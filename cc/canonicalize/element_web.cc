@@ -1,0 +1,260 @@
+#include "cc/canonicalize/element_web.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/CFG.h"
+
+namespace matlower {
+namespace {
+
+bool IsVersion(const llvm::Value* value) {
+  return llvm::isa<llvm::InsertElementInst, llvm::PHINode>(value);
+}
+
+bool IsPlainAccess(const llvm::Value* value) {
+  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(value)) {
+    return load->isSimple();
+  }
+  const auto* store = llvm::dyn_cast<llvm::StoreInst>(value);
+  return store != nullptr && store->isSimple();
+}
+
+bool AccessesHome(const llvm::Value* value, const ElementWeb& web) {
+  return IsPlainAccess(value) &&
+         llvm::getLoadStorePointerOperand(value) == web.home &&
+         llvm::getLoadStoreType(value) == web.type;
+}
+
+void CollectVersions(llvm::Instruction& seed, ElementWeb& web) {
+  const auto add = [&](llvm::Value* value) {
+    if (IsVersion(value)) {
+      web.versions.insert(llvm::cast<llvm::Instruction>(value));
+    } else {
+      web.sources.insert(value);
+    }
+  };
+  add(&seed);
+  for (size_t next = 0; next < web.versions.size(); ++next) {
+    llvm::Instruction* version = web.versions[next];
+    for (llvm::Value* operand : version->operand_values()) {
+      if (operand->getType() == web.type) add(operand);
+    }
+    for (llvm::User* user : version->users()) {
+      if (IsVersion(user)) add(user);
+    }
+  }
+}
+
+// A load from where a version is stored, or else any load or such store.
+llvm::Value* FindAccessToHome(const ElementWeb& web) {
+  llvm::SmallDenseMap<llvm::Value*, llvm::Value*, 2> loads;
+  llvm::Value* fallback = nullptr;
+  for (llvm::Value* source : web.sources) {
+    if (!IsPlainAccess(source)) continue;
+    loads[llvm::getLoadStorePointerOperand(source)] = fallback = source;
+  }
+  for (llvm::Instruction* version : web.versions) {
+    for (llvm::User* user : version->users()) {
+      if (!IsPlainAccess(user)) continue;
+      if (llvm::Value* load =
+              loads.lookup(llvm::getLoadStorePointerOperand(user))) {
+        return load;
+      }
+      if (fallback == nullptr) fallback = user;
+    }
+  }
+  return fallback;
+}
+
+void SortUses(ElementWeb& web) {
+  for (llvm::Value* source : web.sources) {
+    if (!AccessesHome(source, web)) continue;
+    web.loads.push_back(llvm::cast<llvm::LoadInst>(source));
+    web.alignment = std::min(web.alignment, web.loads.back()->getAlign());
+  }
+  for (llvm::Instruction* version : web.versions) {
+    for (llvm::Use& use : version->uses()) {
+      llvm::User* user = use.getUser();
+      if (auto* read = llvm::dyn_cast<llvm::ExtractElementInst>(user)) {
+        web.reads.push_back(read);
+      } else if (AccessesHome(user, web)) {
+        web.stores.insert(llvm::cast<llvm::Instruction>(user));
+        web.alignment =
+            std::min(web.alignment, llvm::getLoadStoreAlignment(user));
+      } else if (!IsVersion(user)) {
+        web.whole_uses.push_back(&use);
+      }
+    }
+  }
+  for (llvm::LoadInst* load : web.loads) {
+    for (llvm::User* user : load->users()) {
+      if (auto* read = llvm::dyn_cast<llvm::ExtractElementInst>(user)) {
+        web.reads.push_back(read);
+      }
+    }
+  }
+}
+
+// Walks the code as it would be with the web at home: its insertelements write
+// there, and its stores are gone. No walk may pass the definition of the home
+// pointer, beyond which it could be another address.
+class HomeChecker {
+ public:
+  HomeChecker(const ElementWeb& web, llvm::AAResults& aliases)
+      : web_(web),
+        aliases_(aliases),
+        location_(web.home, llvm::LocationSize::precise(
+                                Layout().getTypeStoreSize(web.type))),
+        is_local_(
+            llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(web.home))),
+        budget_(kBaseBudget +
+                (kBudgetPerAccess * static_cast<int64_t>(web.versions.size() +
+                                                         web.reads.size()))) {}
+
+  bool Check() {
+    const bool writes =
+        llvm::any_of(web_.versions, llvm::IsaPred<llvm::InsertElementInst>);
+    // Without a store, home may be read-only.
+    if (writes && web_.stores.empty() && !is_local_) return false;
+    for (llvm::Instruction* version : web_.versions) {
+      if (auto* phi = llvm::dyn_cast<llvm::PHINode>(version)) {
+        for (const llvm::Use& input : phi->incoming_values()) {
+          needs_.emplace_back(input.get(),
+                              phi->getIncomingBlock(input)->getTerminator());
+        }
+      } else {
+        NeedBefore(version->getOperandUse(0));
+        writes_.push_back(version->getNextNode());
+      }
+    }
+    for (llvm::Instruction* store : web_.stores) {
+      NeedBefore(store->getOperandUse(0));
+    }
+    for (llvm::ExtractElementInst* read : web_.reads) {
+      if (!IsConstantReadOfLoad(*read)) NeedBefore(read->getOperandUse(0));
+    }
+    for (const llvm::Use* use : web_.whole_uses) NeedBefore(*use);
+
+    while (!needs_.empty()) {
+      const auto [value, after] = needs_.pop_back_val();
+      if (!IsAtHomeAfter(value, after)) return false;
+    }
+    while (!writes_.empty()) {
+      if (!IsUnseenFrom(writes_.pop_back_val())) return false;
+    }
+    return true;
+  }
+
+ private:
+  // In instructions visited.
+  static constexpr int64_t kBaseBudget = 1024;
+  static constexpr int64_t kBudgetPerAccess = 128;
+
+  const llvm::DataLayout& Layout() const {
+    return (web_.loads.empty() ? web_.stores.front() : web_.loads.front())
+        ->getDataLayout();
+  }
+
+  void NeedBefore(const llvm::Use& use) {
+    NeedBefore(use.get(), llvm::cast<llvm::Instruction>(use.getUser()));
+  }
+
+  void NeedBefore(llvm::Value* value, llvm::Instruction* inst) {
+    if (llvm::Instruction* previous = inst->getPrevNode()) {
+      needs_.emplace_back(value, previous);
+      return;
+    }
+    reaches_entry_ |= inst->getParent()->isEntryBlock();
+    for (llvm::BasicBlock* from : llvm::predecessors(inst->getParent())) {
+      needs_.emplace_back(value, from->getTerminator());
+    }
+  }
+
+  // Looks at `inst`, and queues what comes before it.
+  bool IsAtHomeAfter(llvm::Value* value, llvm::Instruction* inst) {
+    if (!visited_backwards_.insert({value, inst}).second) return true;
+    if (inst == value) {
+      return web_.versions.contains(inst) || AccessesHome(inst, web_);
+    }
+    if (--budget_ < 0 || inst == web_.home) return false;
+    if (web_.versions.contains(inst)) {
+      if (!llvm::isa<llvm::PHINode>(inst)) return false;
+    } else if (inst->mayWriteToMemory() && !web_.stores.contains(inst)) {
+      if (AccessesHome(inst, web_)) return inst->getOperand(0) == value;
+      if (llvm::isModSet(aliases_.getModRefInfo(inst, location_))) return false;
+    }
+    NeedBefore(value, inst);
+    return !reaches_entry_;
+  }
+
+  // Whether nothing can see home from `inst` until it is stored whole.
+  bool IsUnseenFrom(llvm::Instruction* inst) {
+    if (!visited_forwards_.insert(inst).second) return true;
+    if (llvm::isa<llvm::StoreInst>(inst) && AccessesHome(inst, web_))
+      return true;
+    if (--budget_ < 0 || inst == web_.home) return false;
+    if (inst->mayReadOrWriteMemory() &&
+        llvm::isModOrRefSet(aliases_.getModRefInfo(inst, location_))) {
+      return false;
+    }
+    // A caller would see it after a return, an exception or a longjmp.
+    if (!is_local_ && !llvm::isa<llvm::UnreachableInst>(inst) &&
+        (llvm::isa<llvm::ReturnInst>(inst) ||
+         !llvm::isGuaranteedToTransferExecutionToSuccessor(inst))) {
+      return false;
+    }
+    if (!inst->isTerminator()) {
+      writes_.push_back(inst->getNextNode());
+      return true;
+    }
+    for (llvm::BasicBlock* next : llvm::successors(inst)) {
+      writes_.push_back(&next->front());
+    }
+    return true;
+  }
+
+  const ElementWeb& web_;
+  llvm::AAResults& aliases_;
+  llvm::MemoryLocation location_;
+  bool is_local_;
+  int64_t budget_;
+  bool reaches_entry_ = false;
+  // Each value must be at home just after its instruction.
+  llvm::SmallVector<std::pair<llvm::Value*, llvm::Instruction*>> needs_;
+  // Home may differ from what the source has there, just before these.
+  llvm::SmallVector<llvm::Instruction*> writes_;
+  llvm::SmallDenseSet<std::pair<llvm::Value*, llvm::Instruction*>, 16>
+      visited_backwards_;
+  llvm::SmallPtrSet<llvm::Instruction*, 16> visited_forwards_;
+};
+
+}  // namespace
+
+ElementWeb ElementWeb::Around(llvm::Instruction& seed) {
+  ElementWeb web;
+  web.type = seed.getType();
+  CollectVersions(seed, web);
+  if (llvm::Value* access = FindAccessToHome(web)) {
+    web.home = llvm::getPointerOperand(access);
+    web.alignment = llvm::getLoadStoreAlignment(access);
+    SortUses(web);
+  }
+  return web;
+}
+
+bool IsConstantReadOfLoad(const llvm::ExtractElementInst& read) {
+  return llvm::isa<llvm::LoadInst>(read.getVectorOperand()) &&
+         llvm::isa<llvm::Constant>(read.getIndexOperand());
+}
+
+bool CanLiveAtHome(const ElementWeb& web, llvm::AAResults& aliases) {
+  return web.home != nullptr && HomeChecker(web, aliases).Check();
+}
+
+}  // namespace matlower
