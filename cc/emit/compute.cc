@@ -77,14 +77,20 @@ void EmitWhole(Frame& frame, const Step& step) {
 
 void StoreBlock(llvm::IRBuilderBase& builder, const View& result,
                 const Block& block, const Values& values) {
-  const View out = result.Shifted(builder, block.row, block.col);
+  View out = result.Shifted(builder, block.row, block.col);
   const Shape shape = block.shape;
-  if (static_cast<int64_t>(values.size()) < shape.cols &&
-      !llvm::isPowerOf2_64(shape.rows) && out.row_step == kNextElement &&
-      out.col_step == Offset{shape.rows}) {
+  const bool is_contiguous =
+      out.row_step == kNextElement && out.col_step == Offset{shape.rows};
+  const bool shares_registers =
+      static_cast<int64_t>(values.size()) < shape.cols;
+  if (is_contiguous && shares_registers && !llvm::isPowerOf2_64(shape.rows)) {
     return StoreCompacted(builder, out, block, values);
   }
   for (const auto& [lanes, value] : llvm::zip_equal(block.registers, values)) {
+    // Padding may land on the next column, which is about to be stored over it.
+    if (is_contiguous && !shares_registers && !out.is_volatile) {
+      out.spare_rows = lanes.front()->col + 1 < shape.cols ? shape.rows : 0;
+    }
     StoreLanes(builder, out, out.At(lanes), value);
   }
 }

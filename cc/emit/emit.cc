@@ -9,6 +9,7 @@
 #include "cc/emit/moves.h"
 #include "cc/emit/scalar_steps.h"
 #include "cc/ir/erase.h"
+#include "llvm/IR/AttributeMask.h"
 #include "llvm/IR/Attributes.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -54,6 +55,25 @@ void EraseDeadVectors(llvm::Function& function) {
   llvm::RecursivelyDeleteTriviallyDeadInstructionsPermissive(dead);
 }
 
+void DropFalseAttributes(llvm::Function& function, const Plan& plan) {
+  llvm::AttributeMask on_arguments;
+  for (const Step& step : plan.steps) {
+    // Comparing addresses counts as capturing them.
+    if (step.overlap == Overlap::kChecked)
+      on_arguments.addAttribute(llvm::Attribute::Captures);
+    for (const Node& node : step.nodes) {
+      if (node.kind == Node::Kind::kRead &&
+          llvm::isa_and_nonnull<llvm::StoreInst, MatrixStore>(
+              plan.MatrixOf(node).value)) {
+        on_arguments.addAttribute(llvm::Attribute::WriteOnly);
+        function.removeFnAttr(llvm::Attribute::Memory);
+      }
+    }
+  }
+  for (llvm::Argument& argument : function.args())
+    argument.removeAttrs(on_arguments);
+}
+
 }  // namespace
 
 absl::Status Emit(llvm::Function& function, const Plan& plan) {
@@ -62,6 +82,7 @@ absl::Status Emit(llvm::Function& function, const Plan& plan) {
   builder.setIsFPConstrained(
       function.hasFnAttribute(llvm::Attribute::StrictFP));
 
+  DropFalseAttributes(function, plan);
   Frame frame(plan, builder);
   // Replaced last, as the plan and later steps still name the old values.
   std::vector<std::pair<llvm::Instruction*, llvm::WeakTrackingVH>> replacements;

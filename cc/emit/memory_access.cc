@@ -13,11 +13,13 @@ namespace matlower {
 namespace {
 
 // A masked access stalls on a recent store anywhere in its full width, while
-// exact pieces are forwarded. So masks only replace three pieces or more.
+// exact pieces are forwarded. So there, masks only replace three pieces or
+// more.
 bool PrefersMask(const View& view, int count) {
   return view.target->HasMasksAndPermutes() && !view.is_volatile &&
          StoredType(view.element) == view.element &&
-         llvm::popcount(static_cast<unsigned>(count)) > 2;
+         llvm::popcount(static_cast<unsigned>(count)) >
+             (view.is_settled ? 1 : 2);
 }
 
 llvm::Constant* PrefixMask(llvm::IRBuilderBase& builder, int count, int width) {

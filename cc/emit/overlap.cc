@@ -35,10 +35,6 @@ llvm::Value* EmitOverlapTest(Frame& frame, const Step& step) {
     }
     any = any == nullptr ? overlaps : builder.CreateOr(any, overlaps);
   }
-  // Comparing addresses counts as capturing them.
-  for (llvm::Argument& argument : frame.plan().function->args()) {
-    argument.removeAttr(llvm::Attribute::Captures);
-  }
   return any;
 }
 

@@ -58,7 +58,10 @@ llvm::Value* Reader::Read(const Lanes& lanes) {
   }
   if (llvm::Value* column = ReadAcross(lanes)) return column;
   int64_t slack = view_.spare_rows;
-  if (view_.gapless && lanes.front() && lanes.front()->col < overrun_cols_) {
+  if (view_.gapless && view_.row_step == kNextElement &&
+      llvm::all_of(lanes, [&](auto lane) {
+        return !lane || lane->col < overrun_cols_;
+      })) {
     slack = std::max(slack, view_.col_step.elements);
   }
   return ReadOffsets(offsets, slack, /*allow_chunks=*/true);

@@ -18,7 +18,10 @@ class Reader {
  public:
   // `cols` columns of `view` exist.
   Reader(llvm::IRBuilderBase& builder, const View& view, int64_t cols)
-      : builder_(builder), view_(view), cols_(cols) {}
+      : builder_(builder),
+        view_(view),
+        cols_(cols),
+        overrun_cols_(view.is_settled ? cols - 1 : 0) {}
 
   // Lets the first `cols` columns fill their padding from the column after,
   // which must exist: one load in place of several pieces.
@@ -39,7 +42,7 @@ class Reader {
   llvm::IRBuilderBase& builder_;
   View view_;
   int64_t cols_;
-  int64_t overrun_cols_ = 0;
+  int64_t overrun_cols_;
   std::map<Offsets, llvm::Value*> known_;
   std::map<Offset, llvm::Value*> scalars_;
 };

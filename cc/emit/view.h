@@ -55,6 +55,8 @@ struct View {
   int64_t spare_rows = 0;
   // Whatever lies between two of the elements may be read.
   bool gapless = false;
+  // As in Matrix.
+  bool is_settled = false;
   // If not 0, this many elements from `base` on are the whole matrix.
   int64_t dense_size = 0;
 

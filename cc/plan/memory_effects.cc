@@ -36,6 +36,15 @@ bool AreDistinctObjects(const llvm::Value* a, const llvm::Value* b) {
   return a != b && llvm::isIdentifiedObject(a) && llvm::isIdentifiedObject(b);
 }
 
+// Null unless `inst` is an ordinary store or a matrix store.
+const llvm::Value* StoredPointer(const llvm::Instruction& inst) {
+  if (const auto* strided = llvm::dyn_cast<MatrixStore>(&inst))
+    return strided->pointer();
+  const auto* store = llvm::dyn_cast<llvm::StoreInst>(&inst);
+  return store != nullptr && !store->isAtomic() ? store->getPointerOperand()
+                                                : nullptr;
+}
+
 template <typename Intrinsic>
 int AddStridedPlace(Plan& plan, Intrinsic& call, llvm::Type* element,
                     unsigned pointer_index) {
@@ -68,6 +77,9 @@ MemoryEffects::MemoryEffects(llvm::Function& function, llvm::AAResults* aliases)
         !llvm::isa<llvm::AssumeInst, llvm::NoAliasScopeDeclInst>(inst)) {
       writers_[inst.getParent()].push_back(&inst);
     }
+    if (const llvm::Value* pointer = StoredPointer(inst)) {
+      written_objects_.insert(llvm::getUnderlyingObject(pointer));
+    }
   }
 }
 
@@ -91,12 +103,7 @@ bool MemoryEffects::MayWrite(const llvm::Instruction& writer,
   if (aliases_ != nullptr) {
     return llvm::isModSet(aliases_->getModRefInfo(&writer, LocationOf(loaded)));
   }
-  const llvm::Value* written = nullptr;
-  if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&writer)) {
-    if (!store->isAtomic()) written = store->getPointerOperand();
-  } else if (const auto* strided = llvm::dyn_cast<MatrixStore>(&writer)) {
-    written = strided->pointer();
-  }
+  const llvm::Value* written = StoredPointer(writer);
   return written == nullptr || !AreDistinctObjects(written, loaded.pointer);
 }
 
@@ -129,6 +136,10 @@ bool MemoryEffects::IsIntactAt(const Matrix& loaded,
     }
   }
   return true;
+}
+
+bool MemoryEffects::IsWritten(const Matrix& loaded) const {
+  return written_objects_.contains(llvm::getUnderlyingObject(loaded.pointer));
 }
 
 bool MemoryEffects::MayOverlap(const Matrix& a, const Matrix& b) const {

@@ -8,6 +8,7 @@
 
 #include "cc/plan/plan.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 
 namespace llvm {
 class AAResults;
@@ -21,9 +22,14 @@ class MemoryEffects {
   // are known to be apart.
   MemoryEffects(llvm::Function& function, llvm::AAResults* aliases);
 
-  // Whether nothing can write `loaded`'s memory between its load and `reader`,
-  // which the load dominates. The search is bounded, and gives up with false.
+  // Whether nothing can write `loaded`'s memory between its load or store and
+  // `reader`, which that dominates. The search is bounded, and gives up with
+  // false.
   bool IsIntactAt(const Matrix& loaded, const llvm::Instruction& reader) const;
+
+  // Whether the function evidently writes the object that `loaded` lies in.
+  // Only a hint: it sees through no aliasing.
+  bool IsWritten(const Matrix& loaded) const;
 
   // For matrices that live in place.
   bool MayOverlap(const Matrix& a, const Matrix& b) const;
@@ -36,6 +42,7 @@ class MemoryEffects {
   bool MayWrite(const llvm::Instruction& writer, const Matrix& loaded) const;
 
   llvm::AAResults* aliases_;
+  llvm::DenseSet<const llvm::Value*> written_objects_;
   llvm::DenseMap<const llvm::BasicBlock*, std::vector<const llvm::Instruction*>>
       writers_;
 };

@@ -59,9 +59,12 @@ struct Matrix {
   int64_t element_bytes = 0;
 
   int slot = kNone;                // kSlot
-  llvm::Value* pointer = nullptr;  // kInPlace, as are the next two
+  llvm::Value* pointer = nullptr;  // kInPlace, as are the rest
   llvm::Align align;
   bool is_volatile = false;
+  // It is unlikely to have just been stored, so a load that straddles two of
+  // its columns won't stall.
+  bool is_settled = false;
 
   bool IsDense() const {
     return shape.cols == 1 ||

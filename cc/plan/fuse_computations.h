@@ -1,0 +1,16 @@
+// Answers the requests for products and lane-wise operations, in their user's
+// own step where that is possible.
+
+#ifndef MATLOWER_CC_PLAN_FUSE_COMPUTATIONS_H_
+#define MATLOWER_CC_PLAN_FUSE_COMPUTATIONS_H_
+
+#include "cc/plan/step_graph.h"
+
+namespace matlower {
+
+void VisitComputation(StepGraph& graph, llvm::Instruction& inst,
+                      Requests requests);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PLAN_FUSE_COMPUTATIONS_H_
