@@ -1,9 +1,12 @@
 #include "python/bindings/records.h"
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "cc/amx/tile_shapes.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/shape/shape_map.h"
 #include "llvm/ADT/DenseMap.h"
@@ -69,11 +72,20 @@ llvm::SmallSetVector<const llvm::Value*, 16> ConnectedToMatrices(
   return connected;
 }
 
+struct TileFact {
+  InferredTileShape inferred{};
+  int round = 0;
+};
+
 class ShapeRecord {
  public:
-  ShapeRecord(const llvm::Function& function, llvm::ModuleSlotTracker& slots)
+  ShapeRecord(llvm::Function& function, llvm::ModuleSlotTracker& slots)
       : function_(function), slots_(slots), shapes_(InferShapes(function)) {
     slots.incorporateFunction(function);
+    for (const auto& [value, tile] : InferTileShapes(function)) {
+      const int round = tile.from == nullptr ? 0 : tiles_[tile.from].round + 1;
+      tiles_[value] = {.inferred = tile, .round = round};
+    }
     const std::vector<const llvm::Value*> all = InOrder(function);
     const auto connected = ConnectedToMatrices(all, shapes_);
     for (const llvm::Value* value : all) {
@@ -129,23 +141,47 @@ class ShapeRecord {
       if (indices_.contains(fact->source)) {
         record["source"] = indices_[fact->source];
       }
+    } else if (const auto tile = tiles_.find(&value); tile != tiles_.end()) {
+      DescribeTile(value, tile->second, record);
     }
     return record;
+  }
+
+  void DescribeTile(const llvm::Value& value, const TileFact& tile,
+                    json::Object& record) {
+    const auto size = [](const TileExtent& extent) {
+      const std::optional<int64_t> constant = extent.constant();
+      return constant ? json::Value(*constant) : json::Value(extent.ToString());
+    };
+    const llvm::Value* from = tile.inferred.from;
+    Direction direction = Direction::kSeed;
+    if (from != nullptr) {
+      direction = llvm::is_contained(from->users(), &value)
+                      ? Direction::kForward
+                      : Direction::kBackward;
+    }
+    record["rows"] = size(tile.inferred.shape.rows);
+    record["cols"] = size(tile.inferred.shape.bytes);
+    record["reason"] = "a tile's rows and bytes, as " + tile.inferred.reason;
+    record["round"] = tile.round;
+    record["direction"] = DirectionName(direction);
+    if (indices_.contains(from)) record["source"] = indices_[from];
   }
 
   const llvm::Function& function_;
   llvm::ModuleSlotTracker& slots_;
   const ShapeMap shapes_;
+  llvm::DenseMap<const llvm::Value*, TileFact> tiles_;
   std::vector<const llvm::Value*> values_;
   llvm::DenseMap<const llvm::Value*, size_t> indices_;
 };
 
 }  // namespace
 
-json::Array DescribeShapes(const llvm::Module& module) {
+json::Array DescribeShapes(llvm::Module& module) {
   llvm::ModuleSlotTracker slots(&module, /*ShouldInitializeAllMetadata=*/false);
   json::Array functions;
-  for (const llvm::Function& function : module) {
+  for (llvm::Function& function : module) {
     if (!function.isDeclaration()) {
       functions.push_back(ShapeRecord(function, slots).ToJson());
     }

@@ -39,6 +39,7 @@ class Product(Step):
     Attributes:
         kernel: The instruction at the heart of it.
         block: The rows and columns of the result that are summed in registers at once.
+        tile: The part of a block that one AMX tile holds, if tiles are used.
         lanes: The elements in one register.
     """
 
@@ -47,6 +48,7 @@ class Product(Step):
     n: int
     kernel: str
     block: tuple[int, int]
+    tile: tuple[int, int] | None
     lanes: int
     packs_lhs: bool
     packs_rhs: bool
@@ -77,13 +79,25 @@ def _step(record: _Record) -> Step:
     if not product:
         return Step(*common)
     blocking = record["blocking"]
-    keys = ("m", "k", "n", "kernel", "packs_lhs", "packs_rhs")
-    return Product(
-        *common,
-        **{key: product[key] for key in keys},
-        block=(blocking["rows"], blocking["cols"]),
-        lanes=blocking["lanes"],
-    )
+    choices = {
+        **{
+            key: product[key]
+            for key in ("m", "k", "n", "kernel", "packs_lhs", "packs_rhs")
+        },
+        "block": (blocking["rows"], blocking["cols"]),
+        "lanes": blocking["lanes"],
+        "tile": None,
+    }
+    if tiles := product["tiles"]:
+        rows, cols = tiles["rows"], tiles["cols"]
+        choices.update(
+            kernel="AMX tiles",
+            tile=(rows, cols),
+            block=(min(2 * rows, product["m"]), min(2 * cols, product["n"])),
+            packs_lhs=True,
+            packs_rhs=tiles["packs_rhs"],
+        )
+    return Product(*common, **choices)
 
 
 class Plan:

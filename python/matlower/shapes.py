@@ -16,6 +16,9 @@ _HEADINGS = ("value", "operation", "shape", "round", "direction", "reason")
 class Shape:
     """A value's shape. It unpacks as `rows, cols, reason`.
 
+    The columns of an AMX tile are bytes, and a size that is known only at run time is
+    the name of the value that holds it.
+
     Attributes:
         reason: Why it has that shape, in words.
         value: Its name, without the %. Empty for a store.
@@ -25,8 +28,8 @@ class Shape:
         source: The shape of that operand or user.
     """
 
-    rows: int
-    cols: int
+    rows: int | str
+    cols: int | str
     reason: str
     value: str = field(default="", repr=False)
     operation: str = field(default="", repr=False)

@@ -52,10 +52,19 @@ class Page:
 
     def tab_to(self, selector):
         """Moves the focus as a keyboard's user would."""
+        script = """
+            const target = document.querySelector(arguments[0]), now = document.activeElement;
+            if (now.matches(arguments[0])) return "here";
+            const order = now.compareDocumentPosition(target);
+            return order & Node.DOCUMENT_POSITION_FOLLOWING ? "later" : "earlier";"""
         for _ in range(40):
-            if self.all(f":is({selector}):focus"):
+            where = self.driver.execute_script(script, selector)
+            if where == "here":
                 return
-            self.press(Keys.TAB)
+            keys = ActionChains(self.driver, duration=0)
+            if where == "earlier":
+                keys.key_down(Keys.SHIFT)
+            keys.send_keys(Keys.TAB).key_up(Keys.SHIFT).perform()
         pytest.fail(f"the Tab key never reaches {selector}")
 
 
@@ -286,6 +295,20 @@ def test_a_real_program_makes_a_small_page(tmp_path):
     explorer = ml.explore(ml.Module.load(tmp_path / "head.ll"), CPU)
     assert len(explorer.html().encode()) < 1_000_000
     assert str(explorer).startswith(f"@attention on {CPU}\n")
+
+
+@pytest.mark.parametrize("cpu", ["x86-64", "znver4", "neoverse-v2"])
+def test_counts_of_the_assembly(cpu):
+    module = ml.Module.parse("""
+        define void @square(ptr %p, ptr %out) {
+          %a = load <4 x float>, ptr %p
+          %b = fmul <4 x float> %a, %a
+          store <4 x float> %b, ptr %out
+          ret void
+        }""")
+    counts = str(ml.explore(module, cpu)).splitlines()[-1].split()
+    # Instructions, matrix operations, loads, stores, spills and stack bytes.
+    assert counts == ["Assembly", "4", "-", "1", "1", "0", "0"]
 
 
 def test_wrong_arguments():

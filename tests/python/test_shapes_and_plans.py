@@ -1,7 +1,7 @@
 """Shape maps and plans as data, as text and as notebook views."""
 
 import pytest
-from samples import ZIGZAG, multiply, product
+from samples import TILES, ZIGZAG, multiply, product
 
 import matlower as ml
 
@@ -48,6 +48,18 @@ def test_a_long_chain_needs_no_recursion():
     assert len(shapes["v0"].chain()) == 3002
 
 
+def test_tiles_have_rows_and_bytes():
+    text = TILES.replace("i16 2, i16 8,", "i16 %m, i16 8,")
+    text = text.replace("ptr %out)", "ptr %out, i16 %m)")
+    shapes = ml.Module.parse(text).shapes()["kernel"]
+    assert {name: (s.rows, s.cols) for name, s in shapes.items()} == {
+        "a": ("%m", 8),
+        "b": (2, 12),
+        "zero": (2, 12),
+        "c": (2, 12),
+    }
+
+
 def test_shapes_print_as_a_table():
     lines = str(ml.Module.parse(product()).shapes()).splitlines()
     assert lines[0] == "@kernel"
@@ -74,6 +86,20 @@ def test_plan_follows_the_cpu():
     assert (wide.m, wide.k, wide.n) == (64, 32, 48)
     assert (narrow.lanes, wide.lanes) == (4, 16)
     assert wide.block[0] * wide.block[1] > narrow.block[0] * narrow.block[1]
+
+
+def test_plan_of_a_tile_product():
+    module = ml.Module.parse(f"""
+        define void @kernel(ptr %p, ptr %out) {{
+          %bytes = load <4096 x i8>, ptr %p
+          %a = sext <4096 x i8> %bytes to <4096 x i32>
+          %c = {multiply("%a", "%a", 64, 64, 64, "i32")}
+          store <4096 x i32> %c, ptr %out
+          ret void
+        }}""")
+    (tiled,) = module.plan("sapphirerapids")["kernel"].products
+    assert (tiled.kernel, tiled.tile, tiled.block) == ("AMX tiles", (16, 16), (32, 32))
+    assert module.plan("znver4")["kernel"].products[0].tile is None
 
 
 @pytest.mark.parametrize("view", [lambda m: m, ml.Module.shapes, ml.Module.plan])

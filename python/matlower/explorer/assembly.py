@@ -1,6 +1,7 @@
 """Splits the back end's assembly text into functions, and counts what is in them."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from matlower.explorer.listing import Line
@@ -9,21 +10,34 @@ _BEGIN = re.compile(r"(?:#|//|;) -- Begin function (.*)$")
 _END = re.compile(r"(?:#|//|;) -- End function$")
 _LOCATION = re.compile(r"\s*\.loc\s+\d+\s+(\d+)")
 _LABEL = re.compile(r"\.?LBB\w+:")
-_INSTRUCTION = re.compile(r"\t[a-z{]")
+# The mnemonic, the operands and the comment. AArch64's immediates start with # too.
+_INSTRUCTION = re.compile(r"\t((?:\{\w+\}\s)?[a-z]\S*)\s*(.*?)\s*((?:# |// |; ).*)?$")
 _SPILL = re.compile(r"\d+-byte (?:Folded )?Spill")
 # The back end describes shuffles and constants lane by lane.
-_LANE_COMMENT = re.compile(r"\s+# [xyz]mm\d.*")
+_LANES = re.compile(r"# [xyz]mm\d")
+_X86_DESTINATION = re.compile(r"\)( \{%k\d\})?$")
 
 
 @dataclass
 class AssemblyFunction:
-    lines: list[Line] = field(default_factory=list)
-    instructions: int = 0
-    spills: int = 0
+    lines: list[Line]
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+def _access(mnemonic: str, operands: str) -> str | None:
+    """Whether an instruction counts among the "loads" or the "stores"."""
+    if "[" in operands and mnemonic.startswith(("ld", "st")):
+        return "loads" if mnemonic.startswith("ld") else "stores"
+    if not re.search(r"\([%,]", operands) or mnemonic.startswith(
+        ("lea", "nop", "prefetch")
+    ):
+        return None
+    only_reads = mnemonic.startswith(("cmp", "test", "call", "jmp", "ld", "push"))
+    return "stores" if _X86_DESTINATION.search(operands) and not only_reads else "loads"
 
 
 def split_functions(assembly: str) -> dict[str, AssemblyFunction]:
-    """Keeps each function's instructions and branch targets, with the operations they serve."""
+    """Each function's instructions and branch targets, with the operations they serve."""
     functions: dict[str, AssemblyFunction] = {}
     current = None
     operation = 0
@@ -37,8 +51,13 @@ def split_functions(assembly: str) -> dict[str, AssemblyFunction]:
             operation = int(location[1])
         elif _LABEL.match(line):
             current.lines.append((line, 0))
-        elif _INSTRUCTION.match(line):
-            current.lines.append((_LANE_COMMENT.sub("", line).expandtabs(4), operation))
-            current.instructions += 1
-            current.spills += bool(_SPILL.search(line))
+        elif instruction := _INSTRUCTION.match(line):
+            mnemonic, operands, comment = instruction.groups("")
+            shown = "" if _LANES.match(comment) else comment
+            text = f"  {mnemonic.expandtabs(1):13} {operands:36} {shown}"
+            current.lines.append((text.rstrip(), operation))
+            current.counts["instructions"] += 1
+            current.counts["spills"] += bool(_SPILL.search(comment))
+            if access := _access(mnemonic, operands):
+                current.counts[access] += 1
     return functions

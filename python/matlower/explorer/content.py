@@ -101,7 +101,7 @@ class _Lowering:
         for name, tabs in self.tabs.items():
             tab = tabs[stage] = self._listing(name, self._functions, before)
             tab["remarks"] = [
-                {"text": remark.message, "operation": remark.line}
+                {"text": remark.message, "operation": remark.line, "kind": remark.kind}
                 for remark in self._module.remarks
                 if remark.function == name
             ]
@@ -178,10 +178,10 @@ class _Lowering:
                 }
                 continue
             counts = {
-                "instructions": sum(functions[part].instructions for part in parts),
-                "spills": sum(functions[part].spills for part in parts),
-                "stack_bytes": sum(frames.get(part, 0) for part in parts),
+                key: sum(functions[part].counts[key] for part in parts)
+                for key in ("instructions", "loads", "stores", "spills")
             }
+            counts["stack_bytes"] = sum(frames.get(part, 0) for part in parts)
             lines = [line for part in parts for line in functions[part].lines]
             tabs["assembly"] = {
                 "rows": self._pool.rows(lines, ASSEMBLY_LEXER),

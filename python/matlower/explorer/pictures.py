@@ -7,12 +7,6 @@ from matlower.plans import Plan, Product
 
 Record = dict[str, Any]
 
-_OVERLAPS = {
-    "impossible": "",
-    "checked": "checked at run time",
-    "assumed": "assumed, so the result goes through a temporary",
-}
-
 
 def node(value: Mapping[str, Any], index: int) -> Record:
     shaped = "rows" in value
@@ -43,15 +37,14 @@ def _product(product: Product) -> Record:
         ("Kernel", product.method),
         ("Edges", " and ".join(edges) or "none"),
         ("Fused", ", ".join(product.fused) if len(product.fused) > 1 else "nothing"),
-        ("Overlap", _OVERLAPS[product.overlap]),
         *(("Held back", note) for note in product.notes),
     ]
-    drawn = ("m", "k", "n", "block", "packs_lhs", "packs_rhs")
+    drawn = ("m", "k", "n", "block", "tile", "packs_lhs", "packs_rhs")
     return {
         **{key: getattr(product, key) for key in drawn},
         "title": product.expression,
         "operation": product.line,
-        "facts": [fact for fact in facts if fact[1]],
+        "facts": facts,
     }
 
 
@@ -73,6 +66,8 @@ def plan_tab(plan: Plan) -> Record:
             "steps": steps,
             "values": values,
         },
-        "remarks": [{"text": note, "operation": 0} for note in plan.notes],
+        "remarks": [
+            {"text": note, "operation": 0, "kind": "missed"} for note in plan.notes
+        ],
         "note": f"{plan.target}; {memory}",
     }

@@ -54,11 +54,18 @@ function layOut(nodes, part) {
 }
 
 function wirePath(from, to, port) {
+  if (to.y <= from.y) {
+    // A loop's wire climbs the right-hand side; longer ones stand further out.
+    const [x0, x1, middle] = [from.x + NODE.width, to.x + NODE.width, NODE.height / 2];
+    const out = Math.max(x0, x1) + Math.min(20 + (from.y - to.y) / 6, 110);
+    const [y0, y1] = [from.y + middle + 6, to.y + middle - 6];
+    return `M${x0} ${y0}C${out} ${y0} ${out} ${y1} ${x1} ${y1}`;
+  }
   const [x0, y0] = [from.x + NODE.width / 2, from.y + NODE.height];
   const [x1, y1] = [to.x + NODE.width * port, to.y];
-  if (y1 > y0 && y1 - y0 < NODE.stepY) return `M${x0} ${y0}C${x0} ${y1} ${x1} ${y0} ${x1} ${y1}`;
+  if (y1 - y0 < NODE.stepY) return `M${x0} ${y0}C${x0} ${y1} ${x1} ${y0} ${x1} ${y1}`;
   // A long wire swings out, so as not to hide behind the nodes in between.
-  const swing = NODE.width * (y1 > y0 && x0 < x1 ? -0.8 : 0.8);
+  const swing = NODE.width * (x0 < x1 ? -0.8 : 0.8);
   return `M${x0} ${y0}C${x0 + swing} ${y0 + 30} ${x1 + swing} ${y1 - 30} ${x1} ${y1}`;
 }
 

@@ -37,13 +37,16 @@ function showTab() {
     const stage = variant.stages[state.tab.key] ?? {};
     const view = makeView(variant, stage);
     if (view) state.views.push(view);
-    const remarks = (stage.remarks ?? []).map(({ text, operation }) => html("li", {}, link(text, operation, select)));
+    const remarks = (stage.remarks ?? []).map(({ text, operation, kind }) =>
+      html("li", { class: kind }, link(text, operation, select)));
     return html("section", { class: "pane" },
       html("div", { class: "caption" }, html("b", {}, variant.label), stage.note ?? ""),
       remarks.length ? html("ul", { class: "remarks" }, remarks) : null,
       view?.element ?? null);
   }));
   byId("code-tools").hidden = listings().length === 0;
+  byId("diff").parentNode.hidden = !state.function.variants.some((variant) =>
+    variant.stages[state.tab.key]?.rows?.some((row) => row[2]));
   byId("round-tools").hidden = graphs().length === 0;
   const nodes = graphs().flatMap((graph) => graph.nodes);
   byId("round").max = nodes.reduce((most, node) => Math.max(most, node.round), 0);
@@ -63,6 +66,9 @@ function showRound() {
     `${round} of ${byId("round").max}: ${plural(found.length, "shape")} found`;
 }
 
+const withoutTypes = (line) =>
+  line.replace(/<\d+ x \w+> |\.v\d+[a-z]+\d+|tail |, !.*/g, "").trim();
+
 function describeSelection(lineCounts) {
   const { operation } = state;
   if (!operation) {
@@ -72,7 +78,7 @@ function describeSelection(lineCounts) {
   const nodes = stages.shapes?.nodes ?? [];
   const id = nodes.findIndex((node) => node.operation === operation);
   const row = stages.source.rows.find((candidate) => candidate[1] === operation);
-  const text = row ? data.lines[row[0]][0].trim() : (nodes[id]?.name ?? "");
+  const text = row ? withoutTypes(data.lines[row[0]][0]) : (nodes[id]?.name ?? "");
   const lines = lineCounts.map((count) => plural(count, "line")).join(" and ");
   const reasons = graphs().length === 0 ? [] : reasonChain(nodes, id).map((at) =>
     html("li", {}, html("code", {}, nodes[at].name), ` is ${nodes[at].shape}: ${nodes[at].reason}`));
