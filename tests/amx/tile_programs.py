@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tests.amx.tools import kernel_table
+
 # The image starts with three i16 sizes and some flags. Then come the bytes that
 # programs read and write, and an area where they put whole vectors, some bytes
 # of which are undefined.
@@ -410,7 +412,5 @@ class Program:
 
 
 def module(programs):
-    """The IR of `programs`, with the table that driver.c runs them from."""
-    table = ", ".join([f"ptr @{program.name}" for program in programs] + ["ptr null"])
-    kernels = f"@kernels = constant [{len(programs) + 1} x ptr] [{table}]"
-    return "\n".join([PRELUDE, kernels, *(program.ir() for program in programs)])
+    table = kernel_table([program.name for program in programs])
+    return "\n".join([PRELUDE, table, *(program.ir() for program in programs)])

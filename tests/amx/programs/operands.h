@@ -1,0 +1,44 @@
+// Operands in the layout that tiles want, and a plain product to check against.
+
+#ifndef MATLOWER_TESTS_AMX_PROGRAMS_OPERANDS_H_
+#define MATLOWER_TESTS_AMX_PROGRAMS_OPERANDS_H_
+
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { SIZE = 128 };
+static signed char a[SIZE][SIZE];
+static unsigned char b[SIZE / 4][SIZE][4];
+static int c[SIZE][SIZE];
+
+static inline int may_use_tiles(void) {
+  return syscall(SYS_arch_prctl, 0x1023, 18) == 0;
+}
+
+static inline void fill_operands(void) {
+  for (int i = 0; i < SIZE; i++) {
+    for (int j = 0; j < SIZE; j++) {
+      a[i][j] = (signed char)rand();
+      b[i / 4][j][i % 4] = (unsigned char)rand();
+    }
+  }
+}
+
+// Also clears the result, and checks that nothing outside it was written.
+static inline int is_product(int m, int n, int k) {
+  int is_right = 1;
+  for (int i = 0; i < SIZE; i++) {
+    for (int j = 0; j < SIZE; j++) {
+      int sum = 0;
+      for (int p = 0; i < m && j < n && p < k; p++) {
+        sum += a[i][p] * b[p / 4][j][p % 4];
+      }
+      is_right &= c[i][j] == sum;
+      c[i][j] = 0;
+    }
+  }
+  return is_right;
+}
+
+#endif  // MATLOWER_TESTS_AMX_PROGRAMS_OPERANDS_H_
