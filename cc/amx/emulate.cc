@@ -20,8 +20,6 @@
 namespace matlower {
 namespace {
 
-// The configuration, and then the registers.
-constexpr int kStateBytes = kTileConfigBytes + kTileRegisters * kTileBytes;
 constexpr llvm::Align kAlign = llvm::Align::Constant<kTileRowBytes>();
 
 const llvm::CallBase* AsUsedCallTo(const llvm::Instruction& inst,
@@ -92,12 +90,12 @@ void EmulateValues(llvm::Function& fn) {
 }
 
 llvm::GlobalVariable* ThreadState(llvm::Module& module) {
-  constexpr llvm::StringLiteral kName = "matlower.amx.state";
-  if (llvm::GlobalVariable* state = module.getNamedGlobal(kName)) return state;
+  if (llvm::GlobalVariable* state = module.getNamedGlobal(kEmulatedTileState))
+    return state;
   auto* type = llvm::ArrayType::get(llvm::Type::getInt8Ty(module.getContext()),
-                                    kStateBytes);
-  auto* state =
-      llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(kName, type));
+                                    kEmulatedTileStateBytes);
+  auto* state = llvm::cast<llvm::GlobalVariable>(
+      module.getOrInsertGlobal(kEmulatedTileState, type));
   state->setLinkage(llvm::GlobalValue::LinkOnceODRLinkage);
   state->setInitializer(llvm::Constant::getNullValue(type));
   state->setThreadLocal(true);
@@ -162,7 +160,8 @@ void EmulateOnRegisters(llvm::IntrinsicInst* call, llvm::Value* private_state) {
   } else {
     llvm::Value* config = call->getArgOperand(0);
     llvm::Value* palette = builder.CreateLoad(builder.getInt8Ty(), config);
-    builder.CreateMemSet(state, builder.getInt8(0), kStateBytes, kAlign);
+    builder.CreateMemSet(state, builder.getInt8(0), kEmulatedTileStateBytes,
+                         kAlign);
     // Palette 0 releases the tiles, whatever else the block says.
     builder.CreateMemCpy(
         state, kAlign, config, std::nullopt,
@@ -175,8 +174,11 @@ void EmulateOnRegisters(llvm::IntrinsicInst* call, llvm::Value* private_state) {
 }  // namespace
 
 bool NeedsTileEmulation(const llvm::Function& fn) {
-  return UsesTiles(fn) ||
-         llvm::any_of(llvm::instructions(fn), AsksLinuxForTiles);
+  return llvm::any_of(llvm::instructions(fn),
+                      [](const llvm::Instruction& inst) {
+                        return HandlesTile(inst) || UsesTileRegisters(inst) ||
+                               AsksLinuxForTiles(inst);
+                      });
 }
 
 absl::StatusOr<bool> EmulateTiles(llvm::Function& fn) {
@@ -206,9 +208,12 @@ absl::StatusOr<bool> EmulateTiles(llvm::Function& fn) {
             "emulated " +
                 llvm::cast<llvm::CallBase>(inst).getCalledOperand()->getName());
   }
-  llvm::Value* private_state = nullptr;
+  llvm::AllocaInst* private_state = nullptr;
   if (fn.hasFnAttribute(kPrivateTiles) && !on_registers.empty()) {
-    private_state = CreateTileSlot(fn, "tile.state", kStateBytes);
+    private_state = CreateTileSlot(fn, "tile.state", kEmulatedTileStateBytes);
+    llvm::IRBuilder<> builder(private_state->getNextNode());
+    builder.CreateMemSet(private_state, builder.getInt8(0), kTileConfigBytes,
+                         kAlign);
     fn.removeFnAttr(kPrivateTiles);
   }
   for (llvm::IntrinsicInst* call : on_registers) {

@@ -4,9 +4,16 @@
 #define MATLOWER_CC_AMX_EMULATE_H_
 
 #include "absl/status/statusor.h"
+#include "cc/target/tiles.h"
 #include "llvm/IR/Function.h"
 
 namespace matlower {
+
+// The thread-local variable that stands for the named registers: their
+// configuration, and then the tiles. It starts as zeros, aligned to 64 bytes.
+inline constexpr llvm::StringLiteral kEmulatedTileState = "matlower.amx.state";
+inline constexpr int kEmulatedTileStateBytes =
+    kTileConfigBytes + kTileRegisters * kTileBytes;
 
 // Whether EmulateTiles would change `fn`.
 bool NeedsTileEmulation(const llvm::Function& fn);

@@ -30,6 +30,25 @@ llvm::EquivalenceClasses<llvm::Value*> Webs(llvm::Function& fn) {
   return webs;
 }
 
+// LLVM needs every shape computed before the first tile instruction. Its own
+// back end undoes that if there is a block to sink a shape into, a call to
+// recompute it after, or an extension of it to take it from.
+bool ShapesStayEarly(llvm::Function& fn, llvm::ArrayRef<TileOp> ops) {
+  const auto is_early = [&](llvm::Value* extent) {
+    if (llvm::isa<llvm::ConstantInt>(extent)) return true;
+    const auto* inst = llvm::dyn_cast<llvm::Instruction>(extent);
+    return (inst == nullptr || inst->comesBefore(ops.front().call())) &&
+           llvm::none_of(extent->users(), llvm::IsaPred<llvm::CastInst>);
+  };
+  const auto is_call = [](llvm::Instruction& inst) {
+    return llvm::isa<llvm::CallBase>(inst) && !TileOp::Match(&inst);
+  };
+  return fn.size() == 1 && llvm::none_of(fn.front(), is_call) &&
+         llvm::all_of(ops, [&](const TileOp& op) {
+           return llvm::all_of(op.extents(), is_early);
+         });
+}
+
 // Why LLVM's tile allocator can't be trusted with `fn`, or null if it can.
 const char* WhyNotLlvm(llvm::Function& fn, llvm::ArrayRef<TileOp> ops,
                        TileBackEnd back_end) {
@@ -53,25 +72,19 @@ const char* WhyNotLlvm(llvm::Function& fn, llvm::ArrayRef<TileOp> ops,
       ++registers;
     }
     shapes.push_back(op.shape());
+    for (const llvm::Use& tile : op.tiles()) shapes.push_back(op.ShapeOf(tile));
   }
   // It spills, but never changes a register's shape.
   if (!llvm::all_equal(shapes) &&
       (registers > kTileRegisters || back_end == TileBackEnd::kOptimizing)) {
     return "tiles of several shapes may not fit one configuration";
   }
-  // All shapes must be computed before the first tile instruction, but the back
-  // end sinks a computation into the block that uses it.
-  const auto is_early = [&](llvm::Value* extent) {
-    if (llvm::isa<llvm::ConstantInt>(extent)) return true;
-    const auto* inst = llvm::dyn_cast<llvm::Instruction>(extent);
-    return back_end == TileBackEnd::kPresumed && fn.size() == 1 &&
-           (inst == nullptr || inst->comesBefore(ops.front().call()));
+  const auto is_constant = [](const TileShape& shape) {
+    return shape.IsConstant();
   };
-  for (const TileOp& op : ops) {
-    if (!is_early(op.call()->getOperand(0)) ||
-        !is_early(op.call()->getOperand(1))) {
-      return "a shape is computed at run time";
-    }
+  if (!llvm::all_of(shapes, is_constant) &&
+      (back_end != TileBackEnd::kPresumed || !ShapesStayEarly(fn, ops))) {
+    return "a shape is computed at run time";
   }
   // It configures and releases tiles even on paths that use none.
   if (back_end == TileBackEnd::kOptimizing &&
@@ -85,11 +98,7 @@ const char* WhyNotLlvm(llvm::Function& fn, llvm::ArrayRef<TileOp> ops,
 }  // namespace
 
 bool HasTileValues(const llvm::Function& fn) {
-  return llvm::any_of(
-      llvm::instructions(fn), [](const llvm::Instruction& inst) {
-        return IsTile(&inst) ||
-               (llvm::isa<llvm::StoreInst>(inst) && IsTile(inst.getOperand(0)));
-      });
+  return llvm::any_of(llvm::instructions(fn), HandlesTile);
 }
 
 absl::StatusOr<bool> LowerTileTypes(llvm::Function& fn, TileBackEnd back_end) {

@@ -197,12 +197,11 @@ bool UsesTileRegisters(const llvm::Instruction& inst) {
          id == llvm::Intrinsic::x86_tilerelease;
 }
 
-bool UsesTiles(const llvm::Function& fn) {
-  return llvm::any_of(
-      llvm::instructions(fn), [](const llvm::Instruction& inst) {
-        return IsTile(&inst) || UsesTileRegisters(inst) ||
-               (llvm::isa<llvm::StoreInst>(inst) && IsTile(inst.getOperand(0)));
-      });
+bool HandlesTile(const llvm::Instruction& inst) {
+  // Anything else that can use a tile also makes one.
+  return IsTile(&inst) ||
+         (llvm::isa<llvm::CallBase, llvm::StoreInst, llvm::BitCastInst>(inst) &&
+          llvm::any_of(inst.operand_values(), IsTile));
 }
 
 std::optional<TileOp> TileOp::Match(llvm::Value* value) {

@@ -106,8 +106,8 @@ const TileInstruction* FindTileInstruction(llvm::Intrinsic::ID id);
 // Whether `inst` names a tile register, or sets or reads their configuration.
 bool UsesTileRegisters(const llvm::Instruction& inst);
 
-// Whether `fn` has any tile value or tile intrinsic.
-bool UsesTiles(const llvm::Function& fn);
+// Whether `inst` makes or uses an x86_amx value.
+bool HandlesTile(const llvm::Instruction& inst);
 
 // A call to an intrinsic on x86_amx values, other than a cast.
 class TileOp {
@@ -120,6 +120,10 @@ class TileOp {
 
   // Of the tile that it makes, stores or reads.
   TileShape shape() const;
+  // Its i16 operands: rows and width, and for a product K.
+  llvm::ArrayRef<llvm::Use> extents() const {
+    return {call_->arg_begin(), kind() == TileOpKind::kProduct ? 3U : 2U};
+  }
   // For a product: the accumulator, A and B.
   llvm::MutableArrayRef<llvm::Use> tiles() const;
   TileShape ShapeOf(const llvm::Use& tile) const;

@@ -18,10 +18,6 @@
 namespace matlower {
 namespace {
 
-bool HandlesTile(llvm::Instruction& inst) {
-  return IsTile(&inst) || llvm::any_of(inst.operand_values(), IsTile);
-}
-
 absl::Status CheckUnderstood(llvm::Instruction& inst) {
   std::optional<TileCast> cast = AsCastToTile(&inst);
   llvm::Type* vector = cast ? cast->input()->getType() : inst.getType();
@@ -138,7 +134,8 @@ class VectorForm {
         } else if (const auto cast = AsCastToTile(input)) {
           entering.push_back(cast->layout);
           types.insert(cast->input()->getType());
-        } else if (IsTile(input) && llvm::isa<llvm::LoadInst>(input)) {
+        } else if (IsTile(input) &&
+                   llvm::isa<llvm::LoadInst, llvm::ConstantExpr>(input)) {
           entering.push_back(TileLayout::kPadded);
         }
       }
@@ -175,21 +172,36 @@ class VectorForm {
                                     {type}, {tile});
   }
 
+  // `tile` is anything but a tile instruction.
+  Carried CarriedOf(llvm::Value* tile) {
+    if (auto* cast = llvm::dyn_cast<llvm::ConstantExpr>(tile)) {
+      return {cast->getOperand(0), builder_.getFalse()};
+    }
+    if (llvm::isa<llvm::Constant>(tile)) {
+      return {llvm::UndefValue::get(whole_), builder_.getFalse()};
+    }
+    return carried_.at(tile);
+  }
+
   // `tile` as it enters a phi or select of `web`.
   Carried Enter(llvm::Value* tile, const Web& web) {
-    if (llvm::isa<llvm::Constant>(tile)) {
+    if (llvm::isa<llvm::ConstantData>(tile)) {
       return {llvm::UndefValue::get(web.type), IsPacked(web.layout)};
     }
     if (TileOp::Match(tile)) {
       return {CastFromTile(tile, web.type, web.layout), IsPacked(web.layout)};
     }
-    const Carried carried = carried_.lookup(tile);
+    const Carried carried = CarriedOf(tile);
     return {Resize(builder_, carried.vector, web.type), carried.packed};
   }
 
   // Moves rows `bytes` apart to 64 bytes apart, or back.
   llvm::Value* Repitch(llvm::Value* vector, llvm::Value* bytes, TileLayout to) {
-    if (bytes == builder_.getInt16(kTileRowBytes)) return vector;
+    auto* constant = llvm::dyn_cast<llvm::Constant>(vector);
+    if (bytes == builder_.getInt16(kTileRowBytes) ||
+        (constant != nullptr && constant->isNullValue())) {
+      return vector;
+    }
     llvm::Value* source = CreateTileSlot(fn_, "pitch.from");
     llvm::Value* target = CreateTileSlot(fn_, "pitch.to");
     const llvm::Align align(kTileRowBytes);
@@ -227,7 +239,7 @@ class VectorForm {
   llvm::Value* WidthAt(llvm::Value* tile, llvm::Instruction* point) {
     if (!dominators_) dominators_.emplace(fn_);
     llvm::SmallSetVector<llvm::Value*, 8> seen;
-    seen.insert(tile);
+    if (!llvm::isa<llvm::Constant>(tile)) seen.insert(tile);
     for (size_t next = 0; next < seen.size(); ++next) {
       llvm::Value* value = seen[next];
       llvm::SmallVector<TileExtent> widths;
@@ -257,8 +269,7 @@ class VectorForm {
   // `tile`, which is no tile instruction, as a vector for `user`.
   llvm::Value* Leave(llvm::Value* tile, llvm::Type* type, TileLayout layout,
                      llvm::Instruction* user) {
-    if (llvm::isa<llvm::Constant>(tile)) return llvm::UndefValue::get(type);
-    const Carried carried = carried_.lookup(tile);
+    const Carried carried = CarriedOf(tile);
     llvm::Value* vector = carried.packed == IsPacked(layout)
                               ? carried.vector
                               : InLayout(carried, layout, WidthAt(tile, user));
@@ -268,7 +279,7 @@ class VectorForm {
   void RewriteOperands(const TileOp& op) {
     for (llvm::Use& tile : op.tiles()) {
       if (TileOp::Match(tile.get())) continue;
-      const Carried carried = carried_.lookup(tile.get());
+      const Carried carried = CarriedOf(tile.get());
       const bool is_packed = carried.packed == builder_.getTrue();
       llvm::Value* vector =
           is_packed ? carried.vector

@@ -14,6 +14,7 @@
 #include "cc/jit/codegen.h"
 #include "cc/jit/cpu.h"
 #include "cc/jit/cpu_checks.h"
+#include "cc/jit/tile_state.h"
 #include "cc/pipeline/pipeline.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Constants.h"
@@ -140,6 +141,10 @@ absl::StatusOr<std::shared_ptr<Executable>> CompileAndLoad(
   const absl::StatusOr<Machine> machine = MachineFor(module, settings);
   if (!machine.ok()) return machine.status();
   absl::Status status = CheckHostRuns(**machine);
+  if (status.ok() && settings.options.amx_emulate) {
+    status = LowerFor(module, **machine, settings.options);
+  }
+  LendTileState(module);
   if (status.ok()) status = CheckLoadable(module);
   if (!status.ok()) return status;
 

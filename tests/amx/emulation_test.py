@@ -56,7 +56,9 @@ def operands(name):
     shapes = [(M, N), (M, DWORDS, group), (DWORDS, N, group)]
     # Spread over many binades, so that the 8-bit formats' denormals come up.
     return [
-        (generator.normal(size=shape) * 2.0 ** generator.integers(-9, 3, shape)).astype(dtype)
+        (generator.normal(size=shape) * 2.0 ** generator.integers(-9, 3, shape)).astype(
+            dtype
+        )
         for shape, dtype in zip(shapes, [np.float32, left, right])
     ]
 
@@ -68,19 +70,25 @@ def test_product_is_within_rounding(name, tmp_path):
     if name == "tmmultf32ps":
         a, b = ((x.view(np.int32) & -(1 << 13)).view(np.float32) for x in (a, b))
     a, b = a.astype(np.float64), b.astype(np.float64)
-    b = {"tcmmrlfp16ps": b * [1, -1], "tcmmimfp16ps": b[..., ::-1]}.get(name, b)
+    if name.startswith("tcmm"):
+        b = b * [1, -1] if name == "tcmmrlfp16ps" else b[..., ::-1]
     want = c + np.einsum("mki,kni->mn", a, b)
     size = abs(c) + np.einsum("mki,kni->mn", abs(a), abs(b))
     assert (abs(got - want) <= 8 * 2.0**-24 * size).all()
 
 
-@pytest.mark.skipif(tools.HAS_AMX, reason="the hardware's order of summation is not specified")
+@pytest.mark.skipif(
+    tools.HAS_AMX, reason="the hardware's order of summation is not specified"
+)
 @pytest.mark.parametrize("is_constant", [True, False])
 def test_bf16_product_has_the_bits_of_the_trap(is_constant, tmp_path):
     c, a, b = operands("tdpbf16ps")
     a[0], b[:, 0], c[0] = 1e-39, 1e30, 1e-39  # Denormals count as zero.
     a[1, 0, 0], b[2, 3, 1] = np.inf, np.nan
-    emulated, native = (product("tdpbf16ps", c, a, b, tmp_path, is_constant, way) for way in (True, False))
+    emulated, native = (
+        product("tdpbf16ps", c, a, b, tmp_path, is_constant, way)
+        for way in (True, False)
+    )
     assert emulated[0, 0] == 0
     np.testing.assert_array_equal(emulated, native)
 

@@ -33,7 +33,11 @@ class Operand:
     def stored(self):
         if self.form == "grouped":
             return 4 * self.rows, self.cols // 4
-        return (self.cols, self.rows) if self.form == "transposed" else (self.rows, self.cols)
+        return (
+            (self.cols, self.rows)
+            if self.form == "transposed"
+            else (self.rows, self.cols)
+        )
 
     @property
     def stride(self):
@@ -47,7 +51,11 @@ class Operand:
         rows, cols = self.stored
         stored = memory[np.arange(rows)[:, None] + self.stride * np.arange(cols)]
         if self.form == "grouped":
-            return stored.reshape(self.rows, 4, cols).transpose(0, 2, 1).reshape(self.rows, -1)
+            return (
+                stored.reshape(self.rows, 4, cols)
+                .transpose(0, 2, 1)
+                .reshape(self.rows, -1)
+            )
         return stored.T if self.form == "transposed" else stored
 
     def memory(self, generator):
@@ -55,23 +63,32 @@ class Operand:
         if self.dtype in (bfloat16, np.float32):
             return generator.uniform(-2, 2, size).astype(self.dtype)
         limits = np.iinfo(self.dtype)
-        return generator.integers(limits.min, limits.max, size, self.dtype, endpoint=True)
+        return generator.integers(
+            limits.min, limits.max, size, self.dtype, endpoint=True
+        )
 
     def load(self, wide):
         """IR that leaves the matrix in %name, as `wide` elements."""
         name, lanes = f"%{self.name}", self.rows * self.cols
         type = f"<{lanes} x {IR_TYPES.get(self.dtype, wide)}>"
         shape = "i32 {}, i32 {}".format(*self.stored)
-        steps = [f"call {type} @llvm.matrix.column.major.load(ptr {name}.at, i64 {self.ir_stride()}, i1 false, {shape})"]
+        steps = [
+            f"call {type} @llvm.matrix.column.major.load(ptr {name}.at, i64 {self.ir_stride()}, i1 false, {shape})"
+        ]
         if self.form == "transposed":
             steps.append(f"call {type} @llvm.matrix.transpose({type} $, {shape})")
         if self.form == "grouped":
             mask = ", ".join(f"i32 {i}" for i in _lanes_of(self).ravel("F"))
-            steps.append(f"shufflevector {type} $, {type} poison, <{lanes} x i32> <{mask}>")
+            steps.append(
+                f"shufflevector {type} $, {type} poison, <{lanes} x i32> <{mask}>"
+            )
         if self.dtype in WIDENINGS:
             steps.append(f"{WIDENINGS[self.dtype]} {type} $ to <{lanes} x {wide}>")
         names = [f"{name}.{i}" for i in range(len(steps) - 1)] + [name]
-        return [f"{to} = {step.replace('$', last)}" for to, step, last in zip(names, steps, ["", *names])]
+        return [
+            f"{to} = {step.replace('$', last)}"
+            for to, step, last in zip(names, steps, ["", *names])
+        ]
 
 
 def _lanes_of(operand):
@@ -86,20 +103,35 @@ class Product:
         pick = random.Random(seed)
         self.name, self.seed = f"product{seed}", seed
         smallest = 33 if is_large else 1
-        m, k, n = (pick.choice([pick.randint(smallest, 130)] * 3 + [64, 128]) for _ in range(3))
+        m, k, n = (
+            pick.choice([pick.randint(smallest, 130)] * 3 + [64, 128]) for _ in range(3)
+        )
         if is_large and pick.random() < 0.3:
-            (m, n), k = pick.sample([pick.randint(8, 17), 130], 2), pick.randint(64, 130)
+            (m, n), k = (
+                pick.sample([pick.randint(8, 17), 130], 2),
+                pick.randint(64, 130),
+            )
         self.wide, result = ("float", np.float32) if is_bf16 else ("i32", np.int32)
         self.ending = pick.choice(["plain", "plain", "epilogue", "transposed"])
 
         def operand(name, rows, cols, dtype, *forms):
-            return Operand(name, rows, cols, dtype, pick.choice(forms), pick.choice([0, 0, 3]), pick.random() < 0.3)
+            return Operand(
+                name,
+                rows,
+                cols,
+                dtype,
+                pick.choice(forms),
+                pick.choice([0, 0, 3]),
+                pick.random() < 0.3,
+            )
 
         types = [bfloat16] * 2 if is_bf16 else pick.choices([np.int8, np.uint8], k=2)
         grouped = ["grouped"] * 2 if k % 4 == 0 and not is_bf16 else []
         self.a = operand("a", m, k, types[0], "plain", "plain", "transposed", *grouped)
         self.b = operand("b", k, n, types[1], "plain", "plain", "transposed")
-        self.c = operand("c", m, n, result, "transposed" if self.ending == "transposed" else "plain")
+        self.c = operand(
+            "c", m, n, result, "transposed" if self.ending == "transposed" else "plain"
+        )
 
     def ir(self):
         a, b, c, wide = self.a, self.b, self.c, self.wide
@@ -107,26 +139,41 @@ class Product:
         f, flags, three = ("f", "fast", "3.0") if wide == "float" else ("", "", "3")
         operands = ", ".join(f"<{x.rows * x.cols} x {wide}> %{x.name}" for x in (a, b))
         lines = [*a.load(wide), *b.load(wide)]
-        lines.append(f"%p = call {flags} {type} @llvm.matrix.multiply({operands}, i32 {a.rows}, i32 {a.cols}, i32 {b.cols})")
+        lines.append(
+            f"%p = call {flags} {type} @llvm.matrix.multiply({operands}, i32 {a.rows}, i32 {a.cols}, i32 {b.cols})"
+        )
         if self.ending == "epilogue":
             lines += c.load(wide)
             lines.append(f"%scaled = {f}mul {type} %p, splat ({wide} {three})")
             lines.append(f"%r = {f}add {type} %scaled, %c")
         elif self.ending == "transposed":
-            lines.append(f"%r = call {type} @llvm.matrix.transpose({type} %p, i32 {c.rows}, i32 {c.cols})")
+            lines.append(
+                f"%r = call {type} @llvm.matrix.transpose({type} %p, i32 {c.rows}, i32 {c.cols})"
+            )
         value = "%p" if self.ending == "plain" else "%r"
         shape = "i32 {}, i32 {}".format(*c.stored)
-        lines.append(f"call void @llvm.matrix.column.major.store({type} {value}, ptr %c.at, i64 {c.ir_stride()}, i1 false, {shape})")
+        lines.append(
+            f"call void @llvm.matrix.column.major.store({type} {value}, ptr %c.at, i64 {c.ir_stride()}, i1 false, {shape})"
+        )
         parameters = ", ".join(f"ptr %{x}.at, i64 %{x}.stride" for x in "abc")
-        return "\n".join([f"define void @{self.name}({parameters}) #0 {{", *lines, "ret void", "}"])
+        return "\n".join(
+            [f"define void @{self.name}({parameters}) #0 {{", *lines, "ret void", "}"]
+        )
 
     def job(self):
         generator = np.random.default_rng(self.seed)
-        return [word for x in (self.a, self.b, self.c) for word in (x.memory(generator), x.stride)]
+        return [
+            word
+            for x in (self.a, self.b, self.c)
+            for word in (x.memory(generator), x.stride)
+        ]
 
     def check(self, job, memory):
         exact = np.float64 if self.wide == "float" else np.int64
-        a, b, c = (x.view(given).astype(exact) for x, given in zip((self.a, self.b, self.c), job[::2]))
+        a, b, c = (
+            x.view(given).astype(exact)
+            for x, given in zip((self.a, self.b, self.c), job[::2])
+        )
         want, size = a @ b, abs(a) @ abs(b)
         if self.ending == "epilogue":
             want, size = 3 * want + c, 3 * size + abs(c)
@@ -135,7 +182,9 @@ class Product:
             np.testing.assert_array_equal(got, want.astype(np.int32), self.name)
         else:
             # The bound for a sum in any order.
-            assert (abs(got - want) <= (self.a.cols + 2) * 2.0**-24 * size).all(), self.name
+            assert (abs(got - want) <= (self.a.cols + 2) * 2.0**-24 * size).all(), (
+                self.name
+            )
         gaps = np.ones(memory.size, bool)
         gaps[self.c.view(np.arange(memory.size))] = False
         np.testing.assert_array_equal(memory[gaps], job[4][gaps], self.name)
@@ -188,7 +237,11 @@ def test_random_products_match_numpy(batch, way, is_bf16, tmp_path):
     if path.emulate:
         lowered = opt(lowered, "matlower-amx-emulate")
     level = "-O2" if batch % 2 else "-O0"
-    code = tools.llc(for_host(lowered, cpu), tmp_path / "products.o", level, "-global-isel=false")
+    code = tools.llc(
+        for_host(lowered, cpu), tmp_path / "products.o", level, "-global-isel=false"
+    )
     jobs = [product.job() for product in products]
-    for product, job, arrays in zip(products, jobs, tools.run_kernels(code, jobs, triple, path.trap)):
+    for product, job, arrays in zip(
+        products, jobs, tools.run_kernels(code, jobs, triple, path.trap)
+    ):
         product.check(job, arrays[2])

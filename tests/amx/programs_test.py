@@ -5,7 +5,16 @@ import pytest
 from tests.amx import tools
 from tests.support.tools import clang
 
-LEVELS = ["-O0", "-O1 -g", "-O2", "-O3", "-Os", "-O2 -flto", "-O2 -flto=thin", "-O2 -flto -Wl,--lto-O0,--lto-CGO0"]
+LEVELS = [
+    "-O0",
+    "-O1 -g",
+    "-O2",
+    "-O3",
+    "-Os",
+    "-O2 -flto",
+    "-O2 -flto=thin",
+    "-O2 -flto -Wl,--lto-O0,--lto-CGO0",
+]
 EMULATE = ["-mllvm", "-matlower-amx-emulate"]
 
 counted = pytest.mark.skipif(tools.HAS_AMX, reason="nothing traps on a CPU with AMX")
@@ -14,7 +23,17 @@ counted = pytest.mark.skipif(tools.HAS_AMX, reason="nothing traps on a CPU with 
 def build(name, folder, level, *flags):
     (source,), program = tools.HERE.glob(f"programs/{name}.c*"), folder / name
     compiler = "clang++" if source.suffix == ".cc" else "clang"
-    clang(*tools.AMX, "-fuse-ld=lld", "-pthread", *level.split(), *flags, source, "-o", program, compiler=compiler)
+    clang(
+        *tools.AMX,
+        "-fuse-ld=lld",
+        "-pthread",
+        *level.split(),
+        *flags,
+        source,
+        "-o",
+        program,
+        compiler=compiler,
+    )
     return program
 
 
@@ -26,7 +45,9 @@ def test_tile_program_is_right(name, level, tmp_path):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-O2 -flto=thin"])
-@pytest.mark.parametrize("name", ["tile_values", "tile_blocks", "tile_registers", "matrix_product"])
+@pytest.mark.parametrize(
+    "name", ["tile_values", "tile_blocks", "tile_registers", "matrix_product"]
+)
 def test_emulated_program_runs_without_amx(name, level, tmp_path):
     tools.execute(build(name, tmp_path, level, *EMULATE))
 
@@ -54,6 +75,11 @@ def test_accumulators_stay_in_registers(level, tmp_path):
 def test_matrix_product_takes_tiles_if_permitted(level, tmp_path):
     program = build("matrix_product", tmp_path, level)
     counts = tools.counts(tools.execute(program, trap=True))
-    assert tools.HAS_AMX or counts == {"configs": 1, "loads": 128, "stores": 64, "dots": 128}
+    assert tools.HAS_AMX or counts == {
+        "configs": 1,
+        "loads": 128,
+        "stores": 64,
+        "dots": 128,
+    }
     tools.execute(program)
     assert tools.counts(tools.execute(program, "own tiles", trap=True))["dots"] == 0

@@ -25,7 +25,9 @@ NATIVE = {
 }
 EMULATED = {
     "emulated": opt_then_llc("matlower-amx-emulate", "-O0"),
-    "emulated-registers": opt_then_llc("matlower-amx-types<amx-registers>,matlower<amx-emulate>", "-O0"),
+    "emulated-registers": opt_then_llc(
+        "matlower-amx-types<amx-registers>,matlower<amx-emulate>", "-O0"
+    ),
 }
 WAYS = NATIVE | EMULATED
 CASES = sorted(tools.HERE.glob("cases/*.ll"))

@@ -47,14 +47,18 @@ def execute(*command, trap=False, stdin=b""):
     if trap:
         library = _built(HERE / "amx_trap.c", "-shared", "-fPIC", "-lm")
         env |= {"LD_PRELOAD": str(library), "AMX_TRAP_COUNTS": "1"}
-    done = subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=120)
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, env=env, timeout=120
+    )
     assert done.returncode == 0, (done.stdout[-500:], done.stderr[-2000:])
     return done
 
 
 def counts(done):
     """How many configs, loads, stores and dots the trap carried out."""
-    return {name: int(n) for name, n in re.findall(r"(\w+)=(\d+)", done.stderr.decode())}
+    return {
+        name: int(n) for name, n in re.findall(r"(\w+)=(\d+)", done.stderr.decode())
+    }
 
 
 def kernel_table(names):
@@ -72,7 +76,14 @@ def run_kernels(code, jobs, triple=X86, trap=False):
     runner = _built("tests/differential/runner.c", *flags)
     program = code.with_suffix("")
     if triple == X86:
-        link(program, "-nostartfiles", "-Wl,--entry=start", "-rtlib=compiler-rt", code, runner)
+        link(
+            program,
+            "-nostartfiles",
+            "-Wl,--entry=start",
+            "-rtlib=compiler-rt",
+            code,
+            runner,
+        )
         command = [program]
     else:
         run("ld.lld", "--entry=start", code, runner, "-o", program)

@@ -60,7 +60,10 @@ def test_loads_and_stores_take_the_shapes_of_the_product():
     ("between", "order"),
     [
         ("store i32 7, ptr %b", ["ptr %a, i64 8)", "store i32 7"]),
-        ("call void @opaque()", [f"load {VECTOR}, ptr %a", "@opaque", "ptr %tile.scratch, i64 8)"]),
+        (
+            "call void @opaque()",
+            [f"load {VECTOR}, ptr %a", "@opaque", "ptr %tile.scratch, i64 8)"],
+        ),
     ],
 )
 def test_tile_is_loaded_before_its_memory_may_change(between, order):
@@ -116,7 +119,10 @@ def merged(kind, type, ending):
 @pytest.mark.parametrize("kind", ["phi", "select"])
 @pytest.mark.parametrize("ending", ["copy", "tile"])
 def test_tiles_and_vectors_compile_to_the_same_code(kind, ending):
-    vectors, tiles = (lower(merged(kind, type, ending), "matlower-amx-types,strip") for type in ("V", "x86_amx"))
+    vectors, tiles = (
+        lower(merged(kind, type, ending), "matlower-amx-types,strip")
+        for type in ("V", "x86_amx")
+    )
     assert vectors == tiles
     if ending == "copy":
         assert "x86_amx" not in tiles
@@ -153,7 +159,12 @@ def test_accumulator_becomes_a_vector_only_after_the_loop():
 def test_assigned_registers_are_configured_once_outside_the_loop():
     ir = lower(LOOP + "store V %next, ptr %c", "matlower-amx-types<amx-registers>")
     assert "x86_amx" not in ir
-    assert ir.count("ldtilecfg") == ir.count("tilerelease") == ir.count("tilestored64") == 1
+    assert (
+        ir.count("ldtilecfg")
+        == ir.count("tilerelease")
+        == ir.count("tilestored64")
+        == 1
+    )
     assert ir.index("ldtilecfg") < ir.index("loop:")
 
 
@@ -167,8 +178,12 @@ def test_empty_edge_does_not_fault_the_configuration(tmp_path):
         br label %done
         done:
         STORE(i16 1, i16 4, ptr %c, i64 64, x86_amx %t)"""
-    code = tools.llc(function(body) + tools.kernel_table(["f"]), tmp_path / "edge.o", plugin=True)
-    [[got]] = tools.run_kernels(code, [(0, 0, np.ones(2, np.int32), 0, 0, 0, 0)], trap=True)
+    code = tools.llc(
+        function(body) + tools.kernel_table(["f"]), tmp_path / "edge.o", plugin=True
+    )
+    [[got]] = tools.run_kernels(
+        code, [(0, 0, np.ones(2, np.int32), 0, 0, 0, 0)], trap=True
+    )
     assert got.tolist() == [0, 1]
 
 
@@ -176,7 +191,10 @@ def test_empty_edge_does_not_fault_the_configuration(tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("%t = ZERO(i16 17, i16 64)", "has 17 rows of 64 bytes, but a tile has 1 to 16 rows"),
+        (
+            "%t = ZERO(i16 17, i16 64)",
+            "has 17 rows of 64 bytes, but a tile has 1 to 16 rows",
+        ),
         ("%t = ZERO(i16 %m, i16 6)", "has %m rows of 6 bytes"),
         (
             "%t = ZERO(i16 1, i16 4)\n%r = DOT(i16 1, i16 4, i16 68, x86_amx %t, x86_amx %t, x86_amx %t)",

@@ -15,7 +15,8 @@ __attribute__((noinline)) static void multiply(int has_tiles, int k) {
   }
   for (int i = 0; i < SIZE; i += 32) {
     for (int j = 0; j < SIZE; j += 32) {
-      __tile1024i c00 = {16, 64}, c01 = {16, 64}, c10 = {16, 64}, c11 = {16, 64};
+      __tile1024i c00 = {16, 64}, c01 = {16, 64}, c10 = {16, 64},
+                  c11 = {16, 64};
       for (int p = 0; p < k; p += 64) {
         __tile1024i a0 = {16, 64}, a1 = {16, 64}, b0 = {16, 64}, b1 = {16, 64};
         __tile_loadd(&a0, &a[i][p], sizeof a[0]);
