@@ -3,8 +3,8 @@
 from tests.benchmarks.native import NATIVE, PEERS, WIDEST, library
 from tests.benchmarks.results import OURS
 
-# Past this many products stock LLVM takes many seconds, and is far from the best peer.
-STOCK_PRODUCTS = 24**3 * 2
+# Past these, stock LLVM takes up to minutes to compile a kernel.
+STOCK_PRODUCTS, STOCK_ELEMENTS = 2 * 16**3, 24 * 24
 LINK_PEERS = [f"-I{PEERS}/include", f"-L{PEERS}/lib", f"-Wl,-rpath,{PEERS}/lib"]
 
 
@@ -200,6 +200,7 @@ def _libxsmm(formula):
 def kernels(formula):
     """Returns the kernels of every contender but Eigen, by "contender: way"."""
     found = _clang(formula, plugin=True) | _libxsmm(formula) | _openblas(formula)
-    if formula.products <= STOCK_PRODUCTS:
+    elements = max(rows * cols for rows, cols in formula.shapes.values())
+    if formula.products <= STOCK_PRODUCTS and elements <= STOCK_ELEMENTS:
         found |= _clang(formula, plugin=False)
     return found

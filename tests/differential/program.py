@@ -97,7 +97,7 @@ class Writer:
         self.label(unwind)
         self.line("resume {ptr, i32} " + self.value("landingpad {ptr, i32} cleanup"))
         self.label(normal)
-        self.personality = "personality ptr @personality"
+        self.personality = "personality ptr @__gcc_personality_v0"
         return result
 
     def dimensions(self, *sizes):

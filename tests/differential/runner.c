@@ -125,8 +125,10 @@ double fmax(double a, double b) { return a > b ? a : b; }
 
 void abort(void) { leave(ABORTED); }
 // Nothing throws.
-void personality(void) { abort(); }
-void _Unwind_Resume(void) { abort(); }  // NOLINT(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier)
+void __gcc_personality_v0(void) { abort(); }
+void _Unwind_Resume(void) { abort(); }
+// NOLINTEND(bugprone-reserved-identifier)
 
 // ---- The run ----------------------------------------------------------------
 

@@ -81,7 +81,7 @@ class Setting:
                 *sources,
                 f"@kernels = constant [{len(names)} x ptr] [{table}]",
                 "declare void @clear(ptr, i64)",
-                "declare i32 @personality(...)",
+                "declare i32 @__gcc_personality_v0(...)",
                 f'attributes #0 = {{ "target-cpu"="{self.cpu.name}" }}\n',
             ]
         )

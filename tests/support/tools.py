@@ -23,8 +23,10 @@ def run(*command, stdin=None, seconds=120):
         try:
             output, errors = process.communicate(stdin, timeout=seconds)
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
             raise ToolError(f"{words[0]} timed out: {' '.join(words)}") from None
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
     if process.returncode != 0:
         status = f"{words[0]} exited with {process.returncode}"
         raise ToolError(f"{status}: {' '.join(words)}\n{errors[:3000]}")
