@@ -34,6 +34,8 @@ using ShapeBuffer = FixedList<int64_t, NPY_MAXDIMS + kMaxCoreRank>;
 constexpr double kBriefNanoseconds = 2000;
 // Less work than this has no use for threads, and ends before Ctrl-C matters.
 constexpr double kUnsharedNanoseconds = 200'000;
+// NumPy takes longer to make and free a result up to this size than it is worth.
+constexpr int64_t kRecycledBytes = 8192;
 // An in-place result up to this size waits on the stack until the kernel ends.
 constexpr int64_t kScratchBytes = 4096;
 
@@ -126,7 +128,7 @@ py::object StealOrThrow(PyObject* object) {
 }
 
 // As in NumPy, a result with no axes is a scalar.
-py::object Finish(py::object array) {
+inline py::object Finish(py::object array) {
   if (PyArray_NDIM(AsArray(array.ptr())) != 0) return array;
   return StealOrThrow(PyArray_Return(AsArray(array.release().ptr())));
 }
@@ -145,7 +147,7 @@ Specialization::Specialization(py::object record, Shape form)
   for (const py::handle item : record_.attr("results")) {
     auto* type = reinterpret_cast<PyArray_Descr*>(item.attr("dtype").ptr());
     Result result = {
-        .type = type, .shape = {}, .bytes = PyDataType_ELSIZE(type)};
+        .type = type, .shape = {}, .bytes = PyDataType_ELSIZE(type), .recent = {}};
     for (const py::handle extent : item.attr("shape")) {
       result.shape.push_back(extent.cast<int64_t>());
       result.bytes *= result.shape.back();
@@ -163,25 +165,49 @@ py::object Specialization::Allocate(const Result& result, Shape stack) {
                                            nullptr, nullptr, 0, nullptr));
 }
 
+// Uses an earlier result again once nothing else refers to it, as CPython's zip
+// does with its tuples. Its last owner may have changed its shape or flags.
+py::object Specialization::Recycle(const Result& result) {
+  for (const py::object& candidate : result.recent) {
+    if (!candidate || Py_REFCNT(candidate.ptr()) != 1) continue;
+    const auto* fields =
+        reinterpret_cast<PyArrayObject_fields*>(candidate.ptr());
+    constexpr int kFresh = NPY_ARRAY_CARRAY | NPY_ARRAY_OWNDATA;
+    if ((fields->flags & ~NPY_ARRAY_F_CONTIGUOUS) == kFresh &&
+        fields->descr == result.type && fields->weakreflist == nullptr &&
+        AreEqual(absl::MakeConstSpan(fields->dimensions, fields->nd),
+                 result.shape)) {
+      return candidate;
+    }
+  }
+  py::object array = Allocate(result, {});
+  // Dropped last: a weak reference's callback can call this function again.
+  const py::object oldest = std::exchange(
+      result.recent[1], std::exchange(result.recent[0], array));
+  return array;
+}
+
 py::object Specialization::Run(Frame& frame, PyObject* out,
                                int max_threads) const {
   ShapeBuffer stack;
   if (frame.is_stacked()) BroadcastStacks(frame.operands(), stack);
   if (out != nullptr) return RunInto(frame, out, stack.span(), max_threads);
   const auto add_result = [&](const Result& result) {
-    py::object array = Allocate(result, stack.span());
+    py::object array = stack.size() == 0 && result.bytes <= kRecycledBytes
+                           ? Recycle(result)
+                           : Allocate(result, stack.span());
     frame.AddResult(AsArray(array.ptr()),
                     static_cast<int>(result.shape.size()));
     return array;
   };
   if (!returns_tuple_) {
     py::object array = add_result(results_[0]);
-    Execute(frame, stack.span(), max_threads);
+    ExecuteFresh(frame, stack.span(), max_threads);
     return Finish(std::move(array));
   }
   Owned arrays;
   for (const Result& result : results_) arrays.push_back(add_result(result));
-  Execute(frame, stack.span(), max_threads);
+  ExecuteFresh(frame, stack.span(), max_threads);
   py::tuple tuple(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {
     PyTuple_SET_ITEM(tuple.ptr(), i,
@@ -264,6 +290,17 @@ py::object Specialization::RunInto(Frame& frame, PyObject* out, Shape stack,
                              : py::tuple(py::make_tuple(py::handle(out)));
   if (rebuild_ == Py_None) return std::move(tuple);
   return py::handle(rebuild_)(tuple);
+}
+
+// The commonest call takes the fewest steps: one small item, into new results.
+inline void Specialization::ExecuteFresh(Frame& frame, Shape stack,
+                                         int max_threads) const {
+  if (!stack.empty() || !frame.is_direct() ||
+      nanoseconds_ > kBriefNanoseconds) {
+    Execute(frame, stack, max_threads);
+  } else if (const int32_t check = kernel_(frame.data(), 1); check != 0) {
+    RaiseCheck(check);
+  }
 }
 
 // Calls the kernel itself, once, wherever that is all there is to do.

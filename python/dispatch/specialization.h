@@ -3,6 +3,7 @@
 #ifndef MATLOWER_PYTHON_DISPATCH_SPECIALIZATION_H_
 #define MATLOWER_PYTHON_DISPATCH_SPECIALIZATION_H_
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -36,14 +37,18 @@ class Specialization : public llvm::RefCountedBase<Specialization> {
     PyArray_Descr* type;
     std::vector<int64_t> shape;  // Of one item.
     int64_t bytes;
+    // The latest two, since a caller's variable holds one during the next call.
+    mutable std::array<pybind11::object, 2> recent;
   };
   using Shape = absl::Span<const int64_t>;
 
   static pybind11::object Allocate(const Result& result, Shape stack);
+  static pybind11::object Recycle(const Result& result);
   static PyArrayObject* CheckOut(PyObject* out, const Result& result,
                                  Shape stack);
   pybind11::object RunInto(Frame& frame, PyObject* out, Shape stack,
                            int max_threads) const;
+  void ExecuteFresh(Frame& frame, Shape stack, int max_threads) const;
   void Execute(Frame& frame, Shape stack, int max_threads) const;
   void ExecuteStrided(absl::Span<const StackOperand> operands, Shape stack,
                       int max_threads) const;

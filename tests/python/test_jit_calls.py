@@ -167,6 +167,22 @@ def test_results_keep_their_structure():
     assert not np.shares_memory(got["x"][0], a)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_result_is_reused_only_when_nothing_can_tell():
+    negate, a = ml.jit(lambda a: -a), whole(2, 3)
+    for hold in (lambda r: r, lambda r: r[::-1][::-1], memoryview, weakref.ref):
+        held = hold(negate(a))
+        for _ in range(3):
+            negate(a + 1)
+        held = held() if isinstance(held, weakref.ref) else held
+        assert held is None or (np.asarray(held) == -a).all()
+    for name, value in (("shape", (3, 2)), ("dtype", np.int64)):
+        setattr(negate(a), name, value)
+        same(negate(a), -a)
+    negate(a).flags.writeable = False
+    assert negate(a).flags.writeable
+
+
 def test_arguments_bind_as_in_python():
     def function(a, b=2.0, *rest, c, d=4.0):
         return a + 10 * b + 100 * c + 1000 * d + sum(rest)

@@ -67,6 +67,10 @@ class Address(Operand):
         )
         self.function.do(text, value, self, step)
 
+    def prefetch(self) -> None:
+        """Hints that this address, which need not be valid, will be read soon."""
+        self.function.do(f"call void @llvm.prefetch({self.ir}, i32 0, i32 3, i32 1)", self)
+
     def load_tile(self, rows: int, cols: int, stride: Index | None = None) -> TileValue:
         """Reads a tile whose rows start `stride` elements apart."""
         type_ = Tile(self.dtype, rows, cols)

@@ -17,6 +17,11 @@ from matlower.tracing.storage import Shape, matrix_shape
 
 ENTRY = "matlower.entry"
 _BYTES_PER_NANOSECOND = 40
+# Prefetching inputs gains a tenth on stacks in main memory. It gains nothing for
+# larger items, and would keep LLVM from vectorising a loop over smaller ones.
+_PREFETCHED_ITEMS = range(32, 513)
+_PREFETCH_DISTANCE = 512
+_CACHE_LINE = 64
 
 
 class Port(NamedTuple):
@@ -32,6 +37,10 @@ class Port(NamedTuple):
     @property
     def is_by_value(self) -> bool:
         return not (self.shape or self.is_stacked or self.is_result)
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
     @property
     def stored_type(self) -> DType:
@@ -79,6 +88,7 @@ class Kernel:
         else:
             with self.function.loop(self._count) as loop:
                 self._index = loop.index
+                self._item_start = self.function.bookmark()
                 yield
 
     def add_input(self, port: Port, example: Any) -> Array:
@@ -88,7 +98,11 @@ class Kernel:
         if python_type(example):
             self._numbers.hoisted_sources |= parameter.sources
         if port.is_stacked:
-            value = self._load(self._item(parameter, port), port)
+            # Ahead of every load, where it comes between none and its use.
+            with self.function.at(self._item_start):
+                item = self._item(parameter, port)
+                self._prefetch(item, port)
+            value = self._load(item, port)
         else:
             self._shared.hoisted_sources |= parameter.sources
             with self.function.at(self._shared):
@@ -150,12 +164,16 @@ class Kernel:
     def _add_port(self, port: Port) -> Any:
         self.ports.append(port)
         if port.is_stacked or not self.is_stacked:
-            size = math.prod(port.shape) * port.dtype.itemsize
-            self.trace.nanoseconds += size / _BYTES_PER_NANOSECOND
+            self.trace.nanoseconds += port.bytes / _BYTES_PER_NANOSECOND
         if port.is_by_value:
             return self.function.add_parameter(port.name, port.stored_type)
         pointer = Pointer(port.stored_type, noalias=not self._may_overlap)
         return self.function.add_parameter(port.name, pointer)
+
+    def _prefetch(self, item: Address, port: Port) -> None:
+        if port.bytes in _PREFETCHED_ITEMS:
+            for offset in range(0, port.bytes, _CACHE_LINE):
+                item.add_bytes(_PREFETCH_DISTANCE + offset).prefetch()
 
     def _item(self, address: Address, port: Port) -> Address:
         return (
