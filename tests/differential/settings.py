@@ -40,7 +40,7 @@ class Setting:
         batch = seed // BATCH
         c = Choices(batch) / "setting"
         # The back end is most of a run's time, and is not what is being tested.
-        codegen = "-O2" if c.chance("optimised", 15) else "-O0"
+        codegen = "-O2" if c.chance("optimised", 4) else "-O0"
         return Setting(
             CPUS[batch % len(CPUS)], c.weighted("passes", PIPELINES), codegen
         )
