@@ -123,7 +123,9 @@ float fmaxf(float a, float b) { return a > b ? a : b; }
 double fmin(double a, double b) { return a < b ? a : b; }
 double fmax(double a, double b) { return a > b ? a : b; }
 
-void abort(void) { leave(ABORTED); }
+void abort(void) {
+  for (;;) leave(ABORTED);
+}
 // Nothing throws.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 void __gcc_personality_v0(void) { abort(); }
