@@ -124,12 +124,6 @@ def test_with_the_mouse(page):
         *("Plan", "Emitted IR", "Assembly", "Counts"),
     ]
     assert "fmul" in page.texts(".row .k")
-    page.containing(".row", "%scaled = fmul").click()
-    for tab, instruction in [("emit", "fmul"), ("assembly", "vmulps")]:
-        page.one(f"#tab-{tab}").click()
-        assert any(instruction in line for line in page.texts(".row.marked"))
-    page.one("#clear").click()
-    assert not page.all(".marked")
 
     page.one("#tab-transposes").click()
     assert any("%back = call" in line for line in page.texts(".row.removed"))
@@ -151,6 +145,15 @@ def test_with_the_mouse(page):
     assert "C 19×7" in page.texts(".product text")
     page.one(".product .link").click()
     assert page.all(".product.marked")
+    page.one("#clear").click()
+    page.one("#tab-source").click()
+    page.containing(".row", "%c = call").click()
+    for tab, instruction in [("emit", "fmul"), ("assembly", "vmulps")]:
+        page.one(f"#tab-{tab}").click()
+        assert any(instruction in line for line in page.texts(".row.marked"))
+    page.one("#clear").click()
+    assert not page.all(".marked")
+
     page.one("#tab-counts").click()
     assert page.texts(".counts tr:nth-child(2) td") == [
         "Source",

@@ -12,7 +12,13 @@ from typing import Any
 from matlower import _native
 from matlower.errors import CompileError, InvalidValueError, UnsupportedError
 from matlower.explorer import assembly, pictures
-from matlower.explorer.listing import ASSEMBLY_LEXER, IR_LEXER, Line, LinePool
+from matlower.explorer.listing import (
+    ASSEMBLY_LEXER,
+    IR_LEXER,
+    Line,
+    LinePool,
+    without_numbering,
+)
 from matlower.module import Module, Remark
 
 Record = dict[str, Any]
@@ -119,7 +125,7 @@ class _Lowering:
         def lines(listed: Mapping[str, Record]) -> list[Line]:
             parts = self._with_helpers(name, listed)
             return [
-                (text, operation)
+                (without_numbering(text), operation)
                 for part in parts
                 for text, operation in listed[part]["lines"]
             ]

@@ -31,6 +31,13 @@ _CLASSES: tuple[tuple[Any, str], ...] = (
 _LONG_CONSTANT = re.compile(r"<((?:[^<>,]+, ){6})((?:[^<>,]+, ){10,})([^<>,]+)>")
 _LOCAL_NAME = re.compile(r"%[\w.]+")
 _LONGEST_LINE = 600
+# Metadata, attribute groups and lists of predecessors, at the end of a line.
+_NUMBERED = re.compile(r"(?: #\d+)?(?:, ![\w.]+ !\d+)*(?:\s+; preds = [^\"]*)?( \{)?$")
+
+
+def without_numbering(text: str) -> str:
+    """Drops the parts of an IR line that any stage renumbers, to keep diffs to the point."""
+    return _NUMBERED.sub(r"\1", text, count=1)
 
 
 def _fold(text: str) -> str:

@@ -138,7 +138,7 @@ byId("previous").onclick = () => listings().forEach((listing) => listing.step(-1
 byId("next").onclick = () => listings().forEach((listing) => listing.step(1));
 byId("clear").onclick = () => select(0);
 byId("theme").onclick = () => setTheme(!document.documentElement.classList.contains("dark"));
-document.onkeydown = ({ key }) => key === "Escape" && select(0);
+document.addEventListener("keydown", ({ key }) => key === "Escape" && select(0));
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.onchange = () => setTheme(prefersDark.matches);
