@@ -8,10 +8,8 @@
 #include "cc/ir/remarks.h"
 
 namespace llvm {
-class AAResults;
 class Function;
 class Module;
-class ScalarEvolution;
 }  // namespace llvm
 
 namespace matlower {
@@ -30,12 +28,12 @@ bool HasElementAccess(const llvm::Function& function);
 //
 // The same goes for the phis and insertelements that LLVM makes of a loop of
 // such accesses, wherever nothing can tell that memory is written sooner.
+// The accesses that remain get an llvm.assume of their index's range, where
+// loop bounds prove it.
 //
 // Requires: `function` has no unreachable block.
 // Ensures: the control flow is unchanged. Returns whether `function` changed.
-absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function,
-                                              llvm::AAResults& aliases,
-                                              llvm::ScalarEvolution& evolution);
+absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function);
 
 // Makes internal functions whose callers are all known take and return wide
 // vectors through pointers. Returns whether `module` changed.

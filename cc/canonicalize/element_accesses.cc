@@ -3,10 +3,12 @@
 
 #include "cc/canonicalize/canonicalize.h"
 #include "cc/canonicalize/element_web.h"
+#include "cc/ir/alias_analysis.h"
 #include "cc/ir/erase.h"
 #include "cc/ir/lane_index.h"
 #include "cc/ir/matrix_ops.h"
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/ValueHandle.h"
@@ -118,6 +120,30 @@ class WebMover {
   llvm::ScalarEvolution& evolution_;
 };
 
+// Later stages address the remaining elements without knowing loop bounds, and
+// would have to clamp their indices.
+bool StateIndexRanges(llvm::Function& function,
+                      llvm::ScalarEvolution& evolution) {
+  bool changed = false;
+  for (llvm::Instruction& inst : llvm::instructions(function)) {
+    if (!HasVariableIndex(&inst) || !IsWide(inst.getOperand(0)->getType())) {
+      continue;
+    }
+    llvm::Value* index = IndexOf(inst);
+    const uint64_t lanes = LaneCount(inst.getOperand(0)->getType());
+    if (!llvm::isUIntN(index->getType()->getIntegerBitWidth(), lanes) ||
+        IsLaneInRange(index, lanes, &inst, nullptr) ||
+        !IsLaneInRange(index, lanes, &inst, &evolution)) {
+      continue;
+    }
+    llvm::IRBuilder<> builder(&inst);
+    builder.CreateAssumption(builder.CreateICmpULT(
+        index, llvm::ConstantInt::get(index->getType(), lanes)));
+    changed = true;
+  }
+  return changed;
+}
+
 // Writes come first: their webs take in the reads of the loads they start from.
 std::vector<llvm::WeakVH> FindSeeds(llvm::Function& function) {
   std::vector<llvm::WeakVH> versions;
@@ -146,9 +172,11 @@ bool HasElementAccess(const llvm::Function& function) {
   return has_variable_index && HasMatrixIntrinsic(function);
 }
 
-absl::StatusOr<bool> ScalarizeElementAccesses(
-    llvm::Function& function, llvm::AAResults& aliases,
-    llvm::ScalarEvolution& evolution) {
+absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function) {
+  LocalAliasAnalysis aliases(function);
+  llvm::LoopInfo loops(aliases.dominators());
+  llvm::ScalarEvolution evolution =
+      aliases.MakeScalarEvolution(function, loops);
   const bool has_matrix_intrinsic = HasMatrixIntrinsic(function);
   bool changed = false;
   llvm::DenseSet<const llvm::Value*> staying;
@@ -157,7 +185,7 @@ absl::StatusOr<bool> ScalarizeElementAccesses(
     const ElementWeb web =
         ElementWeb::Around(*llvm::cast<llvm::Instruction>(seed));
     const bool is_worth_it = IsWorthMoving(web, has_matrix_intrinsic);
-    if (!is_worth_it || !CanLiveAtHome(web, aliases)) {
+    if (!is_worth_it || !CanLiveAtHome(web, aliases.results())) {
       if (is_worth_it && !web.loads.empty() && !web.stores.empty()) {
         kCanonicalizeRemarks.Missed(
             *web.stores.front(), "NotInPlace",
@@ -173,7 +201,7 @@ absl::StatusOr<bool> ScalarizeElementAccesses(
     }
     changed = true;
   }
-  return changed;
+  return StateIndexRanges(function, evolution) || changed;
 }
 
 }  // namespace matlower

@@ -164,15 +164,22 @@ bool HasByteLanes(const llvm::Type* type) {
          !type->isPtrOrPtrVectorTy() && type->getScalarSizeInBits() % 8 == 0;
 }
 
+bool IsLaneInRange(llvm::Value* index, uint64_t lanes,
+                   const llvm::Instruction* position,
+                   llvm::ScalarEvolution* evolution) {
+  return BoundProver(position, evolution).Maximum(index).value_or(lanes) <
+         lanes;
+}
+
 llvm::Value* InBoundsLane(llvm::IRBuilderBase& builder, llvm::Value* index,
                           uint64_t lanes, llvm::ScalarEvolution* evolution) {
   if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(index)) {
     return builder.getInt64(constant->getValue().getLimitedValue(lanes - 1));
   }
-  const std::optional<uint64_t> maximum =
-      BoundProver(PositionOf(builder), evolution).Maximum(index);
+  const bool is_safe =
+      IsLaneInRange(index, lanes, PositionOf(builder), evolution);
   llvm::Value* lane = builder.CreateZExtOrTrunc(index, builder.getInt64Ty());
-  if (maximum && *maximum < lanes) return lane;
+  if (is_safe) return lane;
   return builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin,
                                        builder.CreateFreeze(lane),
                                        builder.getInt64(lanes - 1));

@@ -7,6 +7,7 @@
 
 namespace llvm {
 class IRBuilderBase;
+class Instruction;
 class ScalarEvolution;
 class Type;
 class Value;
@@ -18,13 +19,18 @@ namespace matlower {
 // The others are packed bit by bit.
 bool HasByteLanes(const llvm::Type* type);
 
+// Whether `index` is provably below `lanes`, and not poison, at `position`.
+// `evolution` may be null; it adds loop bounds to what can be proved.
+bool IsLaneInRange(llvm::Value* index, uint64_t lanes,
+                   const llvm::Instruction* position,
+                   llvm::ScalarEvolution* evolution);
+
 // Returns an i64 below `lanes`, equal to `index` whenever that is in range.
 //
 // A vector index that is out of range or poison only gives poison, while such
 // an address would be undefined behaviour. So the index is frozen and clamped,
 // unless it is provably in range at the builder's position: a clamp would keep
-// the loop around it from being vectorised. `evolution` adds loop bounds to
-// what can be proved.
+// the loop around it from being vectorised.
 llvm::Value* InBoundsLane(llvm::IRBuilderBase& builder, llvm::Value* index,
                           uint64_t lanes,
                           llvm::ScalarEvolution* evolution = nullptr);

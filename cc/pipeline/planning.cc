@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "cc/emit/emit.h"
-#include "cc/pipeline/alias_analysis.h"
+#include "cc/ir/alias_analysis.h"
 #include "cc/plan/planner.h"
 #include "cc/plan/report.h"
 #include "cc/shape/shape_map.h"

@@ -6,12 +6,10 @@
 #include "cc/amx/lower_types.h"
 #include "cc/canonicalize/canonicalize.h"
 #include "cc/ir/matrix_ops.h"
-#include "cc/pipeline/alias_analysis.h"
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
 #include "cc/pipeline/tile_stages.h"
 #include "cc/transpose/transposes.h"
-#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/InstIterator.h"
 
 namespace matlower {
@@ -23,11 +21,7 @@ bool UnlessMinimal(const Options& options) { return !options.minimal; }
 
 absl::StatusOr<bool> RunCanonicalize(llvm::Function& function,
                                      const StageContext& /*context*/) {
-  LocalAliasAnalysis aliases(function);
-  llvm::LoopInfo loops(aliases.dominators());
-  llvm::ScalarEvolution evolution =
-      aliases.MakeScalarEvolution(function, loops);
-  return ScalarizeElementAccesses(function, aliases.results(), evolution);
+  return ScalarizeElementAccesses(function);
 }
 
 absl::StatusOr<bool> RunTransposes(llvm::Function& function,

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "cc/ir/lane_index.h"
 #include "cc/plan/access.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/STLExtras.h"
@@ -17,11 +18,6 @@ namespace {
 
 bool IsNumberVector(const llvm::Type* type) {
   return LaneCount(type) != 0 && !type->isPtrOrPtrVectorTy();
-}
-
-// Other vectors are packed bit by bit, so their lanes have no address.
-bool HasByteLanes(const llvm::Type* type) {
-  return IsNumberVector(type) && type->getScalarSizeInBits() % 8 == 0;
 }
 
 // A phi's inputs are copied at the ends of its predecessors. There is no such

@@ -1,7 +1,7 @@
 // The alias analysis that the stages use.
 
-#ifndef MATLOWER_CC_PIPELINE_ALIAS_ANALYSIS_H_
-#define MATLOWER_CC_PIPELINE_ALIAS_ANALYSIS_H_
+#ifndef MATLOWER_CC_IR_ALIAS_ANALYSIS_H_
+#define MATLOWER_CC_IR_ALIAS_ANALYSIS_H_
 
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/AssumptionCache.h"
@@ -55,4 +55,4 @@ class LocalAliasAnalysis {
 
 }  // namespace matlower
 
-#endif  // MATLOWER_CC_PIPELINE_ALIAS_ANALYSIS_H_
+#endif  // MATLOWER_CC_IR_ALIAS_ANALYSIS_H_
