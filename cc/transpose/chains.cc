@@ -151,13 +151,12 @@ class Chain {
   std::vector<std::vector<Split>> best_;
 };
 
-// Calls `visit` on each chain that has a better bracketing. It may erase it.
-absl::Status ForEachWastefulChain(
-    llvm::Function& function, bool obey_flags,
-    llvm::function_ref<absl::Status(Chain&)> visit) {
+// The roots of the chains that have better brackets, outer ones first.
+std::vector<MatrixMultiply*> FindWastefulChains(llvm::Function& function,
+                                                bool obey_flags) {
+  std::vector<MatrixMultiply*> roots;
+  llvm::DenseSet<const llvm::Instruction*> taken;
   for (llvm::BasicBlock& block : function) {
-    llvm::DenseSet<const llvm::Instruction*> taken;
-    std::vector<MatrixMultiply*> roots;
     for (llvm::Instruction& inst : llvm::reverse(block)) {
       auto* product = llvm::dyn_cast<MatrixMultiply>(&inst);
       if (product == nullptr || taken.contains(product)) continue;
@@ -165,48 +164,39 @@ absl::Status ForEachWastefulChain(
       taken.insert_range(chain.members());
       if (chain.best_cost() < chain.cost()) roots.push_back(product);
     }
-    // Outer chains go first: they end at the same places as they did above.
-    for (MatrixMultiply* root : roots) {
-      Chain chain(*root, obey_flags);
-      if (absl::Status status = visit(chain); !status.ok()) return status;
-    }
   }
-  return absl::OkStatus();
+  return roots;
 }
 
 }  // namespace
 
 absl::StatusOr<bool> RebracketChains(llvm::Function& function) {
-  bool changed = false;
-  absl::Status status =
-      ForEachWastefulChain(function, /*obey_flags=*/true, [&](Chain& chain) {
-        kTransposeRemarks.Applied(
-            *chain.members().front(), "Rebracketed",
-            llvm::formatv("re-bracketed a chain of products: {0:F0} "
-                          "multiplications in place of {1:F0}",
-                          chain.best_cost(), chain.cost()));
-        changed = true;
-        return chain.Rebracket();
-      });
-  status.Update(
-      ForEachWastefulChain(function, /*obey_flags=*/false, [](Chain& chain) {
-        if (llvm::all_of(llvm::make_pointee_range(chain.members()),
-                         [](const llvm::Instruction& member) {
-                           return llvm::isa<MatrixTranspose>(member) ||
-                                  MayReassociate(member);
-                         })) {
-          return absl::OkStatus();
-        }
-        kTransposeRemarks.Missed(
-            *chain.members().front(), "NotRebracketed",
-            llvm::formatv("other brackets would take {0:F0} multiplications in "
-                          "place of {1:F0}, but round differently; write them, "
-                          "or allow it with -fassociative-math",
-                          chain.best_cost(), chain.cost()));
-        return absl::OkStatus();
-      }));
-  if (!status.ok()) return status;
-  return changed;
+  const std::vector<MatrixMultiply*> roots =
+      FindWastefulChains(function, /*obey_flags=*/true);
+  for (MatrixMultiply* root : roots) {
+    Chain chain(*root, /*obey_flags=*/true);
+    kTransposeRemarks.Applied(
+        *root, "Rebracketed",
+        llvm::formatv("re-bracketed a chain of products: {0:F0} "
+                      "multiplications in place of {1:F0}",
+                      chain.best_cost(), chain.cost()));
+    if (absl::Status status = chain.Rebracket(); !status.ok()) return status;
+  }
+  return !roots.empty();
+}
+
+void ExplainUnbracketedChains(llvm::Function& function) {
+  for (MatrixMultiply* root :
+       FindWastefulChains(function, /*obey_flags=*/false)) {
+    if (!llvm::isa<llvm::FPMathOperator>(root)) continue;
+    const Chain chain(*root, /*obey_flags=*/false);
+    kTransposeRemarks.Missed(
+        *root, "NotRebracketed",
+        llvm::formatv("other brackets would take {0:F0} multiplications in "
+                      "place of {1:F0}, but round differently; write them, "
+                      "or allow it with -fassociative-math",
+                      chain.best_cost(), chain.cost()));
+  }
 }
 
 }  // namespace matlower

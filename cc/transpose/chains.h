@@ -18,6 +18,9 @@ namespace matlower {
 // Returns whether `function` changed.
 absl::StatusOr<bool> RebracketChains(llvm::Function& function);
 
+// Remarks on the chains that only their flags keep from being re-bracketed.
+void ExplainUnbracketedChains(llvm::Function& function);
+
 }  // namespace matlower
 
 #endif  // MATLOWER_CC_TRANSPOSE_CHAINS_H_

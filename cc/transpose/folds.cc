@@ -42,49 +42,65 @@ class Folder {
   explicit Folder(Report report) : report_(report) {}
 
   absl::StatusOr<bool> Run(llvm::Function& function) {
+    // Casts come second: cancelling decides which transposes products read.
+    absl::Status status = Sweep(function, &Folder::Simplify);
+    status.Update(Sweep(function, &Folder::SinkThroughCast));
+    if (!status.ok()) return status;
+    return changed_;
+  }
+
+ private:
+  absl::Status Sweep(llvm::Function& function,
+                     void (Folder::*visit)(MatrixTranspose&)) {
     // Operands come first in this order, so they are folded already.
     for (llvm::BasicBlock* block :
          llvm::ReversePostOrderTraversal<llvm::Function*>(&function)) {
       for (llvm::Instruction& inst : *block) {
         if (auto* transpose = llvm::dyn_cast<MatrixTranspose>(&inst)) {
-          Visit(*transpose);
+          (this->*visit)(*transpose);
+          maybe_dead_.insert(transpose);
         }
       }
     }
     // Users come first in this order, so their operands may die in turn.
-    for (llvm::Instruction* inst : llvm::reverse(maybe_dead_)) {
+    const auto candidates = maybe_dead_.takeVector();
+    for (llvm::Instruction* inst : llvm::reverse(candidates)) {
       if (!inst->use_empty()) continue;
       if (absl::Status status = EraseLowered(inst); !status.ok()) return status;
       changed_ = true;
     }
-    return changed_;
+    return absl::OkStatus();
   }
 
- private:
-  void Visit(MatrixTranspose& transpose) {
-    if (Simplify(transpose) || !IsWideningCast(transpose.input()) ||
-        transpose.use_empty() ||
-        !llvm::all_of(transpose.users(), llvm::IsaPred<MatrixMultiply>)) {
-      maybe_dead_.insert(&transpose);
+  void SinkThroughCast(MatrixTranspose& transpose) {
+    const auto is_product_operand = [](const llvm::Use& use) {
+      return llvm::isa<MatrixMultiply>(use.getUser());
+    };
+    if (!IsWideningCast(transpose.input()) ||
+        llvm::none_of(transpose.uses(), is_product_operand)) {
       return;
     }
+    Note(transpose, "SunkThroughCast",
+         "transposed before widening, so that the product sees the cast");
     auto* cast = llvm::cast<llvm::Instruction>(transpose.input());
     llvm::IRBuilder<> builder(&transpose);
     auto* narrow = llvm::cast<MatrixTranspose>(
         CreateTranspose(builder, cast->getOperand(0), transpose.input_shape()));
     narrow->takeName(&transpose);
-    llvm::Instruction* widened = cast->clone();
-    widened->setOperand(0, narrow);
-    widened->insertBefore(transpose.getIterator());
-    Replace(transpose, widened, "SunkThroughCast",
-            "transposed before widening, so that the product sees the cast");
+    // A cast for each product, so that it can turn with that product.
+    for (llvm::Use& use : llvm::make_early_inc_range(transpose.uses())) {
+      if (!is_product_operand(use)) continue;
+      llvm::Instruction* widened = cast->clone();
+      widened->setOperand(0, narrow);
+      widened->insertBefore(transpose.getIterator());
+      use.set(widened);
+    }
     Simplify(*narrow);
-    maybe_dead_.insert_range(
-        std::initializer_list<llvm::Instruction*>{cast, narrow, &transpose});
+    maybe_dead_.insert(cast);
+    maybe_dead_.insert(narrow);
   }
 
-  // Returns whether `transpose` was replaced.
-  bool Simplify(MatrixTranspose& transpose) {
+  void Simplify(MatrixTranspose& transpose) {
     llvm::Value* input = transpose.input();
     const Shape shape = transpose.input_shape();
     if (shape.IsVector()) {
@@ -112,14 +128,12 @@ class Folder {
            "a reduction takes the elements in any order");
       use.set(input);
     }
-    return false;
   }
 
-  bool Replace(MatrixTranspose& transpose, llvm::Value* replacement,
+  void Replace(MatrixTranspose& transpose, llvm::Value* replacement,
                llvm::StringRef name, llvm::StringRef message) {
     Note(transpose, name, message);
     transpose.replaceAllUsesWith(replacement);
-    return true;
   }
 
   void Note(const MatrixTranspose& transpose, llvm::StringRef name,

@@ -10,6 +10,7 @@
 #include "cc/transpose/choice_graph.h"
 #include "cc/transpose/folds.h"
 #include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/CFG.h"
 
@@ -62,7 +63,9 @@ class OrientationChooser {
          llvm::ReversePostOrderTraversal<llvm::Function*>(&function)) {
       for (llvm::Instruction& inst : *block) order_.push_back(&inst);
     }
-    FindShapes(InferShapes(function));
+    const ShapeMap inferred = InferShapes(function);
+    FindShapes(inferred);
+    FindAmbiguousValues(inferred);
   }
 
   TurnPlan Choose() && {
@@ -108,6 +111,37 @@ class OrientationChooser {
     }
   }
 
+  // Lane-wise work on operands of two shapes could be said to have either, as
+  // could all the lane-wise work around it. Costs that hang on which was found
+  // first would let rounds undo each other, so these values are not turned.
+  void FindAmbiguousValues(const ShapeMap& inferred) {
+    const auto shares_shape = [](const llvm::Value* value) {
+      const auto* inst = llvm::dyn_cast<llvm::Instruction>(value);
+      return inst != nullptr &&
+             (llvm::isa<llvm::PHINode>(inst) || IsLaneWise(*inst));
+    };
+    for (const Reshape& reshape : inferred.reshapes()) {
+      const Shape own = plan_.shapes.at(reshape.use->get());
+      if (own.IsVector() && reshape.read_as.IsVector()) continue;
+      ambiguous_.insert(reshape.use->get());
+      if (shares_shape(reshape.use->getUser())) {
+        ambiguous_.insert(reshape.use->getUser());
+      }
+    }
+    for (size_t next = 0; next < ambiguous_.size(); ++next) {
+      const llvm::Value* value = ambiguous_[next];
+      if (LaneCount(value->getType()) == 0 || llvm::isa<llvm::Constant>(value))
+        continue;
+      for (const llvm::User* user : value->users()) {
+        if (shares_shape(user)) ambiguous_.insert(user);
+      }
+      if (shares_shape(value)) {
+        ambiguous_.insert_range(
+            llvm::cast<llvm::User>(value)->operand_values());
+      }
+    }
+  }
+
   int ChoiceOf(const llvm::Value* value) const {
     return choices_.lookup_or(value, ChoiceGraph::kFixed);
   }
@@ -127,6 +161,7 @@ class OrientationChooser {
       choices_[&inst] = ChoiceOf(inst.user_back());
       return;
     }
+    if (ambiguous_.contains(&inst) && !llvm::isa<MatrixMultiply>(inst)) return;
     const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&inst);
     if (shape->IsVector() && shuffle == nullptr &&
         !llvm::isa<MatrixMultiply>(inst)) {
@@ -230,6 +265,7 @@ class OrientationChooser {
   const llvm::LoopInfo& loops_;
   std::vector<llvm::Instruction*> order_;
   TurnPlan plan_;
+  llvm::SetVector<const llvm::Value*> ambiguous_;
   ChoiceGraph graph_;
   llvm::DenseMap<const llvm::Value*, int> choices_;
 };

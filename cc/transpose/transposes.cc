@@ -12,9 +12,9 @@
 namespace matlower {
 namespace {
 
-// The search is exact on most expressions. On tangled ones, another round can
-// improve on the last.
-constexpr int kMaxRounds = 4;
+// Most functions settle after one round. In a tangled one, a round can open
+// the way for another.
+constexpr int kMaxRounds = 8;
 
 bool HasTranspose(const llvm::Function& function) {
   return llvm::any_of(llvm::instructions(function),
@@ -40,26 +40,26 @@ void ExplainRemaining(const llvm::Function& function) {
 }  // namespace
 
 absl::StatusOr<bool> OptimizeTransposes(llvm::Function& function) {
-  absl::StatusOr<bool> folded = FoldTransposes(function, Report::kYes);
-  if (!folded.ok()) return folded;
-  absl::StatusOr<bool> rebracketed = RebracketChains(function);
-  if (!rebracketed.ok()) return rebracketed;
-  bool changed = *folded || *rebracketed;
-  if (!HasTranspose(function)) return changed;
-
   const llvm::LoopInfo loops{llvm::DominatorTree(function)};
-  bool needs_folding = *rebracketed;
+  bool changed = false;
   for (int round = 0;; ++round) {
-    if (needs_folding) {
-      folded = FoldTransposes(function, Report::kNo);
-      if (!folded.ok()) return folded;
-    }
+    absl::StatusOr<bool> folded =
+        FoldTransposes(function, round == 0 ? Report::kYes : Report::kNo);
+    if (!folded.ok()) return folded;
+    changed |= *folded;
     if (round == kMaxRounds) break;
-    const TurnPlan plan = ChooseOrientations(function, loops);
-    if (plan.turned.empty()) break;
-    Turn(plan, loops);
-    changed = needs_folding = true;
+
+    absl::StatusOr<bool> rebracketed = RebracketChains(function);
+    if (!rebracketed.ok()) return rebracketed;
+    if (!*rebracketed) {
+      if (!HasTranspose(function)) break;
+      const TurnPlan plan = ChooseOrientations(function, loops);
+      if (plan.turned.empty()) break;
+      Turn(plan, loops);
+    }
+    changed = true;
   }
+  ExplainUnbracketedChains(function);
   ExplainRemaining(function);
   return changed;
 }
