@@ -66,13 +66,15 @@ std::optional<Failure> CheckFunction(llvm::Function& function, bool row_major) {
 class Runner {
  public:
   Runner(llvm::Module& module, const Options& options)
-      : module_(module), row_major_(options.row_major) {}
+      : module_(&module), row_major_(options.row_major) {}
+  Runner(llvm::Function& function, const Options& options)
+      : function_(&function), row_major_(options.row_major) {}
 
   void Run(FunctionFilter applies_to,
            llvm::function_ref<absl::StatusOr<bool>(llvm::Function&)> work) {
     // Listed first, since a stage may add functions.
     std::vector<llvm::Function*> functions;
-    for (llvm::Function& function : module_) {
+    for (llvm::Function& function : Scope()) {
       if (!function.isDeclaration() && !failed_.contains(&function) &&
           applies_to(function)) {
         functions.push_back(&function);
@@ -93,11 +95,17 @@ class Runner {
   void NoteChange(bool changed) { outcome_.changed |= changed; }
 
   Outcome Finish() && {
-    if (outcome_.changed || flipped_) DropUnusedIntrinsics();
+    if (module_ != nullptr && (outcome_.changed || flipped_))
+      DropUnusedIntrinsics();
     return std::move(outcome_);
   }
 
  private:
+  llvm::iterator_range<llvm::Module::iterator> Scope() const {
+    if (module_ != nullptr) return module_->functions();
+    return {function_->getIterator(), std::next(function_->getIterator())};
+  }
+
   void RunOn(llvm::Function& function,
              llvm::function_ref<absl::StatusOr<bool>(llvm::Function&)> work) {
     if (std::optional<Failure> failure = CheckFunction(function, row_major_)) {
@@ -120,7 +128,7 @@ class Runner {
   }
 
   void DropUnusedIntrinsics() {
-    for (llvm::Function& function : llvm::make_early_inc_range(module_)) {
+    for (llvm::Function& function : llvm::make_early_inc_range(*module_)) {
       if (IsMatrixIntrinsic(function.getIntrinsicID()) &&
           function.use_empty()) {
         function.eraseFromParent();
@@ -129,7 +137,9 @@ class Runner {
     }
   }
 
-  llvm::Module& module_;
+  // One of these is null.
+  llvm::Module* module_ = nullptr;
+  llvm::Function* function_ = nullptr;
   bool row_major_;
   bool flipped_ = false;
   llvm::DenseSet<const llvm::Function*> failed_;
@@ -172,6 +182,15 @@ Outcome RunStages(llvm::Module& module, llvm::ArrayRef<const Stage*> stages,
     if (stage->run_on_module != nullptr) {
       runner.NoteChange(stage->run_on_module(module));
     }
+    runner.Run(*stage, context, [](const llvm::Function&) { return true; });
+  }
+  return std::move(runner).Finish();
+}
+
+Outcome RunStages(llvm::Function& function, llvm::ArrayRef<const Stage*> stages,
+                  const StageContext& context) {
+  Runner runner(function, context.options);
+  for (const Stage* stage : stages) {
     runner.Run(*stage, context, [](const llvm::Function&) { return true; });
   }
   return std::move(runner).Finish();

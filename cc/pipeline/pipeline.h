@@ -53,6 +53,10 @@ class MachineTti {
 Outcome RunStages(llvm::Module& module, llvm::ArrayRef<const Stage*> stages,
                   const StageContext& context);
 
+// The same for one function, without the stages' work across functions.
+Outcome RunStages(llvm::Function& function, llvm::ArrayRef<const Stage*> stages,
+                  const StageContext& context);
+
 // Runs the default stages.
 Outcome Lower(llvm::Module& module, const StageContext& context);
 

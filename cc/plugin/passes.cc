@@ -40,7 +40,7 @@ void Diagnose(const Outcome& outcome) {
   }
 }
 
-Outcome PrintAllShapes(llvm::Module& module, const StageContext& /*context*/) {
+Outcome PrintAllShapes(const llvm::Module& module) {
   for (const llvm::Function& function : module) {
     const ShapeMap shapes = InferShapes(function);
     if (!shapes.facts().empty()) PrintShapes(function, shapes, llvm::errs());
@@ -53,39 +53,69 @@ Outcome PrintAllPlans(llvm::Module& module, const StageContext& context) {
                      [](const Plan& plan) { PrintPlan(plan, llvm::errs()); });
 }
 
-absl::StatusOr<MatlowerPass::Work> WorkFor(llvm::StringRef name) {
-  if (name == "matlower") return MatlowerPass::Work(Lower);
-  if (name == "matlower-leftovers") return MatlowerPass::Work(LowerLeftovers);
-  if (!name.consume_front("matlower-")) return absl::NotFoundError("");
-  const absl::StatusOr<const Stage*> stage = FindStage(name);
-  if (!stage.ok()) return stage.status();
-  return MatlowerPass::Work(
-      [stage = *stage](llvm::Module& module, const StageContext& context) {
-        return RunStages(module, stage, context);
-      });
+llvm::PreservedAnalyses Conclude(const Outcome& outcome) {
+  Diagnose(outcome);
+  return outcome.changed || !outcome.failures.empty()
+             ? llvm::PreservedAnalyses::none()
+             : llvm::PreservedAnalyses::all();
 }
 
 }  // namespace
 
 absl::StatusOr<MatlowerPass> MatlowerPass::Parse(llvm::StringRef text) {
+  MatlowerPass pass;
+  pass.text_ = text.str();
   auto [name, parameters] = text.split('<');
   parameters.consume_back(">");
-  absl::StatusOr<Work> work = WorkFor(name);
   if (name == "print") {
     std::tie(name, parameters) = parameters.split(';');
-    if (name == "matlower-shapes") work = Work(PrintAllShapes);
-    if (name == "matlower-plan") work = Work(PrintAllPlans);
+    if (name != "matlower-shapes" && name != "matlower-plan") {
+      return absl::NotFoundError("");
+    }
+    pass.kind_ =
+        name == "matlower-plan" ? Kind::kPrintPlans : Kind::kPrintShapes;
+  } else if (name == "matlower-leftovers") {
+    pass.kind_ = Kind::kLeftovers;
+  } else if (name.consume_front("matlower-")) {
+    const absl::StatusOr<const Stage*> stage = FindStage(name);
+    if (!stage.ok()) return stage.status();
+    pass.stages_ = {*stage};
+  } else if (name != "matlower") {
+    return absl::NotFoundError("");
   }
-  if (!work.ok()) return work.status();
 
-  Options options = OptionsFromCommandLine();
+  pass.options_ = OptionsFromCommandLine();
   for (llvm::StringRef parameter : llvm::split(parameters, ';')) {
     if (parameter.empty()) continue;
     const bool value = !parameter.consume_front("no-");
-    absl::Status status = SetOption(options, parameter, value);
+    absl::Status status = SetOption(pass.options_, parameter, value);
     if (!status.ok()) return status;
   }
-  return MatlowerPass(text.str(), options, *std::move(work));
+  if (pass.stages_.empty()) pass.stages_ = DefaultStages(pass.options_);
+  return pass;
+}
+
+Outcome MatlowerPass::RunOnModule(llvm::Module& module,
+                                  const StageContext& context) const {
+  switch (kind_) {
+    case Kind::kLeftovers:
+      return LowerLeftovers(module, context);
+    case Kind::kPrintShapes:
+      return PrintAllShapes(module);
+    case Kind::kPrintPlans:
+      return PrintAllPlans(module, context);
+    case Kind::kStages:
+      break;
+  }
+  return RunStages(module, stages_, context);
+}
+
+llvm::PreservedAnalyses MatlowerPass::run(
+    llvm::Function& function, llvm::FunctionAnalysisManager& analyses) {
+  const auto tti = [&](llvm::Function& of) -> const llvm::TargetTransformInfo& {
+    return analyses.getResult<llvm::TargetIRAnalysis>(of);
+  };
+  return Conclude(RunStages(function, stages_, {options_, tti}));
 }
 
 llvm::PreservedAnalyses MatlowerPass::run(
@@ -99,11 +129,7 @@ llvm::PreservedAnalyses MatlowerPass::run(
     function_analyses.clear(function, function.getName());
     return function_analyses.getResult<llvm::TargetIRAnalysis>(function);
   };
-  const Outcome outcome = work_(module, {options_, tti});
-  Diagnose(outcome);
-  return outcome.changed || !outcome.failures.empty()
-             ? llvm::PreservedAnalyses::none()
-             : llvm::PreservedAnalyses::all();
+  return Conclude(RunOnModule(module, {options_, tti}));
 }
 
 void MatlowerPass::printPipeline(

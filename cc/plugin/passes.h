@@ -3,9 +3,9 @@
 #ifndef MATLOWER_CC_PLUGIN_PASSES_H_
 #define MATLOWER_CC_PLUGIN_PASSES_H_
 
-#include <functional>
+#include <cstdint>
 #include <string>
-#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cc/pipeline/pipeline.h"
@@ -17,16 +17,19 @@ namespace matlower {
 // Runs part of the pipeline, and reports its failures as LLVM diagnostics.
 class MatlowerPass : public llvm::PassInfoMixin<MatlowerPass> {
  public:
-  using Work = std::function<Outcome(llvm::Module&, const StageContext&)>;
-
   // Makes the pass for a name as -passes takes it: "matlower<minimal>",
   // "matlower-emit", "print<matlower-plan>". The command line's options apply
   // too. Returns NotFound if the name is not one of ours.
   static absl::StatusOr<MatlowerPass> Parse(llvm::StringRef text);
 
+  // Like LLVM's own pass, the stages can also run among function passes.
+  bool CanRunOnFunction() const { return kind_ == Kind::kStages; }
+
   // NOLINTBEGIN(readability-identifier-naming): the pass manager's names.
   llvm::PreservedAnalyses run(llvm::Module& module,
                               llvm::ModuleAnalysisManager& analyses);
+  llvm::PreservedAnalyses run(llvm::Function& function,
+                              llvm::FunctionAnalysisManager& analyses);
   void printPipeline(llvm::raw_ostream& out,
                      llvm::function_ref<llvm::StringRef(llvm::StringRef)>);
   static llvm::StringRef name() { return "matlower"; }
@@ -35,12 +38,15 @@ class MatlowerPass : public llvm::PassInfoMixin<MatlowerPass> {
   // NOLINTEND(readability-identifier-naming)
 
  private:
-  MatlowerPass(std::string text, Options options, Work work)
-      : text_(std::move(text)), options_(options), work_(std::move(work)) {}
+  enum class Kind : uint8_t { kStages, kLeftovers, kPrintShapes, kPrintPlans };
+
+  MatlowerPass() = default;
+  Outcome RunOnModule(llvm::Module& module, const StageContext& context) const;
 
   std::string text_;
+  Kind kind_ = Kind::kStages;
   Options options_;
-  Work work_;
+  std::vector<const Stage*> stages_;
 };
 
 // Lowers what is left just before code generation.

@@ -1,6 +1,7 @@
 // The plugin's entry point: where its passes go in LLVM's pipelines.
 
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "cc/plugin/passes.h"
@@ -14,22 +15,33 @@ namespace {
 using llvm::ModulePassManager;
 using llvm::OptimizationLevel;
 
-bool AddPass(ModulePassManager& passes, llvm::StringRef text) {
+// Returns false if `text` names no pass of ours that suits `passes`.
+template <typename Unit>
+bool AddPass(llvm::PassManager<Unit>& passes, llvm::StringRef text) {
   absl::StatusOr<MatlowerPass> pass = MatlowerPass::Parse(text);
-  if (pass.ok()) {
-    passes.addPass(*std::move(pass));
-  } else if (!absl::IsNotFound(pass.status())) {
-    llvm::WithColor::error() << "matlower: " << pass.status().message() << "\n";
+  if (!pass.ok()) {
+    if (!absl::IsNotFound(pass.status())) {
+      llvm::WithColor::error()
+          << "matlower: " << pass.status().message() << "\n";
+    }
+    return false;
   }
-  return pass.ok();
+  if (std::is_same_v<Unit, llvm::Function> && !pass->CanRunOnFunction()) {
+    return false;
+  }
+  passes.addPass(*std::move(pass));
+  return true;
+}
+
+template <typename Unit>
+bool ParsePass(llvm::StringRef text, llvm::PassManager<Unit>& passes,
+               llvm::ArrayRef<llvm::PassBuilder::PipelineElement> inner) {
+  return inner.empty() && AddPass(passes, text);
 }
 
 void RegisterCallbacks(llvm::PassBuilder& builder) {
-  builder.registerPipelineParsingCallback(
-      [](llvm::StringRef text, ModulePassManager& passes,
-         llvm::ArrayRef<llvm::PassBuilder::PipelineElement> inner) {
-        return inner.empty() && AddPass(passes, text);
-      });
+  builder.registerPipelineParsingCallback(ParsePass<llvm::Module>);
+  builder.registerPipelineParsingCallback(ParsePass<llvm::Function>);
 
   // Element accesses must become scalar before LLVM's passes build on them. At
   // -O0 no later extension point comes ahead of LLVM's own matrix pass.
