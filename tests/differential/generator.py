@@ -49,6 +49,7 @@ SIZES = {
     (1, 2, 7, 16, 47, 48, 49, 63, 64, 65, 96): 4,
     (1, 5, 33, 127, 128, 129, 192, 255, 256, 257, 300, 385, 513): 1,
 }
+DOT_SIZES = (3, 8, 13, 16, 31, 32, 33, 48, 64, 67, 100)
 # What reaches the back end whole, or spells out each lane, is kept this small.
 BY_VALUE_LANES, IRREGULAR_LANES, LISTED_LANES = 64, 300, 2500
 
@@ -62,8 +63,13 @@ class Generator:
         )
         self.places = Places(self.program, style, setting.in_c)
         x86 = setting.cpu.architecture == "x86_64"
-        self.element = c.weighted("element", ELEMENTS | {F80: int(x86)})
-        sizes = c.weighted("sizes", SIZES)
+        # Dot products and tiles need several rare things at once.
+        self.favours_dots = c.chance("dots", 10)
+        if self.favours_dots:
+            self.element, sizes = F32 if exact else I32, DOT_SIZES
+        else:
+            self.element = c.weighted("element", ELEMENTS | {F80: int(x86)})
+            sizes = c.weighted("sizes", SIZES)
         self.sizes = [c.pick(f"size{i}", sizes) for i in range(1 + c.below("count", 3))]
         self.usual_flags = self._flag_subset(c / "flags")
         self.variables, self.loops, self.loop_count = [], [], 0
@@ -91,7 +97,7 @@ class Generator:
         return self._size(c, "rows"), self._size(c, "cols")
 
     def _flag_subset(self, c):
-        percent = c.pick("density", [0, 50, 50, 100])
+        percent = c.pick("density", [0, 50, 100, 100 if self.favours_dots else 50])
         return " ".join(flag for flag in FLAGS if c.chance(flag, percent))
 
     def _flags(self, c, element):
@@ -120,6 +126,7 @@ class Generator:
             self._computed_store: 22,
             self._assign: 35 * variables,
             self._set_lane: 10 * variables,
+            self._update: 12 * bool(self.element.stored),
             self._scalar_store: 7,
             self._clear: 5 * bool(self.element.stored),
             self._loop: 16 * nested,
@@ -140,6 +147,28 @@ class Generator:
         rows, cols = self._shape(c)
         value = self._matrix(c, self.element, rows, cols, 1 + c.below("depth", 3))
         return self._store(c, value, rows, cols)
+
+    def _update(self, c, nesting):
+        """Stores a matrix where it was loaded from, with one element or all changed."""
+        element, (rows, cols) = self.element, self._shape(c)
+        place = self.places.choose(c, element, rows, cols, self.loops)
+        old, flags = st.Load(element, rows * cols, place), self._flags(c, element)
+        kind = c.pick("update", ["element", "sum", "product", "transpose"])
+        if kind == "element":
+            new = op.insert(
+                old, self._scalar(c, element, 1), self._index(c / "at", old.lanes)
+            )
+        elif kind == "sum":
+            addend = self._product(c / "b", element, rows, cols, 1)
+            new = op.lane_wise(
+                "fadd" if element.floating else "add", [old, addend], flags
+            )
+        elif kind == "product":
+            left = self._matrix(c / "a", element, rows, rows, 1)
+            new = op.multiply(left, old, rows, rows, cols, flags)
+        else:
+            new = op.transpose(old, rows, cols, flags)
+        return st.Store(place, new)
 
     def _scalar_store(self, c, nesting):
         return self._store(c, self._scalar(c, self.element, 2), 1, 1)
@@ -268,7 +297,7 @@ class Generator:
     def _product(self, c, element, rows, cols, depth):
         k = self._size(c, "k")
         narrow = element in NARROW and c.chance(
-            "widened", 20 if element.floating else 50
+            "widened", 90 if self.favours_dots else 25
         )
 
         def operand(c_operand, *shape):

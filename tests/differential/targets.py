@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tests.support.tools import host_features
+from tests.support.tools import host_features, opt
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,9 @@ CPUS = [
     Cpu("x86-64-v3", "x86_64", "avx2 fma"),
     Cpu("alderlake", "x86_64", "avx_vnni gfni"),
     Cpu("x86-64-v4", "x86_64", "avx512vl avx512bw"),
-    # Its conversion to bfloat flushes denormals, so even a host that has it stands in.
+    # Their conversion to bfloat flushes denormals, so these are never run as they are.
     Cpu("znver4", "x86_64", "never"),
+    Cpu("sapphirerapids", "x86_64", "never"),
     Cpu("cortex-a53", "aarch64"),
     Cpu("neoverse-n2", "aarch64"),
 ]
@@ -45,6 +46,8 @@ def for_host(ir, cpu):
     features = host_features()
     if set(cpu.needs.split()) <= features:
         return ir
+    if "x86_amx" in ir or "@llvm.x86.ldtilecfg" in ir:
+        ir = opt(ir, "matlower-amx-emulate")
     host = "x86-64-v3" if "avx2" in features else "x86-64"
     for declaration in list(_DOT_PRODUCT.finditer(ir)):
         ir = ir.replace(declaration[0], _stand_in(declaration, host))
