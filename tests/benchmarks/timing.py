@@ -1,4 +1,4 @@
-"""Times contenders in turns, and checks their results."""
+"""Times contenders in turns, by the process's CPU time, and checks their results."""
 
 import time
 
@@ -11,9 +11,9 @@ CASE_NS, LEAST_ROUNDS = 1.5e9, 5
 
 
 def _elapsed(repeat, calls):
-    start = time.perf_counter_ns()
+    start = time.process_time_ns()
     repeat(calls)
-    return time.perf_counter_ns() - start
+    return time.process_time_ns() - start
 
 
 def race(contenders):
@@ -27,9 +27,9 @@ def race(contenders):
         while min(_elapsed(repeat, calls[name]) for _ in range(2)) < BATCH_NS:
             calls[name] *= 2
     best = dict.fromkeys(contenders, np.inf)
-    deadline = time.perf_counter_ns() + CASE_NS
+    deadline = time.process_time_ns() + CASE_NS
     for turn in range(ROUNDS):
-        if turn >= LEAST_ROUNDS and time.perf_counter_ns() > deadline:
+        if turn >= LEAST_ROUNDS and time.process_time_ns() > deadline:
             break
         for name, repeat in contenders.items():
             # The second batch finds the caches and the vector units warm.
