@@ -70,8 +70,8 @@ class Executor:
         runnable = report_volatile_accesses(for_host(lowered, setting.cpu))
         code, program = self.scratch / "kernels.o", self.scratch / "kernels"
         flags = [setting.codegen, "-global-isel=false", "-filetype=obj"]
-        if "<1 x bfloat>" in runnable:
-            # LLVM 22's FastISel miscompiles this type from one block to the next.
+        if "bf16(" in runnable:
+            # LLVM 22.1.0's FastISel miscompiles llvm.maximum of bfloat.
             flags.append("-fast-isel=false")
         run("llc", *flags, "-o", code, stdin=runnable, seconds=seconds)
         runtime = self.runtime(setting.cpu.triple)

@@ -130,6 +130,13 @@ void abort(void) {
 // NOLINTBEGIN(bugprone-reserved-identifier)
 void __gcc_personality_v0(void) { abort(); }
 void _Unwind_Resume(void) { abort(); }
+
+// Real tiles are refused. Emulated ones need no permission.
+long syscall(long number, ...) { return -1; }
+int* __errno_location(void) {
+  static int error;
+  return &error;
+}
 // NOLINTEND(bugprone-reserved-identifier)
 
 // ---- The run ----------------------------------------------------------------
