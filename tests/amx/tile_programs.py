@@ -275,16 +275,18 @@ class Program:
 
         return act
 
-    def _invert(self, variable):
+    def _flip_bits(self, variable):
         if variable.type == "x86_amx":
             return self._product(variable)
         element = variable.type.split()[-1].rstrip(">")
+        # Not all ones: LLVM's constant folder crashes on a bitcast of that to a tile.
+        bits = int("55" * (int(element[1:]) // 8), 16)
         value = f"{variable.type} {self._values[variable]}"
-        self._values[variable] = self._emit(f"xor {value}, splat ({element} -1)")
+        self._values[variable] = self._emit(f"xor {value}, splat ({element} {bits})")
 
         def act(state):
             old = state.vectors[variable]
-            state.vectors[variable] = np.where(old < 0, -1, old ^ 255)
+            state.vectors[variable] = np.where(old < 0, -1, old ^ 0x55)
 
         return act
 
@@ -401,7 +403,7 @@ class Program:
     def _statements(self, depth):
         pick = self._random
         simple = [self._product] * 8 + [self._fill, self._store_tile, self._select] * 2
-        simple += [self._invert, self._call]
+        simple += [self._flip_bits, self._call]
         actions = []
         for _ in range(pick.randint(1, 6 - depth)):
             if depth < 3 and pick.random() < 0.3:
