@@ -122,36 +122,28 @@ void CopyRow(llvm::IRBuilderBase& builder, Rows to, Rows from, llvm::Value* row,
                        bytes);
 }
 
-void CopyRows(llvm::IRBuilderBase& builder, Rows to, Rows from,
-              llvm::Value* rows, llvm::Value* bytes);
-
 // Takes the target and its stride, the source and its stride, and the shape.
 void DefineCopyRows(llvm::IRBuilderBase& builder, Arguments arguments) {
-  const Rows to = {arguments[0], arguments[1]};
-  const Rows from = {arguments[2], arguments[3]};
-  ReturnIf(builder,
-           builder.CreateAnd(Equals(builder, arguments[4], kTileRows),
-                             Equals(builder, arguments[5], kTileRowBytes)),
-           [&] {
-             CopyRows(builder, to, from, builder.getInt16(kTileRows),
-                      builder.getInt16(kTileRowBytes));
-           });
   llvm::Value* rows = Clamped(builder, arguments[4], kTileRows);
-  llvm::Value* bytes = Clamped(builder, arguments[5], kTileRowBytes);
-  llvm::BasicBlock* before = builder.GetInsertBlock();
-  llvm::BasicBlock* loop = NewBlock(builder, "row");
-  builder.CreateBr(loop);
-  builder.SetInsertPoint(loop);
-  llvm::PHINode* row = builder.CreatePHI(builder.getInt64Ty(), 2);
-  row->addIncoming(builder.getInt64(0), before);
-  ReturnIf(builder, builder.CreateICmpEQ(row, rows), [] {});
-  CopyRow(builder, to, from, row, bytes);
-  row->addIncoming(builder.CreateAdd(row, builder.getInt64(1)),
-                   builder.GetInsertBlock());
-  llvm::BasicBlock* done = NewBlock(builder, "done");
-  builder.CreateCondBr(builder.CreateICmpULT(row->getIncomingValue(1), rows),
-                       loop, done);
-  builder.SetInsertPoint(done);
+  const auto copy = [&](llvm::Value* bytes) {
+    llvm::BasicBlock* before = builder.GetInsertBlock();
+    llvm::BasicBlock* loop = NewBlock(builder, "row");
+    llvm::BasicBlock* done = NewBlock(builder, "done");
+    builder.CreateCondBr(builder.CreateIsNull(rows), done, loop);
+    builder.SetInsertPoint(loop);
+    llvm::PHINode* row = builder.CreatePHI(builder.getInt64Ty(), 2);
+    CopyRow(builder, {arguments[0], arguments[1]}, {arguments[2], arguments[3]},
+            row, bytes);
+    llvm::Value* next = builder.CreateAdd(row, builder.getInt64(1));
+    row->addIncoming(builder.getInt64(0), before);
+    row->addIncoming(next, loop);
+    builder.CreateCondBr(builder.CreateICmpULT(next, rows), loop, done);
+    builder.SetInsertPoint(done);
+  };
+  // Whole rows need no call to memcpy.
+  ReturnIf(builder, Equals(builder, arguments[5], kTileRowBytes),
+           [&] { copy(builder.getInt64(kTileRowBytes)); });
+  copy(Clamped(builder, arguments[5], kTileRowBytes));
 }
 
 void CopyRows(llvm::IRBuilderBase& builder, Rows to, Rows from,

@@ -237,9 +237,8 @@ def test_random_products_match_numpy(batch, way, is_bf16, tmp_path):
     if path.emulate:
         lowered = opt(lowered, "matlower-amx-emulate")
     level = "-O2" if batch % 2 else "-O0"
-    code = tools.llc(
-        for_host(lowered, cpu), tmp_path / "products.o", level, "-global-isel=false"
-    )
+    flags = [level, "-global-isel=false", f"-mattr={path.features}"]
+    code = tools.llc(for_host(lowered, cpu), tmp_path / "products.o", *flags)
     jobs = [product.job() for product in products]
     for product, job, arrays in zip(
         products, jobs, tools.run_kernels(code, jobs, triple, path.trap)

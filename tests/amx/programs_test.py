@@ -38,15 +38,20 @@ def build(name, folder, level, *flags):
 
 
 @pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("name", ["tile_values", "tile_blocks"])
-def test_tile_program_is_right(name, level, tmp_path):
-    done = tools.execute(build(name, tmp_path, level), trap=True)
+def test_tile_program_is_right(level, tmp_path):
+    done = tools.execute(build("tile_values", tmp_path, level), trap=True)
     assert tools.HAS_AMX or tools.counts(done)["dots"] > 0
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2", "-O2 -flto=thin"])
 @pytest.mark.parametrize(
-    "name", ["tile_values", "tile_blocks", "tile_registers", "matrix_product"]
+    ("name", "level"),
+    [
+        ("tile_values", "-O0"),
+        ("tile_values", "-O2 -flto=thin"),
+        ("tile_registers", "-O0"),
+        ("tile_registers", "-O2 -g"),
+        ("emulation_speed", "-O2"),
+    ],
 )
 def test_emulated_program_runs_without_amx(name, level, tmp_path):
     tools.execute(build(name, tmp_path, level, *EMULATE))

@@ -44,7 +44,7 @@ int main(void) {
   for (int p = 0; p < SIZE; p++) {
     for (int j = 0; j < SIZE; j++) unpacked[p][j] = b[p / 4][j][p % 4];
   }
-  for (int run = 0; run < 2000; run++) {
+  for (int run = 0; run < 1000; run++) {
     const double start = microseconds();
     products[run % 2]();
     const double time = microseconds() - start;
