@@ -145,6 +145,22 @@ exit:
               HasSubstr("insertelement"));
 }
 
+// The second return from setjmp comes after the store.
+TEST(ElementAccesses, DoNotMoveAcrossSetjmp) {
+  TestModule test(Expand(R"(
+declare void @setjmp() returns_twice
+declare void @longjmp(i64) noreturn
+define void @f(ptr noalias %p, i64 %i) {
+  %old = load M, ptr %p
+  call void @setjmp()
+  %x = extractelement M %old, i64 %i
+  store i64 0, ptr %p
+  call void @longjmp(i64 %x)
+  unreachable
+})"));
+  EXPECT_FALSE(ScalarizeElementAccesses(test.f()).value_or(true));
+}
+
 // Loads, inserts, reads and stores of mostly the newest version, in a loop.
 std::string RandomWeb(std::mt19937& random) {
   std::vector<std::string> versions = {"%start"};

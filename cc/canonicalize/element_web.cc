@@ -17,6 +17,12 @@ bool IsVersion(const llvm::Value* value) {
   return llvm::isa<llvm::InsertElementInst, llvm::PHINode>(value);
 }
 
+// After setjmp and its like, memory may have been through any later code.
+bool ReturnsTwice(const llvm::Instruction* inst) {
+  const auto* call = llvm::dyn_cast<llvm::CallBase>(inst);
+  return call != nullptr && call->hasFnAttr(llvm::Attribute::ReturnsTwice);
+}
+
 bool IsPlainAccess(const llvm::Value* value) {
   if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(value)) {
     return load->isSimple();
@@ -182,7 +188,7 @@ class HomeChecker {
     if (inst == value) {
       return web_.versions.contains(inst) || AccessesHome(inst, web_);
     }
-    if (--budget_ < 0 || inst == web_.home) return false;
+    if (--budget_ < 0 || inst == web_.home || ReturnsTwice(inst)) return false;
     if (web_.versions.contains(inst)) {
       if (!llvm::isa<llvm::PHINode>(inst)) return false;
     } else if (inst->mayWriteToMemory() && !web_.stores.contains(inst)) {
@@ -203,10 +209,11 @@ class HomeChecker {
         llvm::isModOrRefSet(aliases_.getModRefInfo(inst, location_))) {
       return false;
     }
-    // A caller would see it after a return, an exception or a longjmp.
-    if (!is_local_ && !llvm::isa<llvm::UnreachableInst>(inst) &&
-        (llvm::isa<llvm::ReturnInst>(inst) ||
-         !llvm::isGuaranteedToTransferExecutionToSuccessor(inst))) {
+    // A longjmp may land in this function, where even a local is seen.
+    if (llvm::isa<llvm::CallBase>(inst) && !inst->willReturn()) return false;
+    // A caller would see it after a return or an exception.
+    if (!is_local_ && (llvm::isa<llvm::ReturnInst>(inst) || inst->mayThrow() ||
+                       !inst->willReturn())) {
       return false;
     }
     if (!inst->isTerminator()) {
