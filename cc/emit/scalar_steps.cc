@@ -15,19 +15,23 @@ namespace {
 // Independent accumulators for a reduction whose order is free.
 constexpr int64_t kReductionRegisters = 4;
 
-// The view that starts at the lane of `matrix` that `access` names.
-View ViewOfLane(Frame& frame, int matrix, const llvm::Instruction& access) {
-  llvm::Value* index = access.getOperand(access.getNumOperands() - 1);
+// The view that starts at the lane of `matrix` that `step` names.
+View ViewOfLane(Frame& frame, int matrix, const Step& step) {
+  llvm::Value* index = LaneIndex(*step.source);
   if (llvm::isa<llvm::ConstantInt>(index)) {
-    return frame.ViewOf(matrix, Access::Of({1, 1}, ConstantLane(access), 0, 0));
+    return frame.ViewOf(matrix,
+                        Access::Of({1, 1}, ConstantLane(*step.source), 0, 0));
   }
   llvm::IRBuilderBase& builder = frame.builder();
   const int64_t lanes = frame.plan().matrices[matrix].shape.size();
   View view = frame.ViewOf(matrix, Access::Whole({lanes, 1}));
   llvm::Type* cell =
       llvm::ArrayType::get(builder.getInt8Ty(), view.element_bytes);
-  view.base = builder.CreateInBoundsGEP(cell, view.base,
-                                        InBoundsLane(builder, index, lanes));
+  view.base = builder.CreateInBoundsGEP(
+      cell, view.base,
+      step.index_in_bounds
+          ? builder.CreateZExtOrTrunc(index, builder.getInt64Ty())
+          : InBoundsLane(builder, index, lanes));
   view.align = view.AlignAt(kNextElement);
   return view;
 }
@@ -89,7 +93,7 @@ llvm::Value* EmitExtract(Frame& frame, const Step& step) {
   llvm::IRBuilderBase& builder = frame.builder();
   const Node& node = step.nodes[0];
   const View view = node.role == Role::kAddressable
-                        ? ViewOfLane(frame, node.matrix, *step.source)
+                        ? ViewOfLane(frame, node.matrix, step)
                         : frame.ViewOf(node);
   if (view.splat != nullptr) return view.splat;
   if (view.base != nullptr)
@@ -99,7 +103,7 @@ llvm::Value* EmitExtract(Frame& frame, const Step& step) {
 }
 
 void EmitInsertInMemory(Frame& frame, const Step& step) {
-  const View view = ViewOfLane(frame, step.result, *step.source);
+  const View view = ViewOfLane(frame, step.result, step);
   Store(frame.builder(), view, view.start, step.source->getOperand(1));
 }
 

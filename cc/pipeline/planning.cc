@@ -1,16 +1,37 @@
 #include "cc/pipeline/planning.h"
 
-#include <optional>
-
 #include "cc/emit/emit.h"
 #include "cc/ir/alias_analysis.h"
 #include "cc/plan/planner.h"
 #include "cc/plan/report.h"
 #include "cc/shape/shape_map.h"
 #include "cc/target/target.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 
 namespace matlower {
+namespace {
+
+// The analyses end here, as they hold handles on what emission will erase.
+absl::StatusOr<Plan> PlanFunction(llvm::Function& function,
+                                  const StageContext& context) {
+  Target target = DescribeTarget(function, context.tti(function));
+  if (context.options.amx_emulate) target.amx_int8 = target.amx_bf16 = false;
+  const ShapeMap shapes = InferShapes(function);
+  PlanOptions options{.allow_contract = context.options.allow_contract};
+  if (context.options.minimal)
+    return MakePlan(function, shapes, target, options);
+
+  LocalAliasAnalysis aliases(function);
+  llvm::LoopInfo loops(aliases.dominators());
+  llvm::ScalarEvolution evolution =
+      aliases.MakeScalarEvolution(function, loops);
+  options.aliases = &aliases.results();
+  options.evolution = &evolution;
+  return MakePlan(function, shapes, target, options);
+}
+
+}  // namespace
 
 bool NeedsPlan(const llvm::Function& function) {
   return NeedsLowering(function);
@@ -18,16 +39,7 @@ bool NeedsPlan(const llvm::Function& function) {
 
 absl::Status WithPlan(llvm::Function& function, const StageContext& context,
                       llvm::function_ref<absl::Status(const Plan&)> use) {
-  std::optional<LocalAliasAnalysis> aliases;
-  if (!context.options.minimal) aliases.emplace(function);
-  Target target = DescribeTarget(function, context.tti(function));
-  if (context.options.amx_emulate) target.amx_int8 = target.amx_bf16 = false;
-  const absl::StatusOr<Plan> plan =
-      MakePlan(function, InferShapes(function), target,
-               {.allow_contract = context.options.allow_contract,
-                .aliases = aliases ? &aliases->results() : nullptr});
-  // It holds handles on instructions that `use` may erase.
-  aliases.reset();
+  const absl::StatusOr<Plan> plan = PlanFunction(function, context);
   return plan.ok() ? use(*plan) : plan.status();
 }
 

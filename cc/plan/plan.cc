@@ -5,8 +5,7 @@
 namespace matlower {
 
 int64_t ConstantLane(const llvm::Instruction& access) {
-  const auto* index = llvm::cast<llvm::ConstantInt>(
-      access.getOperand(access.getNumOperands() - 1));
+  const auto* index = llvm::cast<llvm::ConstantInt>(LaneIndex(access));
   return static_cast<int64_t>(
       index->getLimitedValue(LaneCount(access.getOperand(0)->getType()) - 1));
 }

@@ -218,6 +218,8 @@ struct Step {
   Blocking blocking;
   // A copy whose two sides share a slot, or whose source is undefined.
   bool copy_elided = false;
+  // The run-time index of an extractelement or insertelement needs no clamp.
+  bool index_in_bounds = false;
 
   Overlap overlap = Overlap::kImpossible;
   // The nodes that may overlap the result, and the scratch matrix for it.
@@ -270,6 +272,11 @@ struct Plan {
   int AddMatrix(llvm::Value* value, llvm::Type* element, Shape shape,
                 Home home);
 };
+
+// The index operand of an extractelement or insertelement.
+inline llvm::Value* LaneIndex(const llvm::Instruction& access) {
+  return access.getOperand(access.getNumOperands() - 1);
+}
 
 // The constant lane that an extractelement or insertelement names. Past the end
 // the result is poison, so the last lane will do.

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "cc/ir/lane_index.h"
 #include "cc/plan/blocking.h"
 #include "cc/plan/fusion.h"
 #include "cc/plan/lowered_values.h"
@@ -72,6 +73,16 @@ void ElideUndefinedCopies(Plan& plan) {
   }
 }
 
+void ProveIndices(llvm::ScalarEvolution* evolution, Plan& plan) {
+  for (Step& step : plan.steps) {
+    if (step.kind != Step::Kind::kExtract && step.insert() == nullptr) continue;
+    step.index_in_bounds =
+        IsLaneInRange(LaneIndex(*step.source),
+                       LaneCount(step.source->getOperand(0)->getType()),
+                       step.source, evolution);
+  }
+}
+
 absl::Status CheckSizes(const LoweredValues& values) {
   for (const llvm::Instruction* inst : values.InOrder()) {
     int64_t lanes = LaneCount(inst->getType());
@@ -125,6 +136,7 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   GuardOverlaps(memory, plan);
   SortSteps(plan);
   ElideUndefinedCopies(plan);
+  ProveIndices(options.evolution, plan);
   AssignSlots(loops, plan);
   return plan;
 }

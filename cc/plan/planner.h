@@ -13,6 +13,7 @@
 
 namespace llvm {
 class AAResults;
+class ScalarEvolution;
 }  // namespace llvm
 
 namespace matlower {
@@ -25,6 +26,8 @@ struct PlanOptions {
   bool allow_contract = false;
   // Optional. Without it there are more copies and run-time overlap checks.
   llvm::AAResults* aliases = nullptr;
+  // Optional. Without it more run-time indices are clamped.
+  llvm::ScalarEvolution* evolution = nullptr;
 };
 
 // Whether `function` has a matrix intrinsic or a wide vector.

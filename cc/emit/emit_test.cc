@@ -1,0 +1,116 @@
+// The form of emitted code. Its results are checked in tests/differential.
+
+#include "cc/emit/emit.h"
+
+#include <string>
+
+#include "absl/strings/str_replace.h"
+#include "cc/ir/test_util.h"
+#include "cc/plan/planner.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace matlower {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+Plan PlanFor(TestModule& ir) {
+  const Target target{.isa = Isa::kAvx512,
+                      .vector_bits = 512,
+                      .vector_registers = 32,
+                      .fma = true};
+  return MakePlan(ir.f(), InferShapes(ir.f()), target, {}).value();
+}
+
+void Lower(TestModule& ir) {
+  ASSERT_TRUE(Emit(ir.f(), PlanFor(ir)).ok());
+  ASSERT_EQ(ir.Faults(), "");
+}
+
+// In `text`, M is the type of an n x n float matrix, and N is n.
+std::string Sized(int n, const std::string& text) {
+  return absl::StrReplaceAll(text,
+                             {{"M", "<" + std::to_string(n * n) + " x float>"},
+                              {"N", "i32 " + std::to_string(n)}});
+}
+
+constexpr const char* kSquareThenCall = R"(
+  declare void @g()
+  define void @f(ptr captures(none) %a, ptr captures(none) %c) memory(argmem: readwrite) "min-legal-vector-width"="0" {
+    %x = load M, ptr %a
+    %p = call M @llvm.matrix.multiply(M %x, M %x, N, N, N)
+    store M %p, ptr %c
+    call void @g()
+    %local = alloca i32
+    ret void
+  })";
+
+TEST(Emit, CodeDoesNotGrowWithTheDimensions) {
+  TestModule small(Sized(200, kSquareThenCall));
+  TestModule large(Sized(4000, kSquareThenCall));
+  Lower(small);
+  Lower(large);
+  EXPECT_LT(large.f().getInstructionCount(),
+            2 * small.f().getInstructionCount());
+  EXPECT_FALSE(NeedsLowering(large.f()));
+}
+
+TEST(Emit, KeepsAttributesTrueAndAllocasStatic) {
+  TestModule ir(Sized(48, kSquareThenCall));
+  Lower(ir);
+  EXPECT_THAT(ir.Text(), HasSubstr(R"("min-legal-vector-width"="512")"));
+  EXPECT_FALSE(ir.f().getArg(0)->hasAttribute(llvm::Attribute::Captures));
+  EXPECT_TRUE(llvm::cast<llvm::AllocaInst>(ir["local"])->isStaticAlloca());
+}
+
+TEST(Emit, FreesTheHeapBlockOnReturnAndOnUnwinding) {
+  TestModule ir(Sized(512, kSquareThenCall));
+  Lower(ir);
+  EXPECT_EQ(ir.module().getFunction("malloc")->getNumUses(), 1);
+  EXPECT_EQ(ir.module().getFunction("free")->getNumUses(), 2);
+  EXPECT_EQ(ir.Count<llvm::ResumeInst>(), 1);
+  EXPECT_FALSE(ir.f().hasFnAttribute(llvm::Attribute::Memory));
+}
+
+TEST(Emit, ASecondRunChangesNothing) {
+  TestModule ir(Sized(20, R"(define M @f(M %x) {
+    %p = call M @llvm.matrix.multiply(M %x, M %x, N, N, N)
+    ret M %p
+  })"));
+  Lower(ir);
+  const std::string once = ir.Text();
+  EXPECT_THAT(once, Not(HasSubstr("call <400 x float>")));
+  Lower(ir);
+  EXPECT_EQ(ir.Text(), once);
+}
+
+TEST(Emit, ABlockAddressStillMeansTheTopOfItsBlock) {
+  TestModule ir(Sized(20, R"(
+    @address = global ptr blockaddress(@f, %work)
+    define void @f(ptr %to, ptr %a) {
+      indirectbr ptr %to, [label %work]
+    work:
+      %first = load i32, ptr %a
+      store M zeroinitializer, ptr %a
+      ret void
+    })"));
+  Lower(ir);
+  const auto* address = llvm::cast<llvm::BlockAddress>(
+      ir.module().getGlobalVariable("address")->getInitializer());
+  EXPECT_EQ(&address->getBasicBlock()->front(), ir["first"]);
+}
+
+TEST(Emit, ALiveUserOfALoweredValueIsAnError) {
+  TestModule ir(Sized(4, kSquareThenCall));
+  const Plan plan = PlanFor(ir);
+  // A user that the plan doesn't know of.
+  new llvm::FreezeInst(ir["p"], "late",
+                       ir.f().back().getTerminator()->getIterator());
+  EXPECT_THAT(Emit(ir.f(), plan).message(), HasSubstr("%late"));
+}
+
+}  // namespace
+}  // namespace matlower
