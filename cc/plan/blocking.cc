@@ -169,6 +169,8 @@ void ChooseDepthLoop(const Plan& plan, Step& step) {
 void BlockProduct(Plan& plan, Step& step) {
   Product& product = *step.product;
   product.along_depth = SumsAlongDepth(plan, step);
+  const Node& rhs = step.nodes[product.rhs];
+  product.rhs_has_run_time_stride = plan.MatrixOf(rhs).run_time_stride != nullptr && !rhs.access.IsAcross();
   if (product.looped || product.along_depth) {
     step.blocking.columns_per_register = 1;
   }
@@ -188,7 +190,7 @@ void BlockProduct(Plan& plan, Step& step) {
     PackLhsIfReused(plan, step);
   }
   ChooseDepthLoop(plan, step);
-  PlanTileKernel(plan, step, IsAlongColumns(plan, step.nodes[product.rhs]));
+  PlanTileKernel(plan, step, IsAlongColumns(plan, rhs));
 }
 
 bool ShouldUnroll(const Plan& plan, const Step& step) {

@@ -21,8 +21,9 @@ constexpr double kLoopInstructions = 2;
 constexpr double kCyclesPerBlock = 8;
 // A tie goes to fewer loads: they are the part that can miss the cache.
 constexpr double kLoadPenalty = 0.05;
-// Each column of the right operand may need an address register.
-constexpr int64_t kMaxBlockCols = 12;
+// What the address registers can keep track of, and what is worth the code.
+constexpr int64_t kMaxStridedCols = 8;
+constexpr int64_t kMaxCols = 16;
 
 // Whether the product needs a register before it is added to its sum.
 bool MultipliesSeparately(const Product& product, const Target& target) {
@@ -75,12 +76,13 @@ double BlockedCycles(Shape result, Shape block, int lanes,
 Shape BestProductBlock(Shape result, int lanes, const Product& product,
                        const Target& target) {
   const int64_t spare = MultipliesSeparately(product, target) ? 1 : 0;
-  Shape best{std::min<int64_t>(lanes, result.rows), 1};
+  const int64_t max_cols = std::min(result.cols, product.rhs_has_run_time_stride ? kMaxStridedCols : kMaxCols);
+ Shape best{std::min<int64_t>(lanes, result.rows), 1};
   double best_cycles = std::numeric_limits<double>::infinity();
   for (int64_t vectors = 1;
        (vectors - 1) * lanes < result.rows && vectors < target.vector_registers;
        ++vectors) {
-    for (int64_t cols = 1; cols <= std::min(result.cols, kMaxBlockCols);
+    for (int64_t cols = 1; cols <= max_cols;
          ++cols) {
       // The left operand's vectors stay loaded only if several columns use
       // them.

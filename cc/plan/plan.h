@@ -154,6 +154,8 @@ struct Product {
   // How many consecutive k one inner step sums, and as what type.
   int group = 1;
   llvm::Type* packed_element = nullptr;
+  // Each column of the right operand then takes an address register.
+  bool rhs_has_run_time_stride = false;
   // The instruction lacks the operands' signs: it gets the right one offset by
   // 128, and the sums start from the correction.
   bool offset_rhs = false;

@@ -90,8 +90,10 @@ class SlotAssigner {
           .first->second.end = ReadTime(step + 1);
     }
     for (int step = 0; step < steps; ++step) AddLiveness(step);
-    CoalesceCopies();
-    ShareSlots();
+    // After a longjmp, a value is needed again that seemed dead.
+    const bool may_share = !plan_.function->callsFunctionThatReturnsTwice();
+    if (may_share) CoalesceCopies();
+    ShareSlots(may_share);
     MoveExcessToHeap();
   }
 
@@ -212,7 +214,7 @@ class SlotAssigner {
   }
 
   // A linear scan over the coalesced ranges.
-  void ShareSlots() {
+  void ShareSlots(bool may_share) {
     const auto count = static_cast<int>(plan_.matrices.size());
     std::vector<int64_t> bytes(count);
     std::vector<int> leaders;
@@ -235,7 +237,7 @@ class SlotAssigner {
     std::multimap<int, int> busy_until;
     std::multimap<int64_t, int> free_by_size;
     for (const int leader : leaders) {
-      while (!busy_until.empty() &&
+      while (may_share && !busy_until.empty() &&
              busy_until.begin()->first < ranges_[leader].begin()) {
         const int slot = busy_until.extract(busy_until.begin()).mapped();
         free_by_size.emplace(plan_.slots[slot].bytes, slot);
