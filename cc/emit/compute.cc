@@ -54,12 +54,23 @@ void EmitBlocks(Frame& frame, const Step& step, const View& result) {
   }
   // Rows outermost, so that their part of the left operand stays in the cache.
   kernel.emplace(frame, step);
-  ForEachSpan(builder, step.shape().rows, size.rows, [&](auto* row, auto rows) {
-    kernel->BeginRows(row, rows);
-    ForEachSpan(
-        builder, step.shape().cols, size.cols,
-        [&](auto* col, auto cols) { emit_block(row, col, {rows, cols}); });
-  });
+  const int panels = step.product->panels;
+  ForEachSpan(builder, step.shape().rows, size.rows * panels,
+              [&](auto* top, auto height) {
+                kernel->BeginRows(top, height);
+                ForEachSpan(builder, step.shape().cols, size.cols,
+                            [&](auto* col, auto cols) {
+                              if (panels == 1)
+                                return emit_block(top, col, {height, cols});
+                              ForEachSpan(builder, height, size.rows,
+                                          [&](auto* offset, auto rows) {
+                                            kernel->SelectPanel(offset, rows);
+                                            emit_block(
+                                                builder.CreateAdd(top, offset),
+                                                col, {rows, cols});
+                                          });
+                            });
+              });
 }
 
 void EmitWhole(Frame& frame, const Step& step) {

@@ -161,6 +161,20 @@ View PrepareRhs(Frame& frame, const Step& step) {
   return product.group > 1 ? AsGroups(view, product.group) : view;
 }
 
+View PanelOf(Frame& frame, const Step& step, llvm::Value* offset,
+             int64_t rows) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Product& product = *step.product;
+  View panel = frame.ViewOf(product.packed_lhs);
+  panel.spare_rows = frame.plan().matrices[product.packed_lhs].stride - rows;
+  if (product.panels == 1) return panel;
+  llvm::Value* index = builder.CreateExactUDiv(
+      offset, builder.getInt64(step.blocking.block.rows));
+  return panel.Shifted(
+      builder, builder.getInt64(0),
+      builder.CreateMul(index, builder.getInt64(product.depth)));
+}
+
 View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
                 int64_t rows) {
   llvm::IRBuilderBase& builder = frame.builder();
@@ -171,18 +185,25 @@ View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
       frame.ViewOf(node).Shifted(builder, row, builder.getInt64(0));
   if (product.packed_lhs == kNone) return from;
 
-  View panel = frame.ViewOf(product.packed_lhs);
-  panel.spare_rows = frame.plan().matrices[product.packed_lhs].stride - rows;
+  const View panel = PanelOf(frame, step, builder.getInt64(0), rows);
   if (product.lhs_is_grouped) {
     Regroup(builder, step, from, panel, rows);
   } else if (product.group > 1) {
     PackGroups(builder, step, from, panel, rows);
   } else {
-    CopyBlocks(builder, from, panel, {rows, product.depth},
-               {.block = {rows, kColumnsPerTrip}, .lanes = step.blocking.lanes},
-               [&](llvm::Value* vector) {
-                 return Widen(builder, node, vector, panel.element);
-               });
+    ForEachSpan(builder, rows, step.blocking.block.rows,
+                [&](llvm::Value* offset, int64_t height) {
+                  const View source =
+                      from.Shifted(builder, offset, builder.getInt64(0));
+                  CopyBlocks(
+                      builder, source, PanelOf(frame, step, offset, height),
+                      {height, product.depth},
+                      {.block = {height, kColumnsPerTrip},
+                       .lanes = step.blocking.lanes},
+                      [&](llvm::Value* vector) {
+                        return Widen(builder, node, vector, panel.element);
+                      });
+                });
   }
   return panel;
 }

@@ -27,6 +27,10 @@ View PrepareRhs(Frame& frame, const Step& step);
 //   e  f  g  h               [ef] [gh]
 View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row, int64_t rows);
 
+// The panel of the packed left operand that has `rows` rows, from the i64
+// `offset` on among those that were packed together.
+View PanelOf(Frame& frame, const Step& step, llvm::Value* offset, int64_t rows);
+
 }  // namespace matlower
 
 #endif  // MATLOWER_CC_EMIT_PACKING_H_

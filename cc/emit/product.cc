@@ -54,6 +54,10 @@ void ProductKernel::BeginRows(llvm::Value* row, int64_t rows) {
   for (llvm::Value*& sum : corrections_) sum = builder_.CreateNeg(sum);
 }
 
+void ProductKernel::SelectPanel(llvm::Value* offset, int64_t rows) {
+  lhs_ = PanelOf(frame_, step_, offset, rows);
+}
+
 Values ProductKernel::Sums(const Block& block) {
   const llvm::DebugLoc outer = builder_.getCurrentDebugLocation();
   builder_.SetCurrentDebugLocation(product_.call->getDebugLoc());

@@ -20,6 +20,9 @@ class ProductKernel {
   // Emits what all blocks in these rows share. `row` is an i64.
   void BeginRows(llvm::Value* row, int64_t rows);
 
+  // Narrows the current rows to one panel's, `offset` into those begun.
+  void SelectPanel(llvm::Value* offset, int64_t rows);
+
   // The product's registers for `block`, which is in the current rows.
   Values Sums(const Block& block);
 

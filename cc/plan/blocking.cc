@@ -22,6 +22,9 @@ constexpr int64_t kMaxRegisterBroadcasts = 18;
 constexpr int64_t kElementWiseRegisters = 4;
 // A left operand that spans more leaves the L1 cache between column blocks.
 constexpr int64_t kMaxUnpackedLhsBytes = 32 << 10;
+// What stays in the L2 cache of any recent core, beside the other operand.
+constexpr int64_t kL2Bytes = 256 << 10;
+constexpr int64_t kMaxPanels = 8;
 // Enough independent sums to cover the latency of two FMA units.
 constexpr int64_t kAccumulatorsInFlight = 8;
 
@@ -127,8 +130,15 @@ void PackLhsIfReused(Plan& plan, Step& step) {
     return;
   const auto rows =
       static_cast<int64_t>(llvm::alignTo(block.rows, step.blocking.lanes));
-  product.packed_lhs = AddScratch(
-      plan, product.call->getType()->getScalarType(), {rows, product.depth});
+  const int64_t depth_bytes = product.depth * matrix.element_bytes;
+  if (depth_bytes * step.shape().cols > kL2Bytes) {
+    product.panels = static_cast<int>(std::clamp<int64_t>(
+        kL2Bytes / (rows * depth_bytes), 1,
+        std::min(kMaxPanels, step.shape().rows / block.rows)));
+  }
+  product.packed_lhs =
+      AddScratch(plan, product.call->getType()->getScalarType(),
+                 {rows, product.depth * product.panels});
 }
 
 // A matrix that lies along k times a vector is best done as dot products.
@@ -170,7 +180,8 @@ void BlockProduct(Plan& plan, Step& step) {
   Product& product = *step.product;
   product.along_depth = SumsAlongDepth(plan, step);
   const Node& rhs = step.nodes[product.rhs];
-  product.rhs_has_run_time_stride = plan.MatrixOf(rhs).run_time_stride != nullptr && !rhs.access.IsAcross();
+  product.rhs_has_run_time_stride =
+      plan.MatrixOf(rhs).run_time_stride != nullptr && !rhs.access.IsAcross();
   if (product.looped || product.along_depth) {
     step.blocking.columns_per_register = 1;
   }

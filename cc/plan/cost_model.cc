@@ -76,14 +76,15 @@ double BlockedCycles(Shape result, Shape block, int lanes,
 Shape BestProductBlock(Shape result, int lanes, const Product& product,
                        const Target& target) {
   const int64_t spare = MultipliesSeparately(product, target) ? 1 : 0;
-  const int64_t max_cols = std::min(result.cols, product.rhs_has_run_time_stride ? kMaxStridedCols : kMaxCols);
- Shape best{std::min<int64_t>(lanes, result.rows), 1};
+  const int64_t max_cols =
+      std::min(result.cols,
+               product.rhs_has_run_time_stride ? kMaxStridedCols : kMaxCols);
+  Shape best{std::min<int64_t>(lanes, result.rows), 1};
   double best_cycles = std::numeric_limits<double>::infinity();
   for (int64_t vectors = 1;
        (vectors - 1) * lanes < result.rows && vectors < target.vector_registers;
        ++vectors) {
-    for (int64_t cols = 1; cols <= max_cols;
-         ++cols) {
+    for (int64_t cols = 1; cols <= max_cols; ++cols) {
       // The left operand's vectors stay loaded only if several columns use
       // them.
       const int64_t operands = 1 + (cols > 1 ? vectors : 1);

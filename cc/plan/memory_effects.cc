@@ -102,7 +102,8 @@ bool MemoryEffects::MayWrite(const llvm::Instruction& writer,
                              const Matrix& loaded) const {
   // Anything that follows a setjmp may also have happened before it returns.
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&writer);
-  if (call != nullptr && call->hasFnAttr(llvm::Attribute::ReturnsTwice)) return true;
+  if (call != nullptr && call->hasFnAttr(llvm::Attribute::ReturnsTwice))
+    return true;
   if (aliases_ != nullptr) {
     return llvm::isModSet(aliases_->getModRefInfo(&writer, LocationOf(loaded)));
   }

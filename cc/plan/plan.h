@@ -172,7 +172,9 @@ struct Product {
   // right, in the order that the inner step reads them.
   int packed_lhs = kNone;
   int packed_rhs = kNone;
-
+  // How many blocks' rows `packed_lhs` holds, one after the other. They share
+  // each pass over the right operand.
+  int panels = 1;
   // The program keeps the left operand's bytes in groups of four k already:
   // element (r, k) is (4 * r + k % 4, k / 4) of what its node reads.
   bool lhs_is_grouped = false;

@@ -78,8 +78,8 @@ void ProveIndices(llvm::ScalarEvolution* evolution, Plan& plan) {
     if (step.kind != Step::Kind::kExtract && step.insert() == nullptr) continue;
     step.index_in_bounds =
         IsLaneInRange(LaneIndex(*step.source),
-                       LaneCount(step.source->getOperand(0)->getType()),
-                       step.source, evolution);
+                      LaneCount(step.source->getOperand(0)->getType()),
+                      step.source, evolution);
   }
 }
 
