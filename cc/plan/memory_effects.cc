@@ -33,7 +33,10 @@ llvm::MemoryLocation LocationOf(const Matrix& place) {
 bool AreDistinctObjects(const llvm::Value* a, const llvm::Value* b) {
   a = llvm::getUnderlyingObject(a);
   b = llvm::getUnderlyingObject(b);
-  return a != b && llvm::isIdentifiedObject(a) && llvm::isIdentifiedObject(b);
+  if (a == b) return false;
+  if (llvm::isIdentifiedObject(a) && llvm::isIdentifiedObject(b)) return true;
+  return (llvm::isa<llvm::Argument>(a) && llvm::isIdentifiedFunctionLocal(b)) ||
+         (llvm::isa<llvm::Argument>(b) && llvm::isIdentifiedFunctionLocal(a));
 }
 
 // Null unless `inst` is an ordinary store or a matrix store.
