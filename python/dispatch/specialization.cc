@@ -34,7 +34,8 @@ using ShapeBuffer = FixedList<int64_t, NPY_MAXDIMS + kMaxCoreRank>;
 constexpr double kBriefNanoseconds = 2000;
 // Less work than this has no use for threads, and ends before Ctrl-C matters.
 constexpr double kUnsharedNanoseconds = 200'000;
-// NumPy takes longer to make and free a result up to this size than it is worth.
+// NumPy takes longer to make and free a result up to this size than it is
+// worth.
 constexpr int64_t kRecycledBytes = 8192;
 // An in-place result up to this size waits on the stack until the kernel ends.
 constexpr int64_t kScratchBytes = 4096;
@@ -146,8 +147,10 @@ Specialization::Specialization(py::object record, Shape form)
       rebuild_(record_.attr("rebuild").ptr()) {
   for (const py::handle item : record_.attr("results")) {
     auto* type = reinterpret_cast<PyArray_Descr*>(item.attr("dtype").ptr());
-    Result result = {
-        .type = type, .shape = {}, .bytes = PyDataType_ELSIZE(type), .recent = {}};
+    Result result = {.type = type,
+                     .shape = {},
+                     .bytes = PyDataType_ELSIZE(type),
+                     .recent = {}};
     for (const py::handle extent : item.attr("shape")) {
       result.shape.push_back(extent.cast<int64_t>());
       result.bytes *= result.shape.back();
@@ -182,8 +185,8 @@ py::object Specialization::Recycle(const Result& result) {
   }
   py::object array = Allocate(result, {});
   // Dropped last: a weak reference's callback can call this function again.
-  const py::object oldest = std::exchange(
-      result.recent[1], std::exchange(result.recent[0], array));
+  const py::object oldest =
+      std::exchange(result.recent[1], std::exchange(result.recent[0], array));
   return array;
 }
 

@@ -70,3 +70,7 @@ class DeviceError(Error, BufferError):
 
 class TraceError(UnsupportedError, InvalidTypeError):
     """A jitted function does something that cannot be compiled. The message names the line."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """A kernel could not allocate a temporary."""

@@ -283,6 +283,23 @@ def test_int8_products_wrap_or_widen():
     assert ir.count("sext <") == 2
 
 
+@pytest.mark.parametrize("stack", [(), (2,)])
+def test_very_large_arrays_move_without_masks(stack):
+    def function(a, v):
+        b = a * 2
+        b[3:, 1:9] = v[:8]
+        joined = np.block(
+            [[b[::-1, 1:], np.ones((600, 1))], [a[:, 1:] + v[1:], a[:, :1]]]
+        )
+        return joined, np.where(v > 0, b, a[:, :1]), np.concatenate([a > 0, a < 1])
+
+    a, v = RNG.normal(size=(*stack, 600, 500)), RNG.normal(size=500)
+    jitted = ml.jit(function)
+    for got, wanted in zip(jitted(a, v), function(a[-1] if stack else a, v)):
+        np.testing.assert_allclose(got[-1] if stack else got, wanted, strict=True)
+    assert len(str(jitted.trace(a, v))) < 500_000
+
+
 def test_long_float32_sums_stay_accurate():
     agrees(np.sum, np.full(300_001, 0.1, np.float32), rtol=1e-5)
 

@@ -7,6 +7,7 @@ could round differently from NumPy's is drawn only while its operands are too.
 """
 
 import os
+from unittest import mock
 
 import hypothesis
 import ml_dtypes
@@ -14,6 +15,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import matlower as ml
+from matlower.tracing import large_moves
 
 FLOATS = [np.float32, np.float64, np.float16, ml_dtypes.bfloat16]
 DTYPES = [
@@ -206,7 +208,10 @@ def test_random_expressions_agree_with_numpy(data):
         f"({','.join(f'n{i}{k}' for k in range(r))})" for i, r in enumerate(ranks)
     )
     math = data.draw(st.sampled_from(["blas", "strict"]))
-    results = ml.jit(scope["f"], signature=signature, math=math)(*arrays)
+    # Small arrays can take the way that is meant for very large ones.
+    lanes = data.draw(st.sampled_from([large_moves.MAX_MASK_LANES] * 3 + [4]))
+    with mock.patch.object(large_moves, "MAX_MASK_LANES", lanes):
+        results = ml.jit(scope["f"], signature=signature, math=math)(*arrays)
     for got, index in zip(results, returned, strict=True):
         wanted = np.stack(values[index]).reshape(stack + np.shape(values[index][0]))
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)

@@ -11,6 +11,7 @@ import numpy.typing as npt
 
 from matlower.builder import literals, tiles, values
 from matlower.builder.body import Body
+from matlower.builder.memory import Address
 from matlower.builder.regions import Loop
 from matlower.builder.tiles import TileValue
 from matlower.builder.types import (
@@ -173,6 +174,18 @@ class Function(Body):
             raise InvalidTypeError(f"{name} does not take a {first.type}")
         text = f"call{first.flags} {first.type.ir} @llvm.{name}({_listed(arguments)})"
         return self.compute(first.type, text, *arguments)
+
+    def allocate(self, dtype: npt.DTypeLike, count: Index) -> tuple[Address, Value]:
+        """Calls malloc for `count` elements. Returns the address, and whether it is null."""
+        type_ = Pointer(dtype)
+        size = self.index(count * type_.dtype.itemsize)
+        self._builder.declare("noalias ptr @malloc(i64)")
+        address = self.read(type_, f"call ptr @malloc({size.ir})", size)
+        return address, self.read(Scalar(BOOL), f"icmp eq {address.ir}, null", address)
+
+    def free(self, address: Address) -> None:
+        self._builder.declare("void @free(ptr)")
+        self.do(f"call void @free({address.ir})", address)
 
     def zero_tile(self, dtype: npt.DTypeLike, rows: int, cols: int) -> TileValue:
         type_ = Tile(dtype, rows, cols)

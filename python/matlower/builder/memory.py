@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy.typing as npt
+
 from matlower.builder.tiles import TileValue
 from matlower.builder.types import Matrix, Pointer, Scalar, Tile, spell
 from matlower.builder.values import Index, Operand, Value, ValueLike
@@ -21,6 +23,12 @@ class Address(Operand):
 
     def add_bytes(self, offset: Index) -> Address:
         return self._advance("i8", offset)
+
+    def retyped(self, dtype: npt.DTypeLike) -> Address:
+        """The same address, of other elements. It makes no instruction."""
+        return Address(
+            self.function, Pointer(dtype), self.ref, self.region, self.sources
+        )
 
     def __getitem__(self, offset: Index) -> Value:
         place, type_ = self + offset, Scalar(self.dtype)
@@ -69,7 +77,9 @@ class Address(Operand):
 
     def prefetch(self) -> None:
         """Hints that this address, which need not be valid, will be read soon."""
-        self.function.do(f"call void @llvm.prefetch({self.ir}, i32 0, i32 3, i32 1)", self)
+        self.function.do(
+            f"call void @llvm.prefetch({self.ir}, i32 0, i32 3, i32 1)", self
+        )
 
     def load_tile(self, rows: int, cols: int, stride: Index | None = None) -> TileValue:
         """Reads a tile whose rows start `stride` elements apart."""

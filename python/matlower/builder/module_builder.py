@@ -15,6 +15,7 @@ class Builder:
     def __init__(self) -> None:
         self._functions: dict[str, Function] = {}
         self._data: dict[bytes, str] = {}
+        self._declarations: dict[str, None] = {}
 
     def function(
         self, name: str, /, *, returns: TypeLike | None = None, **parameters: TypeLike
@@ -31,13 +32,18 @@ class Builder:
         """Returns the name of a constant global that holds `data`."""
         return self._data.setdefault(data, f"@.constant{len(self._data)}")
 
+    def declare(self, prototype: str) -> None:
+        self._declarations[f"declare {prototype}\n"] = None
+
     def __str__(self) -> str:
         data = [
             f"{name} = private unnamed_addr constant [{len(content)} x i8] "
             f"c{literals.string(content)}, align 64\n"
             for content, name in self._data.items()
         ]
-        return "\n".join([*data, *map(str, self._functions.values())])
+        return "\n".join(
+            [*data, *self._declarations, *map(str, self._functions.values())]
+        )
 
     def module(self) -> Module:
         """The functions so far, as a verified Module."""

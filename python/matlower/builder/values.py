@@ -37,6 +37,8 @@ _Self = TypeVar("_Self", bound="Operand")
 ValueLike: TypeAlias = "Value | int | float | np.generic | npt.NDArray[Any]"
 Index: TypeAlias = "Value | int"
 
+_MAX_CONSTANT_SPLAT = 1 << 16
+
 # An operation's spelling for floats, signed integers, and unsigned ones or bool.
 _Spellings: TypeAlias = tuple[str | None, str | None, str | None]
 _COMPARISONS: dict[str, _Spellings] = {
@@ -287,7 +289,8 @@ class Value(Operand):
         if self.shape:
             raise InvalidTypeError(f"splat needs a scalar, not {self.type}")
         function, result = self.function, Matrix(self.dtype, rows, cols)
-        if not self.ref.startswith("%"):
+        # LLVM makes a constant lane by lane, but a zero mask all at once.
+        if not self.ref.startswith("%") and rows * cols <= _MAX_CONSTANT_SPLAT:
             constant: Value = function.literal(
                 result, literals.splat(self.dtype, self.ref)
             )

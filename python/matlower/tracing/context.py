@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
 
-from matlower.builder import Function, Value
+from matlower.builder import Address, Function, Value
 from matlower.errors import Error, TraceError
 
 
@@ -53,7 +53,12 @@ class Trace:
         # Kept here because NumPy, or the function itself, may swallow it.
         self.refusal: TraceError | None = None
         self.blamed_sources = 0
-        self.captured_sources = 0
+        self.unhoisted_source = function.new_source()
+        self.captured_sources = self.unhoisted_source
+        # For arithmetic on Python's numbers, and whatever else the checks need.
+        self.prologue = function.hoist_here()
+        self.buffers: list[Address] = []  # To be freed.
+        self.homes: dict[str, Address] = {}  # Values that lie in memory, by name.
 
     @contextlib.contextmanager
     def using(self, math: Math) -> Iterator[None]:

@@ -72,13 +72,11 @@ class Kernel:
             self.function.add_parameter("count", INT64) if is_stacked else None
         )
         self._index: Value | None = None
-        self._numbers = self.function.hoist_here()
         self._checks = self.function.bookmark()
-        if is_stacked:
-            self.function.do(
-                f"br label %{(label := self.function.unique_name('shared'))}"
-            )
-            self.function.start_block(label)
+        # The checks add blocks later, so loops must name this one in their phis.
+        label = self.function.unique_name("start")
+        self.function.do(f"br label %{label}")
+        self.function.start_block(label)
         self._shared = self.function.hoist_here()
 
     @contextlib.contextmanager
@@ -96,7 +94,7 @@ class Kernel:
         if 0 in port.shape:
             return Array.of_known(np.empty(port.shape, port.dtype))
         if python_type(example):
-            self._numbers.hoisted_sources |= parameter.sources
+            self.trace.prologue.hoisted_sources |= parameter.sources
         if port.is_stacked:
             # Ahead of every load, where it comes between none and its use.
             with self.function.at(self._item_start):
@@ -135,8 +133,10 @@ class Kernel:
         with function.at(self._checks):
             function.do(f"br {(number != 0).ir}, label %{failed}, label %{passed}")
             function.start_block(failed)
+            self._free_buffers()
             function.do(f"ret {number.ir}")
             function.start_block(passed)
+        self._free_buffers()
         function.ret(0)
 
     def with_entry(self) -> str:
@@ -160,6 +160,10 @@ class Kernel:
             lines += [f"  %check = {call}", "  ret i32 %check"]
         self.function.is_internal = True
         return "\n".join([str(self.builder), *lines, "}\n"])
+
+    def _free_buffers(self) -> None:
+        for address in self.trace.buffers:
+            self.function.free(address)
 
     def _add_port(self, port: Port) -> Any:
         self.ports.append(port)
@@ -187,4 +191,6 @@ class Kernel:
             return address[0]
         if port.is_transposed:
             return address.load(*port.shape).named(f"{port.name}.loaded").T
-        return address.load(*matrix_shape(port.shape)).named(f"{port.name}.T")
+        value = address.load(*matrix_shape(port.shape)).named(f"{port.name}.T")
+        self.trace.homes[value.ref] = address
+        return value

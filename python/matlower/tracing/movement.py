@@ -27,11 +27,13 @@ from matlower.tracing.array import (
 from matlower.tracing.casts import convert
 from matlower.tracing.context import refuse
 from matlower.tracing.elementwise import where
+from matlower.tracing.large_moves import is_large, move
 from matlower.tracing.storage import (
     NDArray,
     Storage,
     as_value,
     lane_numbers,
+    matrix_shape,
     pick,
     shaped,
 )
@@ -114,8 +116,15 @@ def _reshape(a: Any, /, shape: Any, order: str = "C") -> Array:
     if order not in ("C", "F"):
         refuse(f"order={order!r} depends on the layout: use 'C' or 'F'")
     array = as_array(a)
-    lanes = np.reshape(array.numbered(), _constant(shape), order)  # type: ignore[call-overload]
-    return twin(Array(array.storage, lanes))
+    if order == "F":
+        return twin(_reshape(array.T, np.atleast_1d(_constant(shape))[::-1].tolist()).T)
+    sizes = np.broadcast_to(0, array.shape).reshape(_constant(shape)).shape
+    if array.is_known:
+        result = Array.of_known(array.known().reshape(sizes))
+    else:
+        result = Array.of(array.value(), sizes)
+    result.storage.join(array.storage)
+    return result
 
 
 @handles(np.ravel, shares=True)
@@ -164,7 +173,8 @@ def gather(sources: Sequence[Array], lanes: NDArray) -> Array:
     """A new array from those of one type, whose elements `lanes` numbers in turn."""
     check_size(lanes.size, lanes.shape)
     known = np.zeros(lanes.shape, sources[0].dtype)
-    has_known = not lanes.size
+    has_known = False
+    are_all_known = all(source.is_known for source in sources)
     pieces: list[tuple[Value, NDArray]] = []
     start = 0
     for source in sources:
@@ -174,25 +184,35 @@ def gather(sources: Sequence[Array], lanes: NDArray) -> Array:
         start += source.size
         if not (own >= 0).any():
             continue
-        if source.is_known:
+        if source.is_known and (are_all_known or not is_large(lanes.size)):
             known[own >= 0] = source.known().take(own[own >= 0])
             has_known = True
         else:
             pieces.append((source.value(), own))
     if not pieces:
         return Array.of_known(known)
-    if not has_known and len(pieces) == 2:
+    # The largest first, since that one may need no shuffle at all.
+    pieces.sort(key=lambda piece: -piece[0].size)
+    result = as_value(known) if has_known else None
+    if result is None and _is_in_place(*pieces[0]):
+        result = shaped(pieces.pop(0)[0], lanes.shape)
+    moved = move(result, pieces, matrix_shape(lanes.shape)) if pieces else None
+    if moved is not None:
+        return Array.of(moved, lanes.shape)
+    if result is None and len(pieces) == 2:
         (a, from_a), (b, from_b) = pieces
         if a.size == b.size > 1:
             both = np.where(from_a >= 0, from_a, from_b + a.size)
             return Array.of(pick(a, both, b), lanes.shape)
-    # The largest first, since that one may need no shuffle at all.
-    pieces.sort(key=lambda piece: -piece[0].size)
-    result = as_value(known) if has_known else None
     for value, own in pieces:
         result = _overlay(result, value, own)
     assert result is not None
     return Array.of(result, lanes.shape)
+
+
+def _is_in_place(value: Value, own: NDArray) -> bool:
+    is_same = value.size == own.size
+    return is_same and bool(((own == lane_numbers(own.shape)) | (own < 0)).all())
 
 
 def _overlay(below: Value | None, value: Value, own: NDArray) -> Value:
@@ -201,7 +221,7 @@ def _overlay(below: Value | None, value: Value, own: NDArray) -> Value:
     if below is not None and np.count_nonzero(is_own) == 1:
         col, row = divmod(int(is_own.argmax()), below.shape[0])
         return below.insert((row, col), pick(value, np.asarray(own.max())))
-    is_in_place = value.size == own.size and (own == places)[is_own].all()
+    is_in_place = _is_in_place(value, own)
     if is_in_place or value.size == 1:
         spread = shaped(value if is_in_place else shaped(value, ()), own.shape)
     else:

@@ -10,6 +10,7 @@ import numpy.typing as npt
 from matlower.builder import Value
 from matlower.builder.types import BOOL, INT8
 from matlower.tracing.context import current, refuse
+from matlower.tracing.large_moves import move
 
 NDArray: TypeAlias = npt.NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -60,6 +61,10 @@ def pick(value: Value, lanes: NDArray, other: Value | None = None) -> Value:
             return shaped(value, lanes.shape)
         if lanes.ndim == 2 and lanes.flags.f_contiguous and _counts_up(lanes.T):
             return value.reshape(*lanes.shape).T
+    if other is None:
+        moved = move(None, [(value, lanes)], matrix_shape(lanes.shape))
+        if moved is not None:
+            return moved
     return value.shuffle(lanes.reshape(-1, lanes.shape[-1]).T, other)
 
 
