@@ -50,6 +50,16 @@ ROWS = [
     ),
     (
         Row(
+            "held-out",
+            "five programs written after tuning, `-march=native`",
+            STOCK,
+            3,
+            1,
+        ),
+        program_rows.beside_stock(NATIVE, "held_out"),
+    ),
+    (
+        Row(
             "arrays",
             "indexed.c at N=64, attention_head.c",
             "plain C arrays",

@@ -48,6 +48,11 @@ def test_right_in_debians_clang(source, check):
     check("-O2", source, compiler=DEBIAN_CLANG)
 
 
+@each_program("held_out")
+def test_held_out_program_is_right(source, check):
+    check("-O2", "-march=native", source)
+
+
 @each_program("stress")
 @pytest.mark.parametrize("n", [16, 48, 64, 256])
 def test_right_at_each_size(source, n, check):
