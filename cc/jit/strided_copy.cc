@@ -12,8 +12,29 @@ namespace {
 
 using Axis = ItemLayout::Axis;
 
-// From this many bytes, a call of memcpy beats a loop over the elements.
-constexpr int64_t kLongRun = 32;
+// A run of at least one chunk is copied whole: by chunks, or when it is long
+// enough to repay a call, by memcpy.
+constexpr int64_t kChunk = 16;
+constexpr int64_t kLongRun = 256;
+
+template <int64_t kSize>
+void CopyPiece(char* to, const char* from,
+               std::integral_constant<int64_t, kSize> /*size*/) {
+  std::memcpy(to, from, kSize);
+}
+
+void CopyPiece(char* to, const char* from, int64_t size) {
+  if (size >= kLongRun) {
+    std::memcpy(to, from, size);
+    return;
+  }
+  const int64_t last = size - kChunk;
+#pragma clang loop unroll(disable) vectorize(disable)
+  for (int64_t i = 0; i < last; i += kChunk) {
+    std::memcpy(to + i, from + i, kChunk);
+  }
+  std::memcpy(to + last, from + last, kChunk);
+}
 
 // Calls `move(strided offset, dense offset, size)` for each piece, and returns
 // the dense offset after the last. `axes` has two members or more.
@@ -60,7 +81,7 @@ void ItemLayout::Walk(Axis items, Move move) const {
   axes.insert(axes.end(), axes_.begin(), axes_.end());
   int64_t piece = element_size_;
   if (!axes_.empty() && axes.back().stride == piece &&
-      axes.back().extent * piece >= kLongRun) {
+      axes.back().extent * piece >= kChunk) {
     piece *= axes.back().extent;
     axes.pop_back();
   }
@@ -87,7 +108,7 @@ void ItemLayout::Gather(const char* array, int64_t step, int64_t count,
                         char* buffer) const {
   Walk({.extent = count, .stride = step},
        [=](int64_t strided, int64_t dense, auto size) {
-         std::memcpy(buffer + dense, array + strided, size);
+         CopyPiece(buffer + dense, array + strided, size);
        });
 }
 
@@ -95,7 +116,7 @@ void ItemLayout::Scatter(const char* buffer, int64_t count, char* array,
                          int64_t step) const {
   Walk({.extent = count, .stride = step},
        [=](int64_t strided, int64_t dense, auto size) {
-         std::memcpy(array + strided, buffer + dense, size);
+         CopyPiece(array + strided, buffer + dense, size);
        });
 }
 

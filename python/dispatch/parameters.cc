@@ -38,6 +38,7 @@ Parameters::Parameters(py::handle record)
     ++core_rank_count_;
   }
   const int count = static_cast<int>(defaults_.size());
+  if (std::ranges::count(names_, names_[count]) == 1) out_name_ = names_[count];
   usual_count_ =
       count == positional_count_ && count <= kMaxArguments ? count : -1;
 }

@@ -29,11 +29,15 @@ class Parameters {
   // Takes the arguments of a vectorcall.
   void Bind(PyObject* const* values, int count, PyObject* keywords,
             BoundCall& call) const {
-    if (keywords == nullptr && count == usual_count_) {
-      for (int i = 0; i < count; ++i) call.arguments.Add(values[i]);
-    } else {
+    if (count != usual_count_ ||
+        (keywords != nullptr && (PyTuple_GET_SIZE(keywords) != 1 ||
+                                 PyTuple_GET_ITEM(keywords, 0) != out_name_))) {
       BindByName(values, count, keywords, call);
+      return;
     }
+    for (int i = 0; i < count; ++i) call.arguments.Add(values[i]);
+    if (keywords != nullptr && values[count] != Py_None)
+      call.out = values[count];
   }
 
   int CoreRank(int position) const {
@@ -45,6 +49,7 @@ class Parameters {
                   BoundCall& call) const;
 
   PyObject* function_name_;
+  PyObject* out_name_ = nullptr;     // Null if the function has its own `out`.
   std::vector<PyObject*> names_;     // Ends with those of out= and threads=.
   std::vector<PyObject*> defaults_;  // Null where there is none.
   std::vector<int> core_ranks_;

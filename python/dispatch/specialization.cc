@@ -88,7 +88,7 @@ void Join(Shape stack, Shape core, ShapeBuffer& shape) {
 }
 
 // The bytes from an operand's lowest element to the end of its highest.
-std::pair<const char*, const char*> Bounds(const StackOperand& operand) {
+inline std::pair<const char*, const char*> Bounds(const StackOperand& operand) {
   const char* low = operand.data;
   const char* high = operand.data + operand.element_size;
   for (int axis = 0; axis < operand.stack_rank + operand.core_rank; ++axis) {

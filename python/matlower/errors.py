@@ -3,6 +3,8 @@
 Each is an `Error`, and also the built-in exception that NumPy or Python would raise in its place.
 """
 
+from numpy.linalg import LinAlgError
+
 
 class Error(Exception):
     """The base of every exception that matlower raises."""
@@ -74,3 +76,7 @@ class TraceError(UnsupportedError, InvalidTypeError):
 
 class OutOfMemoryError(Error, MemoryError):
     """A kernel could not allocate a temporary."""
+
+
+class SingularMatrixError(Error, LinAlgError):
+    """A jitted function inverts, or solves with, a singular matrix."""

@@ -73,7 +73,7 @@ def test_captures_whose_values_are_needed_are_guarded():
 
     def function(x):
         for _ in range(n):
-            x = x @ np.linalg.inv(r) * math.cos(angle)
+            x = x @ np.linalg.pinv(r) * math.cos(angle)
         return -x[order] if flag else x[order] ** n
 
     def change():

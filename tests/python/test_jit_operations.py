@@ -83,6 +83,22 @@ CASES = {
         ),
         S, W,
     ),
+    "solving": (
+        lambda s, a, w: (
+            np.linalg.solve(s, a), np.linalg.solve(np.triu(s)[::-1], w), np.linalg.inv(s),
+            np.linalg.det(s), np.linalg.det(s * [0, 1, 1]), np.linalg.inv(s[:1, :1]),
+            np.linalg.solve(np.eye(3, dtype=int) + 1, w),
+        ),
+        S, A, W,
+    ),
+    "einsum": (
+        lambda s, a, b: (
+            np.einsum("ij,jk", a, b), np.einsum("ij,jk,kl->li", s, a, b), np.einsum("ii", s),
+            np.einsum("ij,ij->i", a, a), np.einsum("ii,jk->kij", s, a), np.einsum("ba", a),
+            np.einsum("ij,kl->", a, b), np.einsum("i,ij,j", s[0], s, s[1]),
+        ),
+        S, A, B,
+    ),
     "broadcasts": (lambda a, v, w: (a + v, a * w[:, None], w[:, None] - v, 1 / a, a[:, None] - a), A, V, W),
     "choices": (
         lambda a, v: (
@@ -158,6 +174,15 @@ def test_operations_agree_with_numpy(name):
 @pytest.mark.parametrize("math", ["strict", "fast"])
 def test_each_math_setting(math):
     agrees(lambda a, b: np.exp(np.tanh(a @ b)).sum(0), A, B, math=math)
+
+
+def test_a_singular_matrix_raises():
+    stack, invert = RNG.normal(size=(50, 4, 4)), ml.jit(np.linalg.inv)
+    np.testing.assert_allclose(invert(stack), np.linalg.inv(stack), 1e-9)
+    stack[30, :, 2] = 0
+    for singular in (stack, stack[30]):
+        with pytest.raises(np.linalg.LinAlgError, match="singular matrix"):
+            invert(singular)
 
 
 def test_math_sets_the_flags():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import numbers
 from typing import Any
@@ -84,6 +85,7 @@ def _from_dlpack(value: Any, name: str) -> Any:
         return np.from_dlpack(value)
     except (BufferError, RuntimeError) as error:
         # NumPy takes no bfloat16 through DLPack.
-        if hasattr(value, "__array__"):
-            return np.asarray(value)
+        if "bfloat16" in str(getattr(value, "dtype", "")):
+            with contextlib.suppress(TypeError):
+                return np.asarray(value)
         raise DeviceError(f"{name} cannot be read through DLPack: {error}") from error

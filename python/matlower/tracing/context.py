@@ -31,7 +31,7 @@ MATH = {
 
 
 class Check(NamedTuple):
-    """An error that Python would raise, found by the kernel before it writes."""
+    """An error that Python would raise, found before the item is written."""
 
     failed: Value
     error: type[Error]

@@ -56,7 +56,7 @@ def header(kernel: Kernel) -> str:
         "Arrays are dense, in C order unless noted. A result may be the same array as an input."
     )
     if kernel.trace.checks:
-        notes.append("Returns 0, or writes nothing and returns:")
+        notes.append("Returns 0, or stops before it writes an item and returns:")
         for number, check in enumerate(kernel.trace.checks, 1):
             notes.append(f"  {number}: {check.message.splitlines()[0]}")
     comment = "".join(f" * {note}\n" for note in notes)

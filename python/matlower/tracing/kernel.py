@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from matlower.builder import Address, Builder, Pointer, Value, literals
-from matlower.builder.types import BOOL, INT32, INT64, DType, check_size
+from matlower.builder.types import BOOL, INT32, INT64, DType, Scalar, check_size
 from matlower.tracing.array import Array, python_type
 from matlower.tracing.context import Trace
 from matlower.tracing.storage import Shape, matrix_shape
@@ -112,6 +112,7 @@ class Kernel:
     def add_results(self, arrays: list[Array]) -> None:
         # All are read before any is written, since the results may overlap the inputs.
         values = [array.value() if array.size else None for array in arrays]
+        self._return_if_failed(in_prologue=False)
         for i, (array, value) in enumerate(zip(arrays, values, strict=True)):
             name = "out" if len(arrays) == 1 else f"out{i}"
             port = Port(name, array.dtype, array.shape, self.is_stacked, is_result=True)
@@ -122,22 +123,12 @@ class Kernel:
                 address[0] = value.astype(port.stored_type)
 
     def finish(self) -> None:
-        if not self.trace.checks:
-            return
-        function = self.function
-        function.returns = function.constant(0, INT32).type
-        number = function.constant(0, INT32)
-        for i, check in reversed(list(enumerate(self.trace.checks, 1))):
-            number = function.select(check.failed, i, number)
-        failed, passed = function.unique_name("failed"), function.unique_name("passed")
-        with function.at(self._checks):
-            function.do(f"br {(number != 0).ir}, label %{failed}, label %{passed}")
-            function.start_block(failed)
+        if self.trace.checks:
+            self.function.returns = Scalar(INT32)
+            with self.function.at(self._checks):
+                self._return_if_failed(in_prologue=True)
             self._free_buffers()
-            function.do(f"ret {number.ir}")
-            function.start_block(passed)
-        self._free_buffers()
-        function.ret(0)
+            self.function.ret(0)
 
     def with_entry(self) -> str:
         """The module's text, with the `StackKernel` that C++ calls."""
@@ -160,6 +151,23 @@ class Kernel:
             lines += [f"  %check = {call}", "  ret i32 %check"]
         self.function.is_internal = True
         return "\n".join([str(self.builder), *lines, "}\n"])
+
+    def _return_if_failed(self, *, in_prologue: bool) -> None:
+        function = self.function
+        number = function.constant(0, INT32)
+        for i, check in reversed(list(enumerate(self.trace.checks, 1))):
+            if in_prologue == (
+                not check.failed.sources & ~self.trace.prologue.hoisted_sources
+            ):
+                number = function.select(check.failed, i, number)
+        if not number.ref.startswith("%"):
+            return
+        failed, passed = function.unique_name("failed"), function.unique_name("passed")
+        function.do(f"br {(number != 0).ir}, label %{failed}, label %{passed}")
+        function.start_block(failed)
+        self._free_buffers()
+        function.do(f"ret {number.ir}")
+        function.start_block(passed)
 
     def _free_buffers(self) -> None:
         for address in self.trace.buffers:

@@ -126,18 +126,21 @@ class _ClassProxy(Proxy):
 class TracedSuper:
     """`super`, for the methods of proxies."""
 
-    def __init__(self, cls: Any = None, instance: Any = None) -> None:
-        if cls is None:
+    _state: tuple[Proxy, tuple[type, ...]]
+
+    def __new__(cls, owner: Any = None, instance: Any = None) -> Any:
+        if owner is None:
             frame = sys._getframe(1)
-            cls, instance = (
-                frame.f_locals["__class__"],
-                frame.f_locals[frame.f_code.co_varnames[0]],
-            )
-        if not isinstance(instance, Proxy) or isinstance(instance, _ClassProxy):
-            refuse("this use of super() is not supported")
+            owner = frame.f_locals["__class__"]
+            instance = frame.f_locals[frame.f_code.co_varnames[0]]
+        if not isinstance(instance, Proxy):  # Of a class that the function defines.
+            return super(owner, instance)
+        if isinstance(instance, _ClassProxy):
+            refuse("super() in a class method is not supported")
         order = instance._matlower_link.cls.__mro__
-        after = order[order.index(cls._matlower_link.target) + 1 :]
-        self._state = instance, after
+        result = object.__new__(cls)
+        result._state = instance, order[order.index(owner._matlower_link.target) + 1 :]
+        return result
 
     def __getattribute__(self, name: str) -> Any:
         instance, after = object.__getattribute__(self, "_state")

@@ -11,10 +11,6 @@ import numpy as np
 
 from matlower import errors
 from matlower._native import MAX_CORE_RANK
-from matlower.tracing import (  # noqa: F401  (They register handlers.)
-    python_numbers,
-    reductions,
-)
 from matlower.tracing.array import PYTHON_NUMBERS, Array, as_array
 from matlower.tracing.captures import Captures
 from matlower.tracing.context import Math, TracedGlobals, refuse, users_line
@@ -59,7 +55,7 @@ class Tracer:
         """`described` is from `Dispatcher._describe`.
 
         Captured values start as operands. If the function turns out to need
-        one's value, as range(n) or np.linalg.inv(R) do, it is baked in.
+        one's value, as range(n) or np.linalg.eigh(R) do, it is baked in.
         """
         while True:
             attempt = _Attempt(
