@@ -30,7 +30,8 @@ llvm::Instruction* Narrowed(const llvm::Instruction& inst, size_t width) {
   call->setCalledFunction(llvm::Intrinsic::getOrInsertDeclaration(
       callee->getParent(), callee->getIntrinsicID(), overloads));
   // What is promised of the elements need not hold of padding.
-  call->setAttributes({});
+  call->setAttributes(llvm::AttributeList::get(
+      call->getContext(), call->getAttributes().getFnAttrs(), {}, {}));
   return copy;
 }
 

@@ -249,6 +249,11 @@ void ChooseBlockings(Plan& plan) {
           SingleBlock(step.shape(), step.blocking.lanes, plan.target);
       if (step.looped) BlockElementWise(plan, step);
     }
+    // Arithmetic on padding could raise an exception that the program can see.
+    if (plan.function->hasFnAttribute(llvm::Attribute::StrictFP)) {
+      step.blocking.may_pad = false;
+      step.blocking.columns_per_register = 1;
+    }
   }
 }
 

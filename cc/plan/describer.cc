@@ -205,7 +205,8 @@ std::string Describer::Term(const Step& step, int index, bool nested) {
   for (const auto [position, input] : llvm::enumerate(node.inputs)) {
     const llvm::Value* operand = inst.getOperand(position);
     if (input == kNone) {
-      if (!llvm::isa<llvm::Function>(operand)) terms.push_back(Name(*operand));
+      if (!llvm::isa<llvm::Function, llvm::MetadataAsValue>(operand))
+        terms.push_back(Name(*operand));
     } else if (step.nodes[input].kind == Node::Kind::kLaneWise &&
                !operand->hasOneUse()) {
       // Written out at each use, a shared term could double the text each time.

@@ -101,27 +101,6 @@ bool ReadNarrow(StepGraph& graph, llvm::CastInst& cast, Request request) {
   return true;
 }
 
-void ExpandLaneWise(StepGraph& graph, llvm::Instruction& inst,
-                    Request request) {
-  graph.NodeOf(request).kind = Node::Kind::kLaneWise;
-  const Access access = graph.NodeOf(request).access;
-  for (llvm::Value* operand : inst.operand_values()) {
-    int input = kNone;
-    if (operand->getType()->isVectorTy()) {
-      const std::vector<Node>& nodes = graph.plan().steps[request.step].nodes;
-      const auto same = llvm::find_if(nodes, [&](const Node& node) {
-        return node.value == operand && node.access == access &&
-               node.role == Role::kElementWise;
-      });
-      input = same != nodes.end()
-                  ? static_cast<int>(same - nodes.begin())
-                  : graph.Ask(graph.AddNode(request.step, operand,
-                                            Role::kElementWise, access));
-    }
-    graph.NodeOf(request).inputs.push_back(input);
-  }
-}
-
 void ExpandProduct(StepGraph& graph, Product product, Request request) {
   graph.NodeOf(request).kind = Node::Kind::kProduct;
   const Factors factors =
@@ -179,6 +158,27 @@ bool ComputeTransposed(StepGraph& graph, const Product& product,
 }
 
 }  // namespace
+
+void ExpandLaneWise(StepGraph& graph, llvm::Instruction& inst,
+                    Request request) {
+  graph.NodeOf(request).kind = Node::Kind::kLaneWise;
+  const Access access = graph.NodeOf(request).access;
+  for (llvm::Value* operand : inst.operand_values()) {
+    int input = kNone;
+    if (operand->getType()->isVectorTy()) {
+      const std::vector<Node>& nodes = graph.plan().steps[request.step].nodes;
+      const auto same = llvm::find_if(nodes, [&](const Node& node) {
+        return node.value == operand && node.access == access &&
+               node.role == Role::kElementWise;
+      });
+      input = same != nodes.end()
+                  ? static_cast<int>(same - nodes.begin())
+                  : graph.Ask(graph.AddNode(request.step, operand,
+                                            Role::kElementWise, access));
+    }
+    graph.NodeOf(request).inputs.push_back(input);
+  }
+}
 
 void VisitComputation(StepGraph& graph, llvm::Instruction& inst,
                       Requests requests) {

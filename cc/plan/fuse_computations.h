@@ -8,6 +8,9 @@
 
 namespace matlower {
 
+// Makes `request`'s node compute `inst`, and asks for its operands.
+void ExpandLaneWise(StepGraph& graph, llvm::Instruction& inst, Request request);
+
 void VisitComputation(StepGraph& graph, llvm::Instruction& inst,
                       Requests requests);
 

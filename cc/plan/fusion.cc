@@ -88,6 +88,11 @@ void Visit(StepGraph& graph, llvm::Instruction& inst,
   if (llvm::isa<llvm::LoadInst, MatrixLoad>(inst)) {
     return VisitLoad(graph, inst, requests);
   }
+  // It may raise an exception, so it runs where it is, used or not.
+  if (llvm::isa<llvm::ConstrainedFPIntrinsic>(inst)) {
+    return ExpandLaneWise(
+        graph, inst, graph.AddRoot(graph.Materialize(inst, requests), &inst));
+  }
   if (requests.empty()) return;
   if (llvm::isa<MatrixMultiply>(inst) || IsLaneWise(inst)) {
     return VisitComputation(graph, inst, std::move(requests));

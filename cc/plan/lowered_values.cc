@@ -46,6 +46,8 @@ bool IsUnderstood(const llvm::Instruction& inst) {
   }
   if (!IsNumberVector(inst.getType())) return false;
   switch (inst.getOpcode()) {
+    case llvm::Instruction::Call:
+      return llvm::isa<llvm::ConstrainedFPIntrinsic>(inst);
     case llvm::Instruction::Load:
       return !inst.isAtomic() && HasByteLanes(inst.getType());
     case llvm::Instruction::BitCast:

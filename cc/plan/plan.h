@@ -30,6 +30,8 @@ struct Blocking {
   int lanes = 1;
   int min_lanes = 1;
   int columns_per_register = 1;
+  // Otherwise those last rows take several registers, each of them full.
+  bool may_pad = true;
 };
 
 enum class Home : uint8_t {

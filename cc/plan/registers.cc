@@ -24,8 +24,9 @@ std::vector<Lanes> BlockLanes(Shape shape, const Blocking& blocking) {
        col += blocking.columns_per_register) {
     const int64_t cols =
         std::min<int64_t>(blocking.columns_per_register, shape.cols - col);
-    for (int64_t row = 0; row < shape.rows; row += blocking.lanes) {
-      const int64_t rows = std::min<int64_t>(blocking.lanes, shape.rows - row);
+    for (int64_t row = 0, rows = 0; row < shape.rows; row += rows) {
+      rows = std::min<int64_t>(blocking.lanes, shape.rows - row);
+      if (!blocking.may_pad) rows = PowerOfTwoAbove(rows + 1) / 2;
       const int64_t pitch =
           std::max<int64_t>(PowerOfTwoAbove(rows), blocking.min_lanes);
       Lanes& lanes = registers.emplace_back(pitch * PowerOfTwoAbove(cols));

@@ -23,7 +23,7 @@ using Lanes = llvm::SmallVector<std::optional<Coord>, 16>;
 //   2x3, two columns to a register:  [00 10 01 11] [02 12]
 std::vector<Lanes> BlockLanes(Shape shape, const Blocking& blocking);
 
-// The size of `BlockLanes`.
+// The size of `BlockLanes`, where padding is allowed.
 int64_t RegisterCount(Shape shape, const Blocking& blocking);
 
 // All of `shape` as one block, with several columns to a register where they
