@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "cc/ir/matrix_ops.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/AsmParser/AsmParserContext.h"
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/BinaryFormat/Magic.h"
@@ -147,9 +148,13 @@ absl::StatusOr<std::unique_ptr<llvm::Module>> ParseText(
                      module.get(), /*Index=*/nullptr, context,
                      /*Slots=*/nullptr, &positions)
           .Run(/*UpgradeDebugInfo=*/false, InferDataLayout)) {
-    return absl::DataLossError(absl::StrCat(name, ":", error.getLineNo(), ":",
-                                            error.getColumnNo() + 1, ": ",
-                                            error.getMessage().str()));
+    const llvm::StringRef rest =
+        error.getLineContents().substr(error.getColumnNo());
+    const bool is_stray = !rest.empty() && !llvm::isPrint(rest.front());
+    return absl::DataLossError(absl::StrCat(
+        name, ":", error.getLineNo(), ":", error.getColumnNo() + 1, ": ",
+        error.getMessage().str(),
+        is_stray ? ", but found an invisible or non-ASCII character" : ""));
   }
   if (absl::Status status = Verify(*module, name, &positions); !status.ok()) {
     return status;

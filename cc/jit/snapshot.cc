@@ -14,11 +14,12 @@
 #include "cc/jit/guard.h"
 #include "cc/jit/parse.h"
 #include "llvm/ADT/SmallVector.h"
-#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
@@ -100,11 +101,22 @@ absl::Status InFreshContext(
   return status;
 }
 
-std::string WriteBitcode(const llvm::Module& module) {
+bool AccessesTilesInMemory(const llvm::Function& function) {
+  return llvm::any_of(
+      llvm::instructions(function), [](const llvm::Instruction& inst) {
+        return llvm::isa<llvm::LoadInst, llvm::StoreInst>(inst) &&
+               llvm::getLoadStoreType(&inst)->isX86_AMXTy();
+      });
+}
+
+// Keeps the order of use lists: passes walk them, so it can show in the result.
+std::string Serialize(const llvm::Module& module) {
   llvm::SmallVector<char, 0> buffer;
-  {
+  if (llvm::any_of(module, AccessesTilesInMemory)) {
+    llvm::raw_svector_ostream stream(buffer);
+    module.print(stream, nullptr, /*ShouldPreserveUseListOrder=*/true);
+  } else {
     llvm::BitcodeWriter writer(buffer);
-    // Passes walk use lists, so their order can show in the result.
     writer.writeModule(module, /*ShouldPreserveUseListOrder=*/true);
     writer.writeStrtab();
   }
@@ -115,14 +127,14 @@ std::string WriteBitcode(const llvm::Module& module) {
 
 absl::StatusOr<Snapshot> Snapshot::Parse(std::string_view bytes,
                                          std::string_view name) {
-  std::string bitcode;
+  std::string serialized;
   const absl::Status status =
       InFreshContext(nullptr, [&](llvm::LLVMContext& context) {
         const auto module = ParseModule(bytes, name, context);
-        if (module.ok()) bitcode = WriteBitcode(**module);
+        if (module.ok()) serialized = Serialize(**module);
         return module.status();
       });
-  if (status.ok()) return Snapshot(std::move(bitcode), std::string(name));
+  if (status.ok()) return Snapshot(std::move(serialized), std::string(name));
   if (absl::IsDataLoss(status)) return status;
   return absl::DataLossError(
       absl::StrCat(name, ": cannot be read: ", status.message()));
@@ -134,15 +146,14 @@ absl::StatusOr<Snapshot> Snapshot::Of(const llvm::Module& module) {
   if (llvm::verifyModule(module, &stream)) {
     return absl::InvalidArgumentError(absl::StrCat("invalid IR: ", report));
   }
-  return Snapshot(WriteBitcode(module), module.getModuleIdentifier());
+  return Snapshot(Serialize(module), module.getModuleIdentifier());
 }
 
 absl::Status Snapshot::Open(absl::FunctionRef<absl::Status(llvm::Module&)> use,
                             std::vector<Remark>* remarks) const {
   return InFreshContext(remarks, [&](llvm::LLVMContext& context) {
-    auto module =
-        llvm::parseBitcodeFile(llvm::MemoryBufferRef(bitcode_, name_), context);
-    if (!module) return absl::InternalError(llvm::toString(module.takeError()));
+    const auto module = ParseModule(bytes_, name_, context);
+    if (!module.ok()) return absl::InternalError(module.status().message());
     return use(**module);
   });
 }

@@ -28,7 +28,7 @@ struct Remark {
   std::string message;
 };
 
-// Verified IR, held as bitcode. Each use opens a copy in a context of its own,
+// Verified IR, held as bytes. Each use opens a copy in a context of its own,
 // so any number of threads can share a snapshot, nothing points into it, and a
 // failure half-way through a pass loses nothing.
 class Snapshot {
@@ -53,13 +53,16 @@ class Snapshot {
       std::vector<Remark>* remarks = nullptr) const;
 
   absl::StatusOr<std::string> Text() const;
-  const std::string& bitcode() const { return bitcode_; }
+
+  // What `Parse` can read back: bitcode, or text for a module that loads or
+  // stores an x86_amx, which LLVM verifies but its bitcode reader refuses.
+  const std::string& bytes() const { return bytes_; }
 
  private:
-  Snapshot(std::string bitcode, std::string name)
-      : bitcode_(std::move(bitcode)), name_(std::move(name)) {}
+  Snapshot(std::string bytes, std::string name)
+      : bytes_(std::move(bytes)), name_(std::move(name)) {}
 
-  std::string bitcode_;
+  std::string bytes_;
   std::string name_;
 };
 

@@ -168,8 +168,8 @@ void BindViews(py::class_<Snapshot>& snapshot) {
   snapshot.def("text", [](const Snapshot& self) {
     return ToText(WithoutGil([&] { return self.Text(); }));
   });
-  snapshot.def("bitcode",
-               [](const Snapshot& self) { return py::bytes(self.bitcode()); });
+  snapshot.def("data",
+               [](const Snapshot& self) { return py::bytes(self.bytes()); });
   snapshot.def("shapes", [](const Snapshot& self) {
     return ToPython(Read(self, [](llvm::Module& module) {
       return Json(DescribeShapes(module));

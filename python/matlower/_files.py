@@ -5,7 +5,7 @@ import shutil
 import uuid
 from pathlib import Path
 
-from matlower.errors import FileError, InvalidTypeError
+from matlower.errors import FileError, InvalidTypeError, InvalidValueError
 
 PathLike = str | os.PathLike[str]
 
@@ -15,6 +15,8 @@ def as_path(path: PathLike) -> Path:
         raise InvalidTypeError(
             f"a path must be a str or a Path, not {type(path).__name__}"
         )
+    if "\0" in str(path):
+        raise InvalidValueError(f"a path cannot hold a null character: {path!r}")
     return Path(path)
 
 

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from matlower import __version__, _files
 from matlower.errors import Error, FileError, InvalidValueError, ParseError
 from matlower.explorer import explore
-from matlower.module import LAYOUTS, Module
+from matlower.module import EMIT_IR, LAYOUTS, Module
 from matlower.plugin import plugin_path
 
-_EXAMPLES = """\
+_EXAMPLES = f"""\
 examples:
   clang -O2 -fenable-matrix -fpass-plugin="$(matlower --plugin-path)" filter.c
-  clang -O2 -fenable-matrix -mllvm -enable-matrix=false -S -emit-llvm filter.c
+  {EMIT_IR} filter.c
   matlower shapes filter.ll
   matlower lower filter.ll --cpu znver4 -o lowered.ll
   matlower lower --stage transposes < filter.ll

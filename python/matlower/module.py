@@ -7,12 +7,20 @@ from typing import Any, Literal
 
 from matlower import _files, _native, _views
 from matlower._names import suggest
-from matlower.errors import InvalidTypeError, InvalidValueError, ParseError
+from matlower.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    ParseError,
+    UnsupportedError,
+)
 from matlower.kernel import CompiledModule
 from matlower.plans import Plans
 from matlower.shapes import ShapeMap
 
 LAYOUTS = ("column-major", "row-major")
+
+# Without the middle flag, clang would lower the intrinsics itself.
+EMIT_IR = "clang -O2 -fenable-matrix -mllvm -enable-matrix=false -S -emit-llvm"
 
 # "quick" is a short list of LLVM's passes; a number is its -O level.
 Opt = Literal["quick"] | int
@@ -101,7 +109,12 @@ class Module:
     @classmethod
     def load(cls, path: _files.PathLike, layout: str = LAYOUTS[0]) -> Module:
         """Reads a .ll or .bc file."""
-        return cls.parse(_files.read(path), layout, name=str(_files.as_path(path)))
+        file = _files.as_path(path)
+        if file.suffix in (".c", ".cc", ".cpp"):
+            raise ParseError(
+                f"{file}: this is source code; make IR of it with {EMIT_IR}"
+            )
+        return cls.parse(_files.read(file), layout, name=str(file))
 
     @staticmethod
     def stages() -> dict[str, str]:
@@ -118,7 +131,13 @@ class Module:
 
     def bitcode(self) -> bytes:
         """The contents of a .bc file."""
-        return self._snapshot.bitcode()
+        data = self._snapshot.data()
+        if not data.startswith(_BITCODE_MAGIC):
+            raise UnsupportedError(
+                "LLVM cannot read bitcode that loads or stores an x86_amx; "
+                "save this module as text, or lower it first"
+            )
+        return data
 
     def save(self, path: _files.PathLike) -> None:
         """Writes bitcode if the name ends in .bc, and text otherwise."""
@@ -213,7 +232,7 @@ class Module:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (
-            self.bitcode(),
+            self._snapshot.data(),
             self.name,
             self.layout,
             self.cpu,
@@ -227,5 +246,5 @@ class Module:
         return _views.code_html(repr(self), str(self))
 
 
-def _restore(bitcode: bytes, name: str, *fields: Any) -> Module:
-    return Module(_native.Snapshot(bitcode, name), name, *fields)
+def _restore(data: bytes, name: str, *fields: Any) -> Module:
+    return Module(_native.Snapshot(data, name), name, *fields)

@@ -60,9 +60,29 @@ def test_verifier_error_has_its_place(trailer):
         ml.Module.parse(text)
 
 
+def test_a_no_break_space_is_pointed_out():
+    with pytest.raises(ml.ParseError, match=r"^<string>:1:7: .*invisible or non-ASCII"):
+        ml.Module.parse("define\N{NO-BREAK SPACE}void @f() { ret void }")
+
+
+def test_tile_loads_are_kept_though_bitcode_cannot_hold_them():
+    module = ml.Module.parse("""
+        define void @copy(ptr %from, ptr %to) {
+          %tile = load x86_amx, ptr %from
+          store x86_amx %tile, ptr %to
+          ret void
+        }""")
+    assert "load x86_amx" in str(pickle.loads(pickle.dumps(module)))
+    with pytest.raises(ml.UnsupportedError, match="save this module as text"):
+        module.bitcode()
+    assert "x86_amx" not in str(module.lower("sapphirerapids"))
+
+
 def test_wrong_arguments(tmp_path):
     with pytest.raises(ml.FileError, match=r"absent\.ll: cannot read: No such file"):
         ml.Module.load(tmp_path / "absent.ll")
+    with pytest.raises(ml.ParseError, match=r"filter\.c: this is source code.*clang"):
+        ml.Module.load("filter.c")
     with pytest.raises(ml.InvalidTypeError, match=r"Module\.load"):
         ml.Module.parse(tmp_path)
     with pytest.raises(ml.InvalidValueError, match="unknown layout 'C'"):
