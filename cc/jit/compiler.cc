@@ -156,10 +156,7 @@ absl::StatusOr<std::shared_ptr<Executable>> CompileAndLoad(
   if (had_tiles && !settings.options.amx_emulate) {
     if (status = RequestTilePermission(); !status.ok()) return status;
   }
-  const bool unwinds = llvm::any_of(module, [](const llvm::Function& function) {
-    return function.hasPersonalityFn();
-  });
-  return Executable::Load(*object, unwinds);
+  return Executable::Load(*object);
 }
 
 }  // namespace matlower

@@ -15,6 +15,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetOptions.h"
 #include "llvm/TargetParser/Host.h"
@@ -48,6 +49,10 @@ const llvm::Target& BackEnd(const llvm::Triple& triple) {
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
     LLVMInitializeAArch64AsmParser();
+    // LLVM 22.1.0's FastISel, used at -O0 and for optnone, miscompiles bfloat
+    // vectors. Only this option turns it off: the machine's own is overwritten.
+    llvm::cl::getRegisteredOptions()["fast-isel"]->addOccurrence(0, "fast-isel",
+                                                                 "false");
   });
   std::string error;
   return *llvm::TargetRegistry::lookupTarget(triple, error);

@@ -15,7 +15,6 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/Core.h"
-#include "llvm/ExecutionEngine/Orc/EHFrameRegistrationPlugin.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 #include "llvm/ExecutionEngine/Orc/TaskDispatch.h"
@@ -48,8 +47,8 @@ class OrcExecutable : public Executable {
     llvm::consumeError(session_.endSession());
   }
 
-  absl::Status Link(std::string_view object, bool unwinds) {
-    if (llvm::Error error = LinkObject(object, unwinds)) {
+  absl::Status Link(std::string_view object) {
+    if (llvm::Error error = LinkObject(object)) {
       const std::string message = llvm::toString(std::move(error));
       return absl::FailedPreconditionError(absl::StrCat(
           "cannot link: ", reported_.empty() ? message : reported_));
@@ -67,15 +66,10 @@ class OrcExecutable : public Executable {
   }
 
  private:
-  llvm::Error LinkObject(std::string_view object, bool unwinds) {
+  llvm::Error LinkObject(std::string_view object) {
     auto buffer = llvm::MemoryBuffer::getMemBufferCopy(object);
     orc::SymbolLookupSet defined;
     if (llvm::Error error = BindSymbols(*buffer, defined)) return error;
-    if (unwinds) {
-      auto plugin = orc::EHFrameRegistrationPlugin::Create(session_);
-      if (!plugin) return plugin.takeError();
-      linker_.addPlugin(std::move(*plugin));
-    }
     if (llvm::Error error = linker_.add(library_, std::move(buffer))) {
       return error;
     }
@@ -142,12 +136,12 @@ class OrcExecutable : public Executable {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Executable>> Executable::Load(
-    std::string_view object, bool unwinds) {
+    std::string_view object) {
   auto process = orc::SelfExecutorProcessControl::Create(
       nullptr, std::make_unique<orc::InPlaceTaskDispatcher>());
   if (!process) return absl::InternalError(llvm::toString(process.takeError()));
   auto executable = std::make_shared<OrcExecutable>(std::move(*process));
-  if (absl::Status status = executable->Link(object, unwinds); !status.ok()) {
+  if (absl::Status status = executable->Link(object); !status.ok()) {
     return status;
   }
   return executable;

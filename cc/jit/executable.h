@@ -21,10 +21,8 @@ inline constexpr std::string_view kFinalizerName = "matlower.finalize";
 class Executable {
  public:
   // Returns FailedPrecondition, naming them, if symbols are missing.
-  // `unwinds` lets exceptions pass through the code, which slows down every
-  // throw in the process a little.
   static absl::StatusOr<std::shared_ptr<Executable>> Load(
-      std::string_view object, bool unwinds = false);
+      std::string_view object);
 
   virtual ~Executable() = default;
 

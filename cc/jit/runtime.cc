@@ -48,9 +48,9 @@ void* FindRuntimeSymbol(const std::string& name) {
   for (const auto& [helper, address] : kHelpers) {
     if (name == helper) return reinterpret_cast<void*>(address);
   }
-  static const std::array<void*, 3> kLibraries = {
+  static const std::array<void*, 4> kLibraries = {
       RTLD_DEFAULT, dlopen("libm.so.6", RTLD_LAZY),
-      dlopen("libgcc_s.so.1", RTLD_LAZY)};
+      dlopen("libgcc_s.so.1", RTLD_LAZY), dlopen("libstdc++.so.6", RTLD_LAZY)};
   for (void* library : kLibraries) {
     if (void* address = dlsym(library, name.c_str())) return address;
   }

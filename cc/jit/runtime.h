@@ -8,7 +8,8 @@
 namespace matlower {
 
 // The address of `name` among the compiler's helpers for 16-bit floats, the
-// process's global symbols, and the C, math and GCC support libraries; or null.
+// process's global symbols, and the math, GCC support and C++ libraries; or
+// null.
 void* FindRuntimeSymbol(const std::string& name);
 
 }  // namespace matlower

@@ -128,7 +128,7 @@ std::string Serialize(const llvm::Module& module) {
 absl::StatusOr<Snapshot> Snapshot::Parse(std::string_view bytes,
                                          std::string_view name) {
   std::string serialized;
-  const absl::Status status =
+  absl::Status status =
       InFreshContext(nullptr, [&](llvm::LLVMContext& context) {
         const auto module = ParseModule(bytes, name, context);
         if (module.ok()) serialized = Serialize(**module);
@@ -162,7 +162,7 @@ absl::StatusOr<Snapshot> Snapshot::Edit(
     absl::FunctionRef<absl::Status(llvm::Module&)> edit,
     std::vector<Remark>* remarks) const {
   absl::StatusOr<Snapshot> edited;
-  const absl::Status status = Open(
+  absl::Status status = Open(
       [&](llvm::Module& module) {
         if (absl::Status result = edit(module); !result.ok()) return result;
         edited = Of(module);
@@ -176,7 +176,7 @@ absl::StatusOr<Snapshot> Snapshot::Edit(
 
 absl::StatusOr<std::string> Snapshot::Text() const {
   std::string text;
-  const absl::Status status = Open([&](llvm::Module& module) {
+  absl::Status status = Open([&](llvm::Module& module) {
     llvm::raw_string_ostream(text) << module;
     return absl::OkStatus();
   });

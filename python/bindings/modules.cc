@@ -49,7 +49,7 @@ auto Read(const Snapshot& snapshot, Reader read,
   });
 }
 
-py::object ToPython(llvm::json::Value value) {
+py::object ToPython(const llvm::json::Value& value) {
   return py::module_::import("json").attr("loads")(llvm::to_string(value));
 }
 

@@ -22,7 +22,7 @@ absl::StatusOr<json::Array> DescribePlans(llvm::Module& module,
     plans.push_back(PlanToJson(plan));
     (*plans.back().getAsObject())["text"] = text;
   };
-  const absl::Status status =
+  absl::Status status =
       WithStageContext(module, settings, [&](const StageContext& context) {
         const std::vector<const Stage*> all = DefaultStages(context.options);
         const auto earlier = llvm::ArrayRef(all).take_until(

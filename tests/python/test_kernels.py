@@ -1,6 +1,7 @@
 """Calling compiled functions: results, and the checks on their arguments."""
 
 import gc
+import itertools
 
 import ml_dtypes
 import numpy as np
@@ -45,6 +46,28 @@ def test_narrow_floats_on_a_cpu_without_conversions(element, dtype):
         A.astype(dtype), B.astype(dtype), out
     )
     np.testing.assert_array_equal(out.astype(np.float32), A @ B)
+
+
+def test_bfloat_across_blocks_without_optimisation():
+    run = kernel(
+        """
+        define void @kernel(ptr %pa, ptr %pb, ptr %pc, ptr %out) {
+          %a = load <1 x bfloat>, ptr %pa
+          %b = load <1 x bfloat>, ptr %pb
+          %c = load <1 x bfloat>, ptr %pc
+          %bc = call <1 x bfloat> @llvm.maximum(<1 x bfloat> %b, <1 x bfloat> %c)
+          %most = call <1 x bfloat> @llvm.maximum(<1 x bfloat> %a, <1 x bfloat> %bc)
+          br label %next
+        next:
+          store <1 x bfloat> %most, ptr %out
+          ret void
+        }""",
+        opt=0,
+    )
+    out = np.zeros(1, ml_dtypes.bfloat16)
+    for order in itertools.permutations([0.125, 0.25, 0.5]):
+        run(*np.array(order, ml_dtypes.bfloat16).reshape(3, 1), out)
+        assert out[0] == 0.5
 
 
 def test_arrays_need_only_their_elements_alignment():
