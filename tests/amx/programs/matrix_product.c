@@ -6,11 +6,11 @@
 
 #include "operands.h"
 
-typedef signed char Signed __attribute__((matrix_type(SIZE, SIZE)));
-typedef unsigned char Unsigned __attribute__((matrix_type(SIZE, SIZE)));
-typedef int Sums __attribute__((matrix_type(SIZE, SIZE)));
+typedef signed char Signed __attribute__((matrix_type(kSize, kSize)));
+typedef unsigned char Unsigned __attribute__((matrix_type(kSize, kSize)));
+typedef int Sums __attribute__((matrix_type(kSize, kSize)));
 
-static unsigned char unpacked[SIZE][SIZE];
+static unsigned char unpacked[kSize][kSize];
 
 // C's arrays are the transposes of column-major matrices.
 __attribute__((noinline)) void multiply(Sums* out, Unsigned* x, Signed* y) {
@@ -20,14 +20,14 @@ __attribute__((noinline)) void multiply(Sums* out, Unsigned* x, Signed* y) {
 static int multiplies(void) {
   errno = 0;
   multiply((Sums*)c, (Unsigned*)unpacked, (Signed*)a);
-  return errno == 0 && is_product(SIZE, SIZE, SIZE);
+  return errno == 0 && is_product(kSize, kSize, kSize);
 }
 
 int main(int argc, char** argv) {
   (void)argv;
   fill_operands();
-  for (int p = 0; p < SIZE; p++) {
-    for (int j = 0; j < SIZE; j++) unpacked[p][j] = b[p / 4][j][p % 4];
+  for (int p = 0; p < kSize; p++) {
+    for (int j = 0; j < kSize; j++) unpacked[p][j] = b[p / 4][j][p % 4];
   }
   if (argc == 1) return !multiplies();
 

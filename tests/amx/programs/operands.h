@@ -7,18 +7,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SIZE = 128 };
-static signed char a[SIZE][SIZE];
-static unsigned char b[SIZE / 4][SIZE][4];
-static int c[SIZE][SIZE];
+enum { kSize = 128 };
+static signed char a[kSize][kSize];
+static unsigned char b[kSize / 4][kSize][4];
+static int c[kSize][kSize];
 
 static inline int may_use_tiles(void) {
   return syscall(SYS_arch_prctl, 0x1023, 18) == 0;
 }
 
 static inline void fill_operands(void) {
-  for (int i = 0; i < SIZE; i++) {
-    for (int j = 0; j < SIZE; j++) {
+  for (int i = 0; i < kSize; i++) {
+    for (int j = 0; j < kSize; j++) {
       a[i][j] = (signed char)rand();
       b[i / 4][j][i % 4] = (unsigned char)rand();
     }
@@ -28,8 +28,8 @@ static inline void fill_operands(void) {
 // Also clears the result, and checks that nothing outside it was written.
 static inline int is_product(int m, int n, int k) {
   int is_right = 1;
-  for (int i = 0; i < SIZE; i++) {
-    for (int j = 0; j < SIZE; j++) {
+  for (int i = 0; i < kSize; i++) {
+    for (int j = 0; j < kSize; j++) {
       int sum = 0;
       for (int p = 0; i < m && j < n && p < k; p++) {
         sum += a[i][p] * b[p / 4][j][p % 4];

@@ -7,14 +7,14 @@
 
 __attribute__((noinline)) static void multiply(int has_tiles, int k) {
   if (!has_tiles) {
-    for (int i = 0; i < SIZE * SIZE * k; i++) {
-      const int row = i / k / SIZE, col = i / k % SIZE, p = i % k;
+    for (int i = 0; i < kSize * kSize * k; i++) {
+      const int row = i / k / kSize, col = i / k % kSize, p = i % k;
       c[row][col] += a[row][p] * b[p / 4][col][p % 4];
     }
     return;
   }
-  for (int i = 0; i < SIZE; i += 32) {
-    for (int j = 0; j < SIZE; j += 32) {
+  for (int i = 0; i < kSize; i += 32) {
+    for (int j = 0; j < kSize; j += 32) {
       __tile1024i c00 = {16, 64}, c01 = {16, 64}, c10 = {16, 64},
                   c11 = {16, 64};
       for (int p = 0; p < k; p += 64) {
@@ -39,6 +39,6 @@ __attribute__((noinline)) static void multiply(int has_tiles, int k) {
 int main(int argc, char** argv) {
   (void)argv;
   fill_operands();
-  multiply(may_use_tiles(), SIZE * argc);
-  return !is_product(SIZE, SIZE, SIZE);
+  multiply(may_use_tiles(), kSize * argc);
+  return !is_product(kSize, kSize, kSize);
 }
