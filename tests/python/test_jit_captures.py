@@ -1,6 +1,7 @@
 """A jitted function never answers from stale captures, and refuses what it can't do."""
 
 import dataclasses
+import enum
 import functools
 import math
 import random
@@ -48,6 +49,17 @@ def test_globals_are_read_on_each_call_without_tracing_again(monkeypatch, traces
         lambda: WEIGHTS.fill(5),
     )
     assert len(traces) == 1
+
+
+def test_a_mistaken_call_leaves_captures_as_operands(traces):
+    w = X + 1
+    jitted = ml.jit(lambda x: w @ x)
+    with pytest.raises(ml.ShapeError):
+        jitted(np.ones(3))
+    for value in range(3):
+        w.fill(value)
+        np.testing.assert_array_equal(jitted(X), w @ X)
+    assert len(traces) == 2
 
 
 def test_a_capture_can_change_its_type_shape_and_layout():
@@ -170,6 +182,27 @@ def test_objects_made_in_the_function(monkeypatch):
     )
 
 
+class Mode(enum.Enum):
+    SCALED = 1
+
+    def gain(self):
+        return GAIN
+
+
+def test_roundabout_ways_to_a_capture(monkeypatch):
+    space, w, mode = types.SimpleNamespace(a=1.0), X + 1, Mode.SCALED
+    follows(
+        lambda x: (
+            w.dot(x) * w.item(0)
+            + vars(space).get("a")
+            + mode.gain() * (mode is Mode.SCALED)
+        ),
+        lambda: setattr(space, "a", 5.0),
+        lambda: w.fill(4),
+        lambda: monkeypatch.setitem(globals(), "GAIN", 9.0),
+    )
+
+
 def test_partials_defaults_and_replaced_code():
     w, default = X + 1, np.ones(2)
 
@@ -200,7 +233,10 @@ def test_type_tests_take_the_plain_branch():
 def test_constant_bakes_a_value_in():
     w = X + 1
     frozen = ml.constant(w)
-    outside, inside = ml.jit(lambda x: frozen @ x), ml.jit(lambda x: ml.constant(w) @ x)
+    outside, inside = (
+        ml.jit(lambda x: frozen.dot(x)),
+        ml.jit(lambda x: ml.constant(w) @ x),
+    )
     wanted = w @ X
     for _ in range(2):
         np.testing.assert_array_equal(outside(X), wanted)
@@ -268,6 +304,13 @@ def writes_through_a_reshape(x):
     return y
 
 
+def writes_under_a_view(x):
+    a = np.zeros((2, 2))
+    view = np.einsum("ij->ji", a)
+    a[0] = x[0]
+    return view
+
+
 def sets_attribute(x, instance=Filter(X)):  # noqa: B008
     instance.f = x
     return x
@@ -299,6 +342,8 @@ LOG = []
         (changes_argument, "x cannot be changed in place"),
         (changes_capture, "WEIGHTS cannot be changed in place"),
         (writes_through_a_reshape, "may share memory"),
+        (writes_under_a_view, "may share memory"),
+        (lambda x: x * globals().get("GAIN", 0), "globals cannot be traced"),
         (sets_attribute, r"instance\.f would be set only"),
         (lambda x: LOG.append(1) or x, "changes LOG"),
         (lambda x: x + np.random.rand(2), r"random\.rand cannot be traced"),

@@ -10,7 +10,13 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from matlower.builder import Value
-from matlower.builder.types import DType, check_size, element_type, is_supported
+from matlower.builder.types import (
+    MAX_ELEMENTS,
+    DType,
+    check_size,
+    element_type,
+    is_supported,
+)
 from matlower.errors import InvalidTypeError
 from matlower.tracing.context import current, is_tracing, refuse
 from matlower.tracing.storage import (
@@ -191,7 +197,7 @@ class Array:
     def flatten(self, order: str = "C") -> Any:
         return call(np.copy, call(np.ravel, self, order))
 
-    def astype(self, dtype: Any, **options: Any) -> Any:
+    def astype(self, dtype: Any, order: str = "K", **options: Any) -> Any:
         return call(np.astype, self, dtype, **options)
 
     def fill(self, value: Any) -> None:
@@ -269,6 +275,9 @@ class Array:
     )
     __hash__ = _conversion(hash, f"a key must be constant, but this one {_NOT_KNOWN}")
 
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
     def __round__(self, *_: object) -> NoReturn:
         refuse("round() is not supported: use np.round", self.sources)
 
@@ -341,14 +350,33 @@ def writable(result: Any) -> Any:
     return result
 
 
+def read_only(data: NDArray, owner: str) -> Any:
+    """A captured array whose values are baked in."""
+    array = writable(data) if data.size <= MAX_ELEMENTS else data
+    if isinstance(array, Array):
+        array.storage.owner = owner
+    return array
+
+
 def evaluate(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Lets NumPy do a call whose arrays are all known."""
     result = function(
         *map_arrays(Array.known, args),
         **{name: map_arrays(Array.known, value) for name, value in kwargs.items()},
     )
-    # A view of a known array is read-only, and stays NumPy's.
-    return writable(result) if getattr(result, "base", None) is None else result
+    inputs = list(arrays_in((args, tuple(kwargs.values()))))
+
+    def adopt(data: Any) -> Any:
+        array = writable(data)
+        if isinstance(array, Array) and not data.flags.writeable and inputs:
+            array.storage.join(inputs[0].storage)  # NumPy has given a view.
+        return array
+
+    return (
+        type(result)(map(adopt, result))
+        if type(result) in (list, tuple)
+        else adopt(result)
+    )
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

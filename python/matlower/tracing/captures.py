@@ -23,7 +23,7 @@ import numpy as np
 from matlower._native import MAX_CORE_RANK
 from matlower.builder.types import MAX_ELEMENTS, is_supported
 from matlower.tracing import libraries
-from matlower.tracing.array import Array
+from matlower.tracing.array import Array, read_only
 from matlower.tracing.constants import is_constant
 from matlower.tracing.context import TracedGlobals, refuse
 from matlower.tracing.guards import Check, Fetch, Guard, Place, Site
@@ -32,7 +32,7 @@ from matlower.tracing.proxies import TracedSuper, TracedType, make_proxy
 # More than these are baked in, and guarded by their values.
 _MAX_OPERANDS = 40
 _VALUES = (str, bytes, numbers.Number, np.generic, np.dtype, range, slice, frozenset)
-_SINGLETONS = (types.NoneType, types.EllipsisType, bool, enum.Enum)
+_UNTRACEABLE_BUILTINS = ("open", "input", "eval", "exec", "globals", "dir")
 _NATIVE_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
 _SEQUENCES = (list, tuple, collections.deque)
 _DICTS = (dict, collections.OrderedDict, collections.defaultdict)
@@ -63,7 +63,7 @@ class Captures:
         self.operand_sources: dict[str, int] = {}
         self.builtins = {
             **vars(builtins),
-            **{name: libraries.refusing(name) for name in ("open", "input")},
+            **{name: libraries.refusing(name) for name in _UNTRACEABLE_BUILTINS},
             "__import__": lambda name, *args, **kwargs: self.fixed(
                 __import__(name, *args, **kwargs), name
             ),
@@ -136,15 +136,19 @@ class Captures:
             )
             return stand_in
         if (
-            isinstance(value, _SINGLETONS)
-            or _is_plain_class(value)
-            or type(value) is object
+            value is None
+            or value is ...
+            or type(value) in (bool, object)
+            or _is_plain(value)
         ):
             self._guard(site, Check.SAME, value)
             return value
-        if libraries.is_pure(value) or type(value) is np.ndarray and is_constant(value):
+        if libraries.is_pure(value):
             self._guard(site, Check.SAME, value)
             return libraries.as_traced(value, label)
+        if type(value) is np.ndarray and is_constant(value):
+            self._guard(site, Check.SAME, value)
+            return read_only(value, label)
         if site is not None and self._can_be_operand(value, label):
             return self._operand(value, label, site)
         if isinstance(value, _VALUES):
@@ -157,7 +161,9 @@ class Captures:
             snapshot = np.array(value, order="C", subok=True)
             snapshot.flags.writeable = False
             return self._remember(
-                value, self._guard(site, Check.EQUAL, snapshot), snapshot.view()
+                value,
+                self._guard(site, Check.EQUAL, snapshot),
+                read_only(np.asarray(snapshot).view(), label),
             )
         if isinstance(
             value, types.FunctionType | types.ModuleType | type
@@ -262,7 +268,7 @@ class Captures:
         )
         if (
             type(value) in _SEQUENCES
-            or _is_plain_class(type(value))
+            or _is_plain(type(value))
             and isinstance(value, tuple)
         ):
             self._guard(place.site(Fetch.LENGTH), Check.EQUAL, len(value))
@@ -295,18 +301,22 @@ def _is_jitted(value: Any) -> bool:
     return hasattr(type(value), "_inlined")
 
 
-def _is_plain_class(value: Any) -> bool:
-    """Whether `value` is a class that brings no code of its own into a trace."""
-    if not isinstance(value, type):
+def _is_plain(value: Any) -> bool:
+    """Whether `value` is a class or an enum's member with no user's code to follow."""
+    cls = type(value) if isinstance(value, enum.Enum) else value
+    if not isinstance(cls, type):
         return False
-    if issubclass(value, tuple) and hasattr(value, "_fields"):
-        members = [member for base in value.__mro__ for member in vars(base).items()]
+    if issubclass(cls, enum.Enum) or (
+        issubclass(cls, tuple) and hasattr(cls, "_fields")
+    ):
         return not any(
             isinstance(member, types.FunctionType | property)
             and not name.startswith("_")
-            for name, member in members
+            for base in cls.__mro__
+            if not libraries.is_pure(base)
+            for name, member in vars(base).items()
         )
-    return issubclass(value, enum.Enum | BaseException)
+    return issubclass(cls, BaseException)
 
 
 def _contents(cells: tuple[types.CellType, ...]) -> list[Any]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from matlower.errors import InvalidTypeError
-from matlower.tracing.array import PYTHON_NUMBERS, Array, map_arrays
+from matlower.tracing.array import PYTHON_NUMBERS, Array, map_arrays, read_only
+from matlower.tracing.context import is_tracing
 
 
 class _Frozen(bytes):
@@ -41,4 +42,5 @@ def constant(value: Any) -> Any:
         raise InvalidTypeError(
             f"ml.constant takes arrays and numbers, not {type(value).__name__}"
         )
-    return np.ndarray(array.shape, array.dtype, _Frozen(array.tobytes()))
+    frozen = np.ndarray(array.shape, array.dtype, _Frozen(array.tobytes()))
+    return read_only(frozen, "a constant") if is_tracing() else frozen

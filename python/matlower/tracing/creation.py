@@ -97,7 +97,7 @@ def _result_type(*items: Any) -> Any:
 REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     **{
         function: _known(function)
-        for function in (np.zeros, np.ones, np.eye, np.identity)
+        for function in (np.zeros, np.ones, np.eye, np.identity, np.arange, np.linspace)
     },
     np.empty: _known(np.zeros),
     np.full: _full,

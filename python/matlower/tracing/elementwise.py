@@ -253,7 +253,7 @@ def _clip(
     limits = np.iinfo(result.dtype) if result.dtype.kind in "iu" else None
     result = convert(result, dtype).copy()
     for bound, ufunc in zip(bounds, (np.maximum, np.minimum), strict=True):
-        if limits is not None and python_type(bound) is int:
+        if bound is not None and limits is not None and python_type(bound) is int:
             # A Python integer beyond the type's own bound changes nothing.
             widest = limits.min if ufunc is np.maximum else limits.max
             if not isinstance(bound, Array):

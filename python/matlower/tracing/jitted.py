@@ -132,7 +132,7 @@ class Jitted(_native.Dispatcher):
         has_cloudpickle = importlib.util.find_spec("cloudpickle") is not None
         # Workers on other machines cannot import a script or a notebook.
         if found is self and not (self.__module__ == "__main__" and has_cloudpickle):
-            return self.__qualname__
+            return str(self.__qualname__)
         pickler = importlib.import_module("cloudpickle") if has_cloudpickle else pickle
         return _unpickle, (pickler.dumps(self.__wrapped__), *self._options)
 

@@ -47,6 +47,10 @@ def is_pure(value: Any) -> bool:
         return is_pure_module(value.__name__)
     if isinstance(value, types.FunctionType):  # functools.wraps can change __module__.
         return is_pure_module(value.__globals__.get("__name__"))
+    if isinstance(value, types.BuiltinMethodType) and isinstance(
+        value.__self__, np.ufunc
+    ):
+        return is_pure(value.__self__)
     if isinstance(value, np.ufunc):
         return "vectorized" not in value.__name__  # np.frompyfunc hides Python code.
     return isinstance(value, _STATELESS) and is_pure_module(

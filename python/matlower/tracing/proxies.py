@@ -6,7 +6,7 @@ import functools
 import inspect
 import sys
 import types
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from matlower.tracing.context import refuse
 from matlower.tracing.guards import Fetch, Place
@@ -60,13 +60,16 @@ class Proxy:
         else:
             captures.fixed(setter, f"{place.label}.{name}")(self, value)
 
+    def __reduce_ex__(self, _: object) -> NoReturn:
+        refuse(f"copying {self._matlower_link.place.label} is not supported")
+
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return self._matlower_link.cls
 
 
 def make_proxy(captures: Captures, cls: type, target: Any, place: Place) -> Any:
-    proxy = _proxy_type(cls)()
+    proxy = _proxy_type(cls, has_target=target is not None)()
     object.__setattr__(proxy, "_matlower_link", _Link(captures, cls, target, place))
     return proxy
 
@@ -97,7 +100,7 @@ def _forward(name: str) -> Any:
     return lambda self, *args, **kwargs: Proxy.__getattr__(self, name)(*args, **kwargs)
 
 
-def _proxy_type(cls: type) -> type:
+def _proxy_type(cls: type, *, has_target: bool) -> type:
     if issubclass(cls, type):
         return _ClassProxy
     special = {
@@ -107,6 +110,8 @@ def _proxy_type(cls: type) -> type:
         if name.startswith("__") and name.endswith("__") and name not in _OWN_METHODS
         if inspect.isroutine(member)
     }
+    if has_target:
+        special["__dict__"] = property(lambda self: Proxy.__getattr__(self, "__dict__"))
     return type(cls.__name__, (Proxy,), special)
 
 

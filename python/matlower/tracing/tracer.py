@@ -57,17 +57,19 @@ class Tracer:
         Captured values start as operands. If the function turns out to need
         one's value, as range(n) or np.linalg.eigh(R) do, it is baked in.
         """
+        baked = set(self._baked)
         while True:
-            attempt = _Attempt(
-                self._parameters, described, self._baked, may_overlap=False
-            )
+            attempt = _Attempt(self._parameters, described, baked, may_overlap=False)
             try:
-                return attempt.run(self._function, self._math)
+                traced = attempt.run(self._function, self._math)
             except Exception:
                 blamed = attempt.blamed_captures()
                 if not blamed:
                     raise
-                self._baked |= blamed
+                baked |= blamed
+            else:
+                self._baked |= baked  # Not before: a mistaken call teaches nothing.
+                return traced
 
     def trace_standalone(
         self, described: Sequence[tuple[Any, ...]], name: str
