@@ -104,6 +104,7 @@ CASES = {
         lambda a, v: (
             np.where(a > v, a, 0), np.maximum(a, 0), np.minimum(v, a), np.clip(a, -0.5, v),
             a.clip(max=0.1), (a < 0) | (a == v), ~(a >= 0), np.sign(a), (a > 0) * 2,
+            (a > 0) ** 2,
         ),
         A, V,
     ),

@@ -62,6 +62,13 @@ def _operator(ufunc: np.ufunc, *, reflected: bool = False) -> Callable[..., Any]
                 return HANDLERS[float](ufunc, *operands)
             if not isinstance(others[0], np.ndarray | np.generic):
                 return NotImplemented
+        if (
+            ufunc is np.power
+            and self.shape
+            and type(operands[1]) is int
+            and operands[1] == 2
+        ):
+            return np.square(self)  # As NumPy's ** does, which gives bool another type.
         return self.__array_ufunc__(ufunc, "__call__", *operands)
 
     return method
