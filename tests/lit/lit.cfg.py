@@ -1,6 +1,7 @@
 """%opt, %llc and %clang are those tools with the plugin loaded."""
 
 import os
+import shutil
 from pathlib import Path
 
 import lit.formats
@@ -13,7 +14,10 @@ config.test_format = lit.formats.ShTest()
 config.suffixes = [".c", ".ll"]
 config.test_exec_root = os.environ["TEST_TMPDIR"]
 config.substitutions += [
+    ("%plugin", str(plugin)),
     ("%opt", f"opt -load-pass-plugin={plugin}"),
     ("%llc", f"llc -load-pass-plugin={plugin}"),
     ("%clang", f"clang -fenable-matrix -fpass-plugin={plugin}"),
 ]
+if shutil.which("cmake") or os.environ.get("MATLOWER_REQUIRE_TOOLS"):
+    config.available_features.add("cmake")
