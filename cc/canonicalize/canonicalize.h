@@ -28,8 +28,6 @@ bool HasElementAccess(const llvm::Function& function);
 //
 // The same goes for the phis and insertelements that LLVM makes of a loop of
 // such accesses, wherever nothing can tell that memory is written sooner.
-// The accesses that remain get an llvm.assume of their index's range, where
-// loop bounds prove it.
 //
 // Requires: `function` has no unreachable block.
 // Ensures: the control flow is unchanged. Returns whether `function` changed.

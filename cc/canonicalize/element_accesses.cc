@@ -120,30 +120,6 @@ class WebMover {
   llvm::ScalarEvolution& evolution_;
 };
 
-// Later stages address the remaining elements without knowing loop bounds, and
-// would have to clamp their indices.
-bool StateIndexRanges(llvm::Function& function,
-                      llvm::ScalarEvolution& evolution) {
-  bool changed = false;
-  for (llvm::Instruction& inst : llvm::instructions(function)) {
-    if (!HasVariableIndex(&inst) || !IsWide(inst.getOperand(0)->getType())) {
-      continue;
-    }
-    llvm::Value* index = IndexOf(inst);
-    const uint64_t lanes = LaneCount(inst.getOperand(0)->getType());
-    if (!llvm::isUIntN(index->getType()->getIntegerBitWidth(), lanes) ||
-        IsLaneInRange(index, lanes, &inst, nullptr) ||
-        !IsLaneInRange(index, lanes, &inst, &evolution)) {
-      continue;
-    }
-    llvm::IRBuilder<> builder(&inst);
-    builder.CreateAssumption(builder.CreateICmpULT(
-        index, llvm::ConstantInt::get(index->getType(), lanes)));
-    changed = true;
-  }
-  return changed;
-}
-
 // Writes come first: their webs take in the reads of the loads they start from.
 std::vector<llvm::WeakVH> FindSeeds(llvm::Function& function) {
   std::vector<llvm::WeakVH> versions;
@@ -201,7 +177,7 @@ absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function) {
     }
     changed = true;
   }
-  return StateIndexRanges(function, evolution) || changed;
+  return changed;
 }
 
 }  // namespace matlower
