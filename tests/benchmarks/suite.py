@@ -51,7 +51,7 @@ ROWS = [
     (
         Row(
             "held-out",
-            "five programs written after tuning, `-march=native`",
+            "ten more programs, not tuned on, `-march=native`",
             STOCK,
             3,
             1,
