@@ -46,13 +46,12 @@ absl::Status WithPlan(llvm::Function& function, const StageContext& context,
 absl::StatusOr<bool> PlanAndEmit(llvm::Function& function,
                                  const StageContext& context) {
   bool changed = false;
-  const absl::Status status =
-      WithPlan(function, context, [&](const Plan& plan) {
-        llvm::OptimizationRemarkEmitter remarks(&function);
-        EmitRemarks(plan, remarks);
-        changed = !plan.lowered.empty();
-        return Emit(function, plan);
-      });
+  absl::Status status = WithPlan(function, context, [&](const Plan& plan) {
+    llvm::OptimizationRemarkEmitter remarks(&function);
+    EmitRemarks(plan, remarks);
+    changed = !plan.lowered.empty();
+    return Emit(function, plan);
+  });
   if (!status.ok()) return status;
   return changed;
 }

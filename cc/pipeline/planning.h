@@ -7,10 +7,6 @@
 #include "absl/status/statusor.h"
 #include "cc/pipeline/stages.h"
 
-namespace llvm {
-class raw_ostream;
-}  // namespace llvm
-
 namespace matlower {
 
 struct Plan;
