@@ -25,17 +25,17 @@ class MatlowerPass : public llvm::PassInfoMixin<MatlowerPass> {
   // Like LLVM's own pass, the stages can also run among function passes.
   bool CanRunOnFunction() const { return kind_ == Kind::kStages; }
 
-  // NOLINTBEGIN(readability-identifier-naming): the pass manager's names.
+  // The pass manager's interface.
   llvm::PreservedAnalyses run(llvm::Module& module,
                               llvm::ModuleAnalysisManager& analyses);
   llvm::PreservedAnalyses run(llvm::Function& function,
                               llvm::FunctionAnalysisManager& analyses);
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   void printPipeline(llvm::raw_ostream& out,
                      llvm::function_ref<llvm::StringRef(llvm::StringRef)>);
   static llvm::StringRef name() { return "matlower"; }
   // The back end cannot do without it, so -opt-bisect-limit must not skip it.
   static bool isRequired() { return true; }
-  // NOLINTEND(readability-identifier-naming)
 
  private:
   enum class Kind : uint8_t { kStages, kLeftovers, kPrintShapes, kPrintPlans };

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/strings/substitute.h"
 #include "cc/ir/test_util.h"
 #include "gtest/gtest.h"
 
@@ -89,9 +90,9 @@ TEST(InferShapes, FollowsALongZigzag) {
   std::string text = "define void @f(ptr %p) {\n%v0 = load <6 x i8>, ptr %p\n";
   text += "call <6 x i8> @llvm.matrix.transpose(<6 x i8> %v0, i32 2, i32 3)\n";
   for (int i = 1; i <= kLinks; ++i) {
-    const std::string name = "%v" + std::to_string(i);
-    text += name + " = load <6 x i8>, ptr %p\nadd <6 x i8> " + name + ", %v" +
-            std::to_string(i - 1) + "\n";
+    absl::SubstituteAndAppend(
+        &text, "%v$0 = load <6 x i8>, ptr %p\nadd <6 x i8> %v$0, %v$1\n", i,
+        i - 1);
   }
   TestModule test(text + "ret void\n}");
   const ShapeMap shapes = InferShapes(test.f());

@@ -378,9 +378,9 @@ TEST(ChoiceGraph, AgreesWithTryingEverything) {
     int second;
     ChoiceGraph::Costs costs;
   };
-  std::mt19937 random(1);
-  const auto cost = [&] { return static_cast<double>(random() % 16); };
   for (int trial = 0; trial < 400; ++trial) {
+    std::mt19937 random(trial);
+    const auto cost = [&] { return static_cast<double>(random() % 16); };
     const int reach = 2 + (trial % 2 * 3);
     ChoiceGraph graph;
     std::vector<Term> terms;

@@ -1,13 +1,17 @@
-// RUN: %clang -fmatrix-memory-layout=row-major -DROW_MAJOR=1 -O0 %s -o %t && %t
-// RUN: %clang -fmatrix-memory-layout=row-major -DROW_MAJOR=1 -O2 %s -o %t && %t
+// RUN: %clang -fmatrix-memory-layout=row-major -O0 %s -o %t && %t
+// RUN: %clang -fmatrix-memory-layout=row-major -O2 %s -o %t && %t
 // RUN: %clang -DROW_MAJOR=0 -O2 %s -o %t && %t
 
 // IR does not say which layout it has, so later tools are told.
-// RUN: clang -fenable-matrix -fmatrix-memory-layout=row-major -DROW_MAJOR=1 -O1 -Xclang -disable-llvm-passes -c -emit-llvm %s -o %t.bc
+// RUN: clang -fenable-matrix -fmatrix-memory-layout=row-major -O1 -Xclang -disable-llvm-passes -c -emit-llvm %s -o %t.bc
 // RUN: %opt -passes='matlower<row-major>' %t.bc | lli
 // RUN: %opt -passes='sroa,matlower-transposes,matlower-emit' -matlower-row-major %t.bc | lli
 // RUN: %llc -matrix-default-layout=row-major -relocation-model=pic -filetype=obj %t.bc -o %t.o && clang %t.o -o %t && %t
 // RUN: %opt -passes=matlower %t.bc | not lli
+
+#ifndef ROW_MAJOR
+#define ROW_MAJOR 1
+#endif
 
 enum { M = 9, K = 11, N = 7 };
 typedef int A __attribute__((matrix_type(M, K)));
