@@ -122,6 +122,8 @@ def sums_exactly(x):
 
 
 def is_comparable(template, x, y):
+    if "np.dot" in template and (x.dtype == FLOATS[3]) != (y.dtype == FLOATS[3]):
+        return False  # NumPy makes Python objects of some mixtures with bfloat16.
     if template not in ARITHMETIC:
         # The sign of a zero from a sum or a maximum is open, and would flip an infinity.
         return (

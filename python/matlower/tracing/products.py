@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from matlower.builder import Value
-from matlower.builder.types import BOOL, INT32, DType, check_size, is_float
+from matlower.builder.types import (
+    BOOL,
+    INT32,
+    DType,
+    check_size,
+    element_type,
+    is_float,
+)
 from matlower.errors import ShapeError
 from matlower.tracing.array import Array, as_array, handles, sources_of
 from matlower.tracing.casts import convert, working_type
@@ -103,15 +110,14 @@ def _matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
 
 
 def _dot_type(a: Array, b: Array) -> DType:
-    dtype: DType = np.dot(stand_in(a), stand_in(b)).dtype
-    return dtype
+    return element_type(np.dot(stand_in(a)[None], stand_in(b)).dtype)
 
 
 @handles(np.dot)
 def _dot(a: Any, b: Any) -> Any:
     a, b = as_array(a), as_array(b)
     if not a.shape or not b.shape:
-        return a * b
+        return np.multiply(a, b, dtype=_dot_type(a, b))
     if b.ndim > 2:
         return _tensordot(a, b, (-1, -2))
     return _product("dot", a, b, _dot_type(a, b))
