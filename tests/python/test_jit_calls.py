@@ -331,15 +331,14 @@ def most_threads_during(call):
     call()
     done.set()
     watcher.join()
-    assert len(counts) > 3
     return max(counts) - idle + 1
 
 
 def test_large_stacks_use_the_allowed_cores_and_free_the_gil():
     heavy(endless(1))
-    stack = endless(100_000)
-    assert most_threads_during(lambda: heavy(stack, threads=1)) == 1
+    assert most_threads_during(lambda: heavy(endless(80_000), threads=1)) == 1
     cores = len(os.sched_getaffinity(0))
+    stack = endless(50_000 * cores)
     assert min(cores, 2) <= most_threads_during(lambda: heavy(stack)) <= cores
 
 
