@@ -246,7 +246,7 @@ void ChooseBlockings(Plan& plan) {
     } else {
       Flatten(plan, step);
       step.blocking =
-          SingleBlock(step.shape(), step.blocking.lanes, plan.target);
+          SingleBlock(step.shape(), LanesOf(plan, step), plan.target);
       if (step.looped) BlockElementWise(plan, step);
     }
     // Arithmetic on padding could raise an exception that the program can see.

@@ -19,8 +19,9 @@ constexpr double kInstructionsPerCycle = 4;
 constexpr double kAccumulateLatency = 4.5;
 constexpr double kLoopInstructions = 2;
 constexpr double kCyclesPerBlock = 8;
-// A tie goes to fewer loads: they are the part that can miss the cache.
-constexpr double kLoadPenalty = 0.05;
+// Loads never hide completely: with one for each multiply, a block measures at
+// about three quarters of the peak.
+constexpr double kLoadPenalty = 0.3;
 // What the address registers can keep track of, and what is worth the code.
 constexpr int64_t kMaxStridedCols = 8;
 constexpr int64_t kMaxCols = 16;

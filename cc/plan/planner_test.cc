@@ -118,6 +118,13 @@ TEST(Planner, PutsASmallMatrixInOneRegister) {
   EXPECT_FALSE(plan.Last().looped);
 }
 
+TEST(Planner, KeepsASmallMatrixInHalvesWhereRegistersAreSplit) {
+  Target target = Avx2();
+  target.double_pumped = true;
+  EXPECT_EQ(Planned(4, Product(kApart), target).Last().blocking.lanes, 4);
+  EXPECT_EQ(Planned(16, Product(kApart), target).Last().blocking.lanes, 8);
+}
+
 TEST(Planner, ChecksAPossibleOverlapAtRunTime) {
   const Planned plan(32, Product("ptr %a, ptr noalias %b, ptr %c"));
   EXPECT_EQ(plan.Last().overlap, Overlap::kChecked);

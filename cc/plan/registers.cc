@@ -16,6 +16,16 @@ int64_t PowerOfTwoAbove(int64_t count) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(count));
 }
 
+// Where a full register takes two passes, filling its second half with another
+// column gains nothing. Zen 1 also splits each instruction, so there the halves
+// do the same arithmetic with cheaper broadcasts and no shuffle between them.
+bool PrefersHalves(Shape shape, int lanes, const Target& target) {
+  if (!target.double_pumped || lanes == 1) return false;
+  return 2 * shape.rows <= lanes ||
+         (target.isa == Isa::kAvx2 &&
+          RegisterCount(shape, {.lanes = lanes / 2}) <= kMaxRegistersPerMatrix);
+}
+
 }  // namespace
 
 std::vector<Lanes> BlockLanes(Shape shape, const Blocking& blocking) {
@@ -46,13 +56,12 @@ int64_t RegisterCount(Shape shape, const Blocking& blocking) {
 }
 
 Blocking SingleBlock(Shape shape, int lanes, const Target& target) {
+  if (PrefersHalves(shape, lanes, target)) lanes /= 2;
   Blocking blocking{.block = shape, .lanes = lanes};
   const int64_t pitch = PowerOfTwoAbove(shape.rows);
-  // Filling the second half of a double-pumped register gains nothing.
-  const int64_t room = target.double_pumped ? lanes / 2 : lanes;
-  if (pitch < room && (pitch == shape.rows || target.HasMasksAndPermutes())) {
+  if (pitch < lanes && (pitch == shape.rows || target.HasMasksAndPermutes())) {
     blocking.columns_per_register =
-        static_cast<int>(std::min(room / pitch, PowerOfTwoAbove(shape.cols)));
+        static_cast<int>(std::min(lanes / pitch, PowerOfTwoAbove(shape.cols)));
   }
   return blocking;
 }

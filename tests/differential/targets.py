@@ -23,6 +23,7 @@ CPUS = [
     Cpu("x86-64-v2", "x86_64", "sse4_2"),
     Cpu("sandybridge", "x86_64", "avx"),
     Cpu("x86-64-v3", "x86_64", "avx2 fma"),
+    Cpu("znver1", "x86_64", "avx2 fma sse4a"),
     Cpu("alderlake", "x86_64", "avx_vnni gfni"),
     Cpu("x86-64-v4", "x86_64", "avx512vl avx512bw"),
     # Their conversion to bfloat flushes denormals, so these are never run as they are.
