@@ -151,6 +151,8 @@ class HomeChecker {
       const auto [value, after] = needs_.pop_back_val();
       if (!IsAtHomeAfter(value, after)) return false;
     }
+    // Nothing is at home when the function starts.
+    if (reaches_entry_) return false;
     while (!writes_.empty()) {
       if (!IsUnseenFrom(writes_.pop_back_val())) return false;
     }
@@ -196,7 +198,7 @@ class HomeChecker {
       if (llvm::isModSet(aliases_.getModRefInfo(inst, location_))) return false;
     }
     NeedBefore(value, inst);
-    return !reaches_entry_;
+    return true;
   }
 
   // Whether nothing can see home from `inst` until it is stored whole.
