@@ -125,6 +125,12 @@ TEST(Planner, KeepsASmallMatrixInHalvesWhereRegistersAreSplit) {
   EXPECT_EQ(Planned(16, Product(kApart), target).Last().blocking.lanes, 8);
 }
 
+TEST(Planner, PutsNoSecondColumnInTheUpperHalfOnAvx) {
+  const Planned plan(4, Product(kApart),
+                     {.isa = Isa::kAvx, .vector_bits = 256});
+  EXPECT_EQ(plan.Last().blocking.columns_per_register, 1);
+}
+
 TEST(Planner, ChecksAPossibleOverlapAtRunTime) {
   const Planned plan(32, Product("ptr %a, ptr noalias %b, ptr %c"));
   EXPECT_EQ(plan.Last().overlap, Overlap::kChecked);

@@ -19,8 +19,11 @@ int64_t PowerOfTwoAbove(int64_t count) {
 // Where a full register takes two passes, filling its second half with another
 // column gains nothing. Zen 1 also splits each instruction, so there the halves
 // do the same arithmetic with cheaper broadcasts and no shuffle between them.
+// AVX has no permute across the halves, and LLVM 22 can hang making one up.
 bool PrefersHalves(Shape shape, int lanes, const Target& target) {
-  if (!target.double_pumped || lanes == 1) return false;
+  if (lanes == 1) return false;
+  if (target.isa == Isa::kAvx) return 2 * shape.rows <= lanes;
+  if (!target.double_pumped) return false;
   return 2 * shape.rows <= lanes ||
          (target.isa == Isa::kAvx2 &&
           RegisterCount(shape, {.lanes = lanes / 2}) <= kMaxRegistersPerMatrix);
