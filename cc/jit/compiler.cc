@@ -113,6 +113,17 @@ absl::Status CheckLoadable(const llvm::Module& module) {
   return absl::OkStatus();
 }
 
+// Lets callers provide the stack that the frames need. Where that is not known
+// ahead, probes make an overflow hit the guard page, and not what lies beyond.
+void ExposeStackUse(llvm::Module& module, llvm::TargetMachine& machine) {
+  machine.Options.EmitStackSizeSection = true;
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) {
+      function.addFnAttr("probe-stack", "inline-asm");
+    }
+  }
+}
+
 }  // namespace
 
 absl::Status WithStageContext(
@@ -148,6 +159,7 @@ absl::StatusOr<std::shared_ptr<Executable>> CompileAndLoad(
   if (status.ok()) status = CheckLoadable(module);
   if (!status.ok()) return status;
 
+  ExposeStackUse(module, **machine);
   // The planner's tile kernels ask for permission themselves; the user's don't.
   const bool had_tiles = UsesTiles(module);
   const absl::StatusOr<std::string> object =

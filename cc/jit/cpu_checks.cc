@@ -1,6 +1,5 @@
 #include "cc/jit/cpu_checks.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "cc/jit/cpu.h"
+#include "cc/target/tiles.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
@@ -168,9 +168,7 @@ bool UsesTiles(const llvm::Module& module) {
 
 absl::Status RequestTilePermission() {
 #if defined(__x86_64__)
-  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM
-  constexpr int kTileData = 18;               // XFEATURE_XTILEDATA
-  if (syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0) {
+  if (syscall(kTileRequest[0], kTileRequest[1], kTileRequest[2]) == 0) {
     return absl::OkStatus();
   }
 #endif

@@ -1,5 +1,8 @@
 #include "cc/jit/executable.h"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,6 +22,7 @@
 #include "llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h"
 #include "llvm/ExecutionEngine/Orc/TaskDispatch.h"
 #include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -26,6 +30,29 @@ namespace matlower {
 namespace {
 
 namespace orc = llvm::orc;
+
+// Each entry of `.stack_sizes` is a function's address, then its frame's size.
+llvm::Expected<size_t> SumFrameSizes(const llvm::object::ObjectFile& file) {
+  // More than any machine has, and safe to add to.
+  constexpr uint64_t kLimit = uint64_t{1} << 60;
+  uint64_t sum = 0;
+  for (const llvm::object::SectionRef& section : file.sections()) {
+    auto name = section.getName();
+    if (!name) return name.takeError();
+    if (*name != ".stack_sizes") continue;
+    auto contents = section.getContents();
+    if (!contents) return contents.takeError();
+    const llvm::DataExtractor entries(*contents, file.isLittleEndian(),
+                                      file.getBytesInAddress());
+    llvm::DataExtractor::Cursor cursor(0);
+    while (cursor && !entries.eof(cursor)) {
+      entries.getAddress(cursor);
+      sum += std::min(entries.getULEB128(cursor), kLimit - sum);
+    }
+    if (!cursor) return cursor.takeError();
+  }
+  return sum;
+}
 
 // A session to each object: it starts no thread, costs microseconds, and
 // leaves no table behind that would grow with the number of kernels.
@@ -65,11 +92,18 @@ class OrcExecutable : public Executable {
         absl::StrCat("the code defines no external symbol '", name, "'"));
   }
 
+  size_t stack_bytes() const override { return stack_bytes_; }
+
  private:
   llvm::Error LinkObject(std::string_view object) {
     auto buffer = llvm::MemoryBuffer::getMemBufferCopy(object);
+    auto file = llvm::object::ObjectFile::createObjectFile(*buffer);
+    if (!file) return file.takeError();
+    if (llvm::Error error = SumFrameSizes(**file).moveInto(stack_bytes_)) {
+      return error;
+    }
     orc::SymbolLookupSet defined;
-    if (llvm::Error error = BindSymbols(*buffer, defined)) return error;
+    if (llvm::Error error = BindSymbols(**file, defined)) return error;
     if (llvm::Error error = linker_.add(library_, std::move(buffer))) {
       return error;
     }
@@ -83,14 +117,12 @@ class OrcExecutable : public Executable {
   }
 
   // Defines the symbols that the object needs, and lists those it offers.
-  llvm::Error BindSymbols(const llvm::MemoryBuffer& buffer,
+  llvm::Error BindSymbols(const llvm::object::ObjectFile& file,
                           orc::SymbolLookupSet& defined) {
     using llvm::object::SymbolRef;
-    auto file = llvm::object::ObjectFile::createObjectFile(buffer);
-    if (!file) return file.takeError();
     orc::SymbolMap imports;
     std::vector<std::string> missing;
-    for (const SymbolRef& symbol : (*file)->symbols()) {
+    for (const SymbolRef& symbol : file.symbols()) {
       auto flags = symbol.getFlags();
       if (!flags) return flags.takeError();
       auto name = symbol.getName();
@@ -119,7 +151,7 @@ class OrcExecutable : public Executable {
   absl::Status RunIfPresent(std::string_view name) const {
     void* address = addresses_.lookup(name);
     if (address == nullptr) return absl::OkStatus();
-    return RunGuarded([&] {
+    return RunGuarded(stack_bytes_, [&] {
       reinterpret_cast<void (*)()>(address)();
       return absl::OkStatus();
     });
@@ -129,6 +161,7 @@ class OrcExecutable : public Executable {
   orc::ObjectLinkingLayer linker_;
   orc::JITDylib& library_;
   llvm::StringMap<void*> addresses_;
+  size_t stack_bytes_ = 0;
   std::string reported_;
   bool initialized_ = false;
 };

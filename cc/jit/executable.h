@@ -3,6 +3,7 @@
 #ifndef MATLOWER_CC_JIT_EXECUTABLE_H_
 #define MATLOWER_CC_JIT_EXECUTABLE_H_
 
+#include <cstddef>
 #include <memory>
 #include <string_view>
 
@@ -28,6 +29,10 @@ class Executable {
 
   // The address of an externally visible function or variable, or NotFound.
   virtual absl::StatusOr<void*> Lookup(std::string_view name) const = 0;
+
+  // The sum of the frame sizes that the object lists in `.stack_sizes`. No call
+  // needs more, unless it recurses or has an alloca of variable size.
+  virtual size_t stack_bytes() const = 0;
 };
 
 }  // namespace matlower

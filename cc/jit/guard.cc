@@ -1,12 +1,19 @@
 #include "cc/jit/guard.h"
 
+#include <signal.h>  // NOLINT(modernize-deprecated-headers): POSIX
+
+#include <cstddef>
+#include <cstdint>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "cc/jit/call_stack.h"
 #include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/raw_ostream.h"
@@ -17,7 +24,11 @@ namespace {
 // CrashRecoveryContext reports a signal as a shell does.
 constexpr int kSignalBase = 128;
 
+// A fault this near the end of the stack is an overflow.
+constexpr size_t kOverflowReach = 64 << 10;
+
 thread_local std::string fatal_reason;
+thread_local uintptr_t fault_address = 0;
 
 void OnFatalError(void* /*user_data*/, const char* reason, bool /*crash*/) {
   if (auto* recovery = llvm::CrashRecoveryContext::GetCurrent()) {
@@ -35,6 +46,14 @@ class Handlers {
     if (users_++ > 0) return;
     llvm::install_fatal_error_handler(OnFatalError);
     llvm::CrashRecoveryContext::Enable();
+    // LLVM's handler would run on the stack that has just overflowed.
+    struct sigaction action = {};
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    action.sa_sigaction = [](int signal, siginfo_t* info, void* /*context*/) {
+      fault_address = reinterpret_cast<uintptr_t>(info->si_addr);
+      llvm_action_.sa_handler(signal);
+    };
+    sigaction(SIGSEGV, &action, &llvm_action_);
   }
   Handlers(const Handlers&) = delete;
   Handlers& operator=(const Handlers&) = delete;
@@ -48,19 +67,61 @@ class Handlers {
  private:
   static inline std::mutex mutex_;
   static inline int users_ = 0;
+  static inline struct sigaction llvm_action_ = {};
 };
 
-}  // namespace
+// Where this thread's signal handlers run, for as long as it lives.
+class SignalStack {
+ public:
+  SignalStack() {
+    const stack_t stack = {
+        .ss_sp = memory_.get(), .ss_flags = 0, .ss_size = kBytes};
+    sigaltstack(&stack, &previous_);
+  }
+  SignalStack(const SignalStack&) = delete;
+  SignalStack& operator=(const SignalStack&) = delete;
+  ~SignalStack() { sigaltstack(&previous_, nullptr); }
 
-absl::Status RunGuarded(absl::FunctionRef<absl::Status()> work) {
+ private:
+  // Linux saves the registers there, 11 KB of them with AMX.
+  static constexpr size_t kBytes = 64 << 10;
+  std::unique_ptr<char[]> memory_ =
+      std::make_unique_for_overwrite<char[]>(kBytes);
+  stack_t previous_ = {};
+};
+
+absl::Status DescribeSignal(int signal) {
+  const CallStack stack = ThisCallStack();
+  if (signal == SIGSEGV &&
+      fault_address - (stack.low - kOverflowReach) < 2 * kOverflowReach) {
+    return absl::AbortedError(absl::StrCat("it overflowed its call stack of ",
+                                           stack.size >> 10, " KB"));
+  }
+  return absl::AbortedError(strsignal(signal));
+}
+
+absl::Status RunOnThisThread(absl::FunctionRef<absl::Status()> work) {
   const Handlers handlers;
+  const SignalStack signal_stack;
+  // Its first use allocates, which a signal handler must not.
+  fault_address = 0;
   llvm::CrashRecoveryContext recovery;
   absl::Status status;
   if (recovery.RunSafely([&] { status = work(); })) return status;
   if (recovery.RetCode > kSignalBase) {
-    return absl::AbortedError(strsignal(recovery.RetCode - kSignalBase));
+    return DescribeSignal(recovery.RetCode - kSignalBase);
   }
   return absl::FailedPreconditionError(std::exchange(fatal_reason, {}));
+}
+
+}  // namespace
+
+absl::Status RunGuarded(size_t stack_bytes,
+                        absl::FunctionRef<absl::Status()> work) {
+  absl::Status result;
+  const absl::Status started =
+      WithCallStack(stack_bytes, [&] { result = RunOnThisThread(work); });
+  return started.ok() ? result : started;
 }
 
 }  // namespace matlower

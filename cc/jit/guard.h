@@ -4,6 +4,8 @@
 #ifndef MATLOWER_CC_JIT_GUARD_H_
 #define MATLOWER_CC_JIT_GUARD_H_
 
+#include <cstddef>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
@@ -14,8 +16,12 @@ namespace matlower {
 // with the signal's name. In both cases the frames of `work` are abandoned:
 // what they own is leaked, so they must hold no lock and change nothing shared.
 //
+// `work` runs as `WithCallStack(stack_bytes)` has it, perhaps on another
+// thread. If it overflows that stack all the same, the status says so.
+//
 // The signal handlers are in place only while some thread is in here.
-absl::Status RunGuarded(absl::FunctionRef<absl::Status()> work);
+absl::Status RunGuarded(size_t stack_bytes,
+                        absl::FunctionRef<absl::Status()> work);
 
 }  // namespace matlower
 

@@ -1,5 +1,6 @@
 #include "cc/jit/snapshot.h"
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,6 +28,9 @@
 
 namespace matlower {
 namespace {
+
+// LLVM's parser and back end recurse, and are written for a main thread.
+constexpr size_t kLlvmStackBytes = 4 << 20;
 
 // Replaces LLVM's own handler, which prints an error and exits.
 class Collector : public llvm::DiagnosticHandler {
@@ -84,7 +88,7 @@ absl::Status InFreshContext(
     std::vector<Remark>* remarks,
     absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work) {
   std::string first_error;
-  absl::Status status = RunGuarded([&] {
+  absl::Status status = RunGuarded(kLlvmStackBytes, [&] {
     llvm::LLVMContext context;
     context.setDiagnosticHandler(
         std::make_unique<Collector>(first_error, remarks));
@@ -135,7 +139,8 @@ absl::StatusOr<Snapshot> Snapshot::Parse(std::string_view bytes,
         return module.status();
       });
   if (status.ok()) return Snapshot(std::move(serialized), std::string(name));
-  if (absl::IsDataLoss(status)) return status;
+  if (absl::IsDataLoss(status) || absl::IsResourceExhausted(status))
+    return status;
   return absl::DataLossError(
       absl::StrCat(name, ": cannot be read: ", status.message()));
 }

@@ -18,6 +18,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "cc/jit/call_stack.h"
 #include "cc/jit/strided_copy.h"
 
 namespace matlower {
@@ -263,6 +264,14 @@ std::vector<pthread_t> StartHelpers(Job& job, int max_threads) {
 }
 
 }  // namespace
+
+int32_t StackKernel::CallWithLargeFrame(char* const* data,
+                                        int64_t count) const {
+  int32_t check = 0;
+  const absl::Status status =
+      WithCallStack(frame_bytes_, [&] { check = function_(data, count); });
+  return status.ok() ? check : kNoCallStack;
+}
 
 absl::StatusOr<int32_t> RunStack(StackKernel kernel,
                                  absl::Span<const StackOperand> operands,

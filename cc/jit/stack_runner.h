@@ -3,6 +3,7 @@
 #ifndef MATLOWER_CC_JIT_STACK_RUNNER_H_
 #define MATLOWER_CC_JIT_STACK_RUNNER_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
@@ -14,7 +15,31 @@ namespace matlower {
 // Computes `count` consecutive items. `data` has a pointer for each operand:
 // to `count` dense items if it is stacked, and else to one. A result overlaps
 // no other operand. Returns 0, or the number of a failed check.
-using StackKernel = int32_t (*)(char* const* data, int64_t count);
+class StackKernel {
+ public:
+  using Function = int32_t (*)(char* const* data, int64_t count);
+  // Returned in place of a check if there is no memory for the call stack.
+  static constexpr int32_t kNoCallStack = -1;
+
+  StackKernel(Function function, size_t frame_bytes)
+      : function_(function), frame_bytes_(frame_bytes) {}
+
+  int32_t operator()(char* const* data, int64_t count) const {
+    if (frame_bytes_ <= kOrdinaryFrameBytes) [[likely]] {
+      return function_(data, count);
+    }
+    return CallWithLargeFrame(data, count);
+  }
+
+ private:
+  // As much as any C function takes without asking.
+  static constexpr size_t kOrdinaryFrameBytes = 4096;
+
+  int32_t CallWithLargeFrame(char* const* data, int64_t count) const;
+
+  Function function_;
+  size_t frame_bytes_;
+};
 
 // A strided array. The leading `stack_rank` axes broadcast as NumPy's do; the
 // other `core_rank` axes are one item. No initialisers: calls keep many of

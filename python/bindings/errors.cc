@@ -22,6 +22,8 @@ const char* ErrorClass(absl::StatusCode code) {
       return "UnsupportedError";
     case absl::StatusCode::kAborted:
       return "RunError";
+    case absl::StatusCode::kResourceExhausted:
+      return "OutOfMemoryError";
     default:
       return "CompileError";
   }

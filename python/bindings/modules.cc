@@ -128,7 +128,7 @@ void Call(const Executable& code, const std::string& entry,
   absl::Status status;
   {
     const py::gil_scoped_release release;
-    status = RunGuarded([&] {
+    status = RunGuarded(code.stack_bytes(), [&] {
       function(slots.data());
       return absl::OkStatus();
     });
@@ -202,6 +202,7 @@ void BindModules(py::module_& native) {
 
   py::class_<Executable, std::shared_ptr<Executable>>(native, "Executable")
       .def("call", &Call)
+      .def_property_readonly("stack_bytes", &Executable::stack_bytes)
       .def("address", [](const Executable& self, const std::string& name) {
         return reinterpret_cast<uintptr_t>(ValueOrRaise(self.Lookup(name)));
       });

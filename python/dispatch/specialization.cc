@@ -140,8 +140,9 @@ Specialization::Specialization(py::object record, Shape form)
     : record_(std::move(record)),
       form_(form.begin(), form.end()),
       guards_(record_.attr("guards")),
-      kernel_(reinterpret_cast<StackKernel>(
-          PyLong_AsVoidPtr(record_.attr("address").ptr()))),
+      kernel_(reinterpret_cast<StackKernel::Function>(
+                  PyLong_AsVoidPtr(record_.attr("address").ptr())),
+              record_.attr("executable").attr("stack_bytes").cast<size_t>()),
       nanoseconds_(record_.attr("nanoseconds").cast<double>()),
       returns_tuple_(record_.attr("returns_tuple").cast<bool>()),
       rebuild_(record_.attr("rebuild").ptr()) {
@@ -368,6 +369,9 @@ void Specialization::ExecuteStrided(absl::Span<const StackOperand> operands,
 }
 
 void Specialization::RaiseCheck(int32_t check) const {
+  if (check == StackKernel::kNoCallStack) {
+    Raise("OutOfMemoryError", "no memory for the kernel's call stack");
+  }
   record_.attr("raise_check")(check);
   Raise("RunError", "the kernel failed a check");
 }

@@ -75,7 +75,7 @@ class TraceError(UnsupportedError, InvalidTypeError):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """A kernel could not allocate a temporary."""
+    """A kernel could not allocate a temporary, or its call stack."""
 
 
 class SingularMatrixError(Error, LinAlgError):

@@ -267,7 +267,7 @@ class Kernel:
         try:
             self._code.call(self._entry, [*packed, result])
         except RunError as error:
-            raise RunError(f"@{self.name} was stopped by a signal: {error}") from None
+            raise RunError(f"@{self.name} was stopped: {error}") from None
         if result is None or result.ndim:
             return result
         return result[()] if result.dtype == np.longdouble else result.item()

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -97,11 +98,75 @@ def test_trap_in_a_kernel():
           ret i32 %q
         }""").compile()["divide"]
     for _ in range(2):
-        with pytest.raises(
-            ml.RunError, match="@divide was stopped by a signal: Floating"
-        ):
+        with pytest.raises(ml.RunError, match="@divide was stopped: Floating"):
             divide(1, 0)
     assert divide(7, 2) == 3
+
+
+def on_a_small_thread(work):
+    previous = threading.stack_size(64 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(work).result()
+    finally:
+        threading.stack_size(previous)
+
+
+either_thread = pytest.mark.parametrize(
+    "run", [lambda work: work(), on_a_small_thread], ids=["main", "small"]
+)
+
+
+def with_a_buffer_of(size):
+    """Writes %n to the buffer's first byte, and reads it back."""
+    return ml.Module.parse(f"""
+        define i8 @kernel(i64 %n) {{
+          %buffer = alloca i8, i64 {size}
+          %byte = trunc i64 %n to i8
+          store volatile i8 %byte, ptr %buffer
+          %back = load volatile i8, ptr %buffer
+          ret i8 %back
+        }}""").compile()["kernel"]
+
+
+@either_thread
+@pytest.mark.parametrize("size", [100 << 10, 40 << 20])
+def test_frame_larger_than_the_stack(run, size):
+    assert run(lambda: with_a_buffer_of(size)(7)) == 7
+
+
+def test_frame_larger_than_memory():
+    with pytest.raises(ml.OutOfMemoryError, match=r"call stack of 1125\d{12} bytes"):
+        with_a_buffer_of(1 << 50)(7)
+
+
+@either_thread
+def test_overflow_that_only_the_run_reveals(run):
+    variable = with_a_buffer_of("%n")
+    endless = ml.Module.parse("""
+        define i32 @kernel(i32 %n) {
+          %inner = call i32 @kernel(i32 %n)
+          %quotient = sdiv i32 %inner, %n
+          ret i32 %quotient
+        }""").compile()["kernel"]
+    for work in (lambda: variable(1 << 40), lambda: endless(3)):
+        with pytest.raises(ml.RunError, match="overflowed its call stack"):
+            run(work)
+    assert run(lambda: variable(100)) == 100
+
+
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_jitted_function_on_a_small_thread(stack):
+    cube = ml.jit(lambda a: a @ a @ a)
+    a = np.random.default_rng(0).integers(-3, 4, (*stack, 150, 150)).astype(float)
+    np.testing.assert_array_equal(on_a_small_thread(lambda: cube(a)), a @ a @ a)
+
+
+@either_thread
+def test_ir_nested_too_deeply_for_llvm(run):
+    depth = 200_000
+    with pytest.raises(ml.ParseError, match="overflowed its call stack"):
+        run(lambda: ml.Module.parse(f"%t = type {'{' * depth} i8 {'}' * depth}"))
 
 
 def test_damaged_bitcode():
