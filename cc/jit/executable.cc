@@ -54,6 +54,13 @@ llvm::Expected<size_t> SumFrameSizes(const llvm::object::ObjectFile& file) {
   return sum;
 }
 
+// UBSan would look for its own type tag in front of the function.
+__attribute__((no_sanitize("function"))) absl::Status CallGenerated(
+    void* function) {
+  reinterpret_cast<void (*)()>(function)();
+  return absl::OkStatus();
+}
+
 // A session to each object: it starts no thread, costs microseconds, and
 // leaves no table behind that would grow with the number of kernels.
 class OrcExecutable : public Executable {
@@ -93,6 +100,7 @@ class OrcExecutable : public Executable {
   }
 
   size_t stack_bytes() const override { return stack_bytes_; }
+  bool allocates() const override { return allocates_; }
 
  private:
   llvm::Error LinkObject(std::string_view object) {
@@ -133,6 +141,7 @@ class OrcExecutable : public Executable {
       } else if (*name == "_GLOBAL_OFFSET_TABLE_") {
         continue;  // The linker makes it.
       } else if (void* address = FindRuntimeSymbol(name->str())) {
+        allocates_ |= *name == "malloc";
         imports[session_.intern(*name)] = {orc::ExecutorAddr::fromPtr(address),
                                            llvm::JITSymbolFlags::Exported};
       } else if ((*flags & SymbolRef::SF_Weak) == 0) {
@@ -151,10 +160,7 @@ class OrcExecutable : public Executable {
   absl::Status RunIfPresent(std::string_view name) const {
     void* address = addresses_.lookup(name);
     if (address == nullptr) return absl::OkStatus();
-    return RunGuarded(stack_bytes_, [&] {
-      reinterpret_cast<void (*)()>(address)();
-      return absl::OkStatus();
-    });
+    return RunGuarded(stack_bytes_, [&] { return CallGenerated(address); });
   }
 
   orc::ExecutionSession session_;
@@ -162,6 +168,7 @@ class OrcExecutable : public Executable {
   orc::JITDylib& library_;
   llvm::StringMap<void*> addresses_;
   size_t stack_bytes_ = 0;
+  bool allocates_ = false;
   std::string reported_;
   bool initialized_ = false;
 };

@@ -33,6 +33,9 @@ class Executable {
   // The sum of the frame sizes that the object lists in `.stack_sizes`. No call
   // needs more, unless it recurses or has an alloca of variable size.
   virtual size_t stack_bytes() const = 0;
+
+  // Whether the code calls malloc. Lowered code traps if that fails.
+  virtual bool allocates() const = 0;
 };
 
 }  // namespace matlower

@@ -122,7 +122,6 @@ class FunctionScan {
 
   void VisitMatrix(llvm::Use& use, llvm::Type& matrix, Shape shape,
                    llvm::Value* stride) {
-    namespace pm = llvm::PatternMatch;
     llvm::Type* element = matrix.getScalarType();
     footprint_.element_types.insert(element);
     const Bytes column =
@@ -131,8 +130,15 @@ class FunctionScan {
             .getFixedValue();
     const Bytes per_stride = Bytes{shape.cols - 1} *
                              layout_.getTypeAllocSize(element).getFixedValue();
+    TouchColumns(use, shape.rows, column, per_stride, stride);
+  }
+
+  // Records columns of `rows` elements, of which the first ends at `column`.
+  void TouchColumns(llvm::Use& use, int64_t rows, Bytes column,
+                    Bytes per_stride, llvm::Value* stride) {
+    namespace pm = llvm::PatternMatch;
     // A stride is at least the number of rows.
-    int64_t least = shape.rows;
+    int64_t least = rows;
     if (auto* constant = llvm::dyn_cast<llvm::ConstantInt>(stride)) {
       least = Saturate(constant->getLimitedValue());
     }
@@ -140,12 +146,25 @@ class FunctionScan {
     pm::match(stride, pm::m_ZExtOrSExt(pm::m_Value(stride)));
     auto* stride_parameter = llvm::dyn_cast<llvm::Argument>(stride);
     if (offsets && stride_parameter != nullptr) {
-      footprint_.strided.push_back(
-          {.stride_parameter = stride_parameter->getArgNo(),
-           .rows = shape.rows,
-           .first_column_end = Saturate(offsets->high + column),
-           .bytes_per_stride = Saturate(per_stride)});
+      AddStrided({.stride_parameter = stride_parameter->getArgNo(),
+                  .rows = rows,
+                  .first_column_end = Saturate(offsets->high + column),
+                  .bytes_per_stride = Saturate(per_stride)});
     }
+  }
+
+  // Keeps only the furthest of like accesses, or calls could multiply them.
+  void AddStrided(const StridedAccess& access) {
+    for (StridedAccess& known : footprint_.strided) {
+      if (known.stride_parameter == access.stride_parameter &&
+          known.bytes_per_stride == access.bytes_per_stride) {
+        known.rows = std::max(known.rows, access.rows);
+        known.first_column_end =
+            std::max(known.first_column_end, access.first_column_end);
+        return;
+      }
+    }
+    footprint_.strided.push_back(access);
   }
 
   void VisitCall(llvm::Use& use, llvm::CallBase& call) {
@@ -160,6 +179,11 @@ class FunctionScan {
       footprint_.writes |= inner.writes;
       footprint_.element_types.insert_range(inner.element_types);
       if (inner.begin < inner.end) Touch(use, inner.begin, inner.end);
+      for (const StridedAccess& access : inner.strided) {
+        TouchColumns(use, access.rows, access.first_column_end,
+                     access.bytes_per_stride,
+                     call.getArgOperand(access.stride_parameter));
+      }
       return;
     }
     footprint_.writes |=

@@ -2,6 +2,7 @@
 
 #include <signal.h>  // NOLINT(modernize-deprecated-headers): POSIX
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -91,6 +92,9 @@ class SignalStack {
 };
 
 absl::Status DescribeSignal(int signal) {
+  if ((signal == SIGILL || signal == SIGTRAP) && errno == ENOMEM) {
+    return absl::ResourceExhaustedError("no memory for the temporaries");
+  }
   const CallStack stack = ThisCallStack();
   if (signal == SIGSEGV &&
       fault_address - (stack.low - kOverflowReach) < 2 * kOverflowReach) {
@@ -107,6 +111,7 @@ absl::Status RunOnThisThread(absl::FunctionRef<absl::Status()> work) {
   fault_address = 0;
   llvm::CrashRecoveryContext recovery;
   absl::Status status;
+  errno = 0;
   if (recovery.RunSafely([&] { status = work(); })) return status;
   if (recovery.RetCode > kSignalBase) {
     return DescribeSignal(recovery.RetCode - kSignalBase);

@@ -13,7 +13,8 @@ namespace matlower {
 
 // Returns the status of `work`. A call of `llvm::report_fatal_error` in it
 // gives FailedPrecondition with LLVM's reason, and a fatal signal gives Aborted
-// with the signal's name. In both cases the frames of `work` are abandoned:
+// with the signal's name, or ResourceExhausted for a trap that follows a failed
+// allocation. In these cases the frames of `work` are abandoned:
 // what they own is leaked, so they must hold no lock and change nothing shared.
 //
 // `work` runs as `WithCallStack(stack_bytes)` has it, perhaps on another

@@ -172,4 +172,12 @@ absl::StatusOr<std::unique_ptr<llvm::Module>> ParseModule(
              : ParseText(bytes, name, context);
 }
 
+absl::Status VerifyEdited(const llvm::Module& module) {
+  std::string report;
+  llvm::raw_string_ostream stream(report);
+  if (!llvm::verifyModule(module, &stream)) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("a stage gave invalid IR: ",
+                                          report.substr(0, kMaxMessageBytes)));
+}
+
 }  // namespace matlower

@@ -1,4 +1,4 @@
-// Reads IR as users supply it.
+// Reads and verifies IR.
 
 #ifndef MATLOWER_CC_JIT_PARSE_H_
 #define MATLOWER_CC_JIT_PARSE_H_
@@ -6,6 +6,7 @@
 #include <memory>
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
@@ -18,6 +19,9 @@ namespace matlower {
 // `name:` for bitcode.
 absl::StatusOr<std::unique_ptr<llvm::Module>> ParseModule(
     std::string_view bytes, std::string_view name, llvm::LLVMContext& context);
+
+// Returns Internal, with the verifier's report, if a stage has broken `module`.
+absl::Status VerifyEdited(const llvm::Module& module);
 
 }  // namespace matlower
 

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,7 +22,6 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/Verifier.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace matlower {
@@ -145,15 +143,6 @@ absl::StatusOr<Snapshot> Snapshot::Parse(std::string_view bytes,
       absl::StrCat(name, ": cannot be read: ", status.message()));
 }
 
-absl::StatusOr<Snapshot> Snapshot::Of(const llvm::Module& module) {
-  std::string report;
-  llvm::raw_string_ostream stream(report);
-  if (llvm::verifyModule(module, &stream)) {
-    return absl::InvalidArgumentError(absl::StrCat("invalid IR: ", report));
-  }
-  return Snapshot(Serialize(module), module.getModuleIdentifier());
-}
-
 absl::Status Snapshot::Open(absl::FunctionRef<absl::Status(llvm::Module&)> use,
                             std::vector<Remark>* remarks) const {
   return InFreshContext(remarks, [&](llvm::LLVMContext& context) {
@@ -166,17 +155,17 @@ absl::Status Snapshot::Open(absl::FunctionRef<absl::Status(llvm::Module&)> use,
 absl::StatusOr<Snapshot> Snapshot::Edit(
     absl::FunctionRef<absl::Status(llvm::Module&)> edit,
     std::vector<Remark>* remarks) const {
-  absl::StatusOr<Snapshot> edited;
+  std::string edited;
   absl::Status status = Open(
       [&](llvm::Module& module) {
         if (absl::Status result = edit(module); !result.ok()) return result;
-        edited = Of(module);
-        return edited.ok() ? absl::OkStatus()
-                           : absl::InternalError(edited.status().message());
+        absl::Status valid = VerifyEdited(module);
+        if (valid.ok()) edited = Serialize(module);
+        return valid;
       },
       remarks);
   if (!status.ok()) return status;
-  return edited;
+  return Snapshot(std::move(edited), name_);
 }
 
 absl::StatusOr<std::string> Snapshot::Text() const {

@@ -38,9 +38,6 @@ class Snapshot {
   static absl::StatusOr<Snapshot> Parse(std::string_view bytes,
                                         std::string_view name);
 
-  // Captures `module`, or returns InvalidArgument if it does not verify.
-  static absl::StatusOr<Snapshot> Of(const llvm::Module& module);
-
   // Calls `use` on a fresh copy of the module. Error diagnostics, fatal errors
   // and crashes inside LLVM come back as the status. If `remarks` is not null,
   // matlower's remarks, and the back end's on stack frames, are appended to it.

@@ -19,6 +19,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "cc/jit/call_stack.h"
+#include "cc/jit/guard.h"
 #include "cc/jit/strided_copy.h"
 
 namespace matlower {
@@ -265,12 +266,18 @@ std::vector<pthread_t> StartHelpers(Job& job, int max_threads) {
 
 }  // namespace
 
-int32_t StackKernel::CallWithLargeFrame(char* const* data,
-                                        int64_t count) const {
+int32_t StackKernel::CallWithCare(char* const* data, int64_t count) const {
   int32_t check = 0;
+  const auto call = [&] {
+    check = function_(data, count);
+    return absl::OkStatus();
+  };
+  // The guard's system calls would show in the time of a small kernel.
   const absl::Status status =
-      WithCallStack(frame_bytes_, [&] { check = function_(data, count); });
-  return status.ok() ? check : kNoCallStack;
+      allocates_ ? RunGuarded(frame_bytes_, call)
+                 : WithCallStack(frame_bytes_, [&] { call().IgnoreError(); });
+  if (status.ok()) return check;
+  return absl::IsResourceExhausted(status) ? kNoMemory : kFault;
 }
 
 absl::StatusOr<int32_t> RunStack(StackKernel kernel,

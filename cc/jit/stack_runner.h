@@ -18,27 +18,34 @@ namespace matlower {
 class StackKernel {
  public:
   using Function = int32_t (*)(char* const* data, int64_t count);
-  // Returned in place of a check if there is no memory for the call stack.
-  static constexpr int32_t kNoCallStack = -1;
+  // Returned in place of a check.
+  static constexpr int32_t kNoMemory = -1;
+  static constexpr int32_t kFault = -2;
 
-  StackKernel(Function function, size_t frame_bytes)
-      : function_(function), frame_bytes_(frame_bytes) {}
+  // A kernel that `allocates` may trap, which is caught.
+  StackKernel(Function function, size_t frame_bytes, bool allocates)
+      : function_(function),
+        frame_bytes_(frame_bytes),
+        allocates_(allocates),
+        is_plain_(frame_bytes <= kOrdinaryFrameBytes && !allocates) {}
 
   int32_t operator()(char* const* data, int64_t count) const {
-    if (frame_bytes_ <= kOrdinaryFrameBytes) [[likely]] {
+    if (is_plain_) [[likely]] {
       return function_(data, count);
     }
-    return CallWithLargeFrame(data, count);
+    return CallWithCare(data, count);
   }
 
  private:
   // As much as any C function takes without asking.
   static constexpr size_t kOrdinaryFrameBytes = 4096;
 
-  int32_t CallWithLargeFrame(char* const* data, int64_t count) const;
+  int32_t CallWithCare(char* const* data, int64_t count) const;
 
   Function function_;
   size_t frame_bytes_;
+  bool allocates_;
+  bool is_plain_;
 };
 
 // A strided array. The leading `stack_rank` axes broadcast as NumPy's do; the

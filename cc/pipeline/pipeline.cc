@@ -11,6 +11,7 @@
 #include "cc/ir/layout.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/pipeline/planning.h"
+#include "cc/plan/planner.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -220,14 +221,16 @@ Outcome LowerLeftovers(llvm::Module& module, const StageContext& context) {
 Outcome ForEachPlan(llvm::Module& module, const StageContext& context,
                     llvm::function_ref<void(const Plan&)> visit) {
   Runner runner(module, context.options);
-  runner.Run(NeedsPlan, [&](llvm::Function& function) -> absl::StatusOr<bool> {
-    absl::Status status = WithPlan(function, context, [&](const Plan& plan) {
-      visit(plan);
-      return absl::OkStatus();
-    });
-    if (!status.ok()) return status;
-    return false;
-  });
+  runner.Run(NeedsLowering,
+             [&](llvm::Function& function) -> absl::StatusOr<bool> {
+               absl::Status status =
+                   WithPlan(function, context, [&](const Plan& plan) {
+                     visit(plan);
+                     return absl::OkStatus();
+                   });
+               if (!status.ok()) return status;
+               return false;
+             });
   return std::move(runner).Finish();
 }
 

@@ -33,10 +33,6 @@ absl::StatusOr<Plan> PlanFunction(llvm::Function& function,
 
 }  // namespace
 
-bool NeedsPlan(const llvm::Function& function) {
-  return NeedsLowering(function);
-}
-
 absl::Status WithPlan(llvm::Function& function, const StageContext& context,
                       llvm::function_ref<absl::Status(const Plan&)> use) {
   const absl::StatusOr<Plan> plan = PlanFunction(function, context);
@@ -48,7 +44,7 @@ absl::StatusOr<bool> PlanAndEmit(llvm::Function& function,
   bool changed = false;
   absl::Status status = WithPlan(function, context, [&](const Plan& plan) {
     llvm::OptimizationRemarkEmitter remarks(&function);
-    EmitRemarks(plan, remarks);
+    EmitRemarks(plan, context.options.row_major, remarks);
     changed = !plan.lowered.empty();
     return Emit(function, plan);
   });

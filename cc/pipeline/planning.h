@@ -11,8 +11,6 @@ namespace matlower {
 
 struct Plan;
 
-bool NeedsPlan(const llvm::Function& function);
-
 // Plans `function` and hands the plan to `use`.
 absl::Status WithPlan(llvm::Function& function, const StageContext& context,
                       llvm::function_ref<absl::Status(const Plan&)> use);

@@ -9,6 +9,7 @@
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
 #include "cc/pipeline/tile_stages.h"
+#include "cc/plan/planner.h"
 #include "cc/transpose/transposes.h"
 #include "llvm/IR/InstIterator.h"
 
@@ -45,7 +46,7 @@ llvm::ArrayRef<Stage> AllStages() {
        "Folds, sinks and lifts transposes, and re-brackets chains of products",
        UnlessMinimal, HasMatrixIntrinsic, RunTransposes},
       {"emit", "Plans the matrix code and emits loops and vector kernels",
-       Always, NeedsPlan, PlanAndEmit},
+       Always, NeedsLowering, PlanAndEmit},
   };
   return kStages;
 }

@@ -5,6 +5,7 @@
 #include "cc/amx/emulate.h"
 #include "cc/amx/lower_types.h"
 #include "cc/pipeline/planning.h"
+#include "cc/plan/planner.h"
 #include "llvm/IR/Module.h"
 
 namespace matlower {
@@ -24,12 +25,13 @@ absl::StatusOr<bool> RunAmxEmulate(llvm::Function& function,
   llvm::Module& module = *function.getParent();
   const auto last = std::prev(module.end());
   absl::StatusOr<bool> changed = EmulateTiles(function);
-  // Tells the planner not to choose tiles for those products.
+  // Those products are column-major, and must not get tiles themselves.
   StageContext emulating = context;
   emulating.options.amx_emulate = true;
+  emulating.options.row_major = false;
   for (auto added = std::next(last); changed.ok() && added != module.end();
        ++added) {
-    if (NeedsPlan(*added)) changed = PlanAndEmit(*added, emulating);
+    if (NeedsLowering(*added)) changed = PlanAndEmit(*added, emulating);
   }
   if (!changed.ok()) return changed;
   return true;

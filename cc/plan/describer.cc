@@ -45,43 +45,6 @@ std::string OperationName(const llvm::Instruction& inst) {
   return name.str();
 }
 
-// How `access` reads a matrix of `shape`, as a suffix.
-std::string AccessText(const Access& access, Shape shape) {
-  if (access.extent.size() == shape.size() && access.IsInOrder()) {
-    return absl::StrCat("[", ShapeText(access.extent), "]");
-  }
-  const char* how = access.Repeats() ? ".broadcast" : ".slice";
-  if (access.extent.size() == shape.size() && access.Transposed().IsInOrder()) {
-    return absl::StrCat("[", ShapeText(access.extent.Transposed()), "]^T");
-  }
-  return absl::StrCat(how, "[", ShapeText(access.extent), "]");
-}
-
-std::string ProductMethod(const Plan& plan, const Step& step) {
-  const Product& product = *step.product;
-  const Shape block = step.blocking.block;
-  std::string text = absl::StrCat(
-      IsaName(plan.target.isa), " ", InnerStepName(product.inner), " kernel, ",
-      ShapeText(block), " block in ", RegisterCount(block, step.blocking),
-      " registers of ", step.blocking.lanes, " lanes");
-  if (!product.looped) absl::StrAppend(&text, ", unrolled");
-  if (step.blocking.columns_per_register > 1) {
-    absl::StrAppend(&text, ", ", step.blocking.columns_per_register,
-                    " columns to a register");
-  }
-  if (product.along_depth) absl::StrAppend(&text, ", as dot products");
-  if (product.packed_lhs != kNone)
-    absl::StrAppend(&text, ", left operand packed");
-  if (product.packed_rhs != kNone)
-    absl::StrAppend(&text, ", right operand packed");
-  if (!product.tiles) return text;
-  return absl::StrCat(
-      "AMX tile kernel, 2x2 tiles of ", ShapeText(product.tiles->tile), ", ",
-      product.tiles->depth * product.tiles->group, " deep, ",
-      product.tiles->packed_rhs != kNone ? "both operands" : "left operand",
-      " packed; where tiles are refused, ", text);
-}
-
 void AddProductHindrances(const Plan& plan, const Product& product,
                           std::vector<Hindrance>& found) {
   if (!product.call->getType()->isFPOrFPVectorTy()) return;
@@ -105,10 +68,6 @@ void AddProductHindrances(const Plan& plan, const Product& product,
 }
 
 }  // namespace
-
-std::string ShapeText(Shape shape) {
-  return absl::StrCat(shape.rows, "x", shape.cols);
-}
 
 std::string TypeText(const llvm::Type& type) {
   std::string text;
@@ -134,11 +93,56 @@ const char* HomeName(Home home) {
   llvm_unreachable("unknown home");
 }
 
-Describer::Describer(const Plan& plan)
+Describer::Describer(const Plan& plan, bool row_major)
     : plan_(plan),
+      row_major_(row_major),
       slots_(plan.function->getParent(),
              /*ShouldInitializeAllMetadata=*/false) {
   slots_.incorporateFunction(*plan.function);
+}
+
+std::string Describer::ShapeText(Shape shape) const {
+  if (row_major_) shape = shape.Transposed();
+  return absl::StrCat(shape.rows, "x", shape.cols);
+}
+
+// How `access` reads a matrix of `shape`, as a suffix.
+std::string Describer::AccessText(const Access& access, Shape shape) const {
+  if (access.extent.size() == shape.size() && access.IsInOrder()) {
+    return absl::StrCat("[", ShapeText(access.extent), "]");
+  }
+  const char* how = access.Repeats() ? ".broadcast" : ".slice";
+  if (access.extent.size() == shape.size() && access.Transposed().IsInOrder()) {
+    return absl::StrCat("[", ShapeText(access.extent.Transposed()), "]^T");
+  }
+  return absl::StrCat(how, "[", ShapeText(access.extent), "]");
+}
+
+std::string Describer::ProductMethod(const Step& step) const {
+  const char* left = row_major_ ? "right operand" : "left operand";
+  const char* right = row_major_ ? "left operand" : "right operand";
+  const Product& product = *step.product;
+  const Shape block = step.blocking.block;
+  std::string text = absl::StrCat(
+      IsaName(plan_.target.isa), " ", InnerStepName(product.inner), " kernel, ",
+      ShapeText(block), " block in ", RegisterCount(block, step.blocking),
+      " registers of ", step.blocking.lanes, " lanes");
+  if (!product.looped) absl::StrAppend(&text, ", unrolled");
+  if (step.blocking.columns_per_register > 1) {
+    absl::StrAppend(&text, ", ", step.blocking.columns_per_register,
+                    row_major_ ? " rows" : " columns", " to a register");
+  }
+  if (product.along_depth) absl::StrAppend(&text, ", as dot products");
+  if (product.packed_lhs != kNone)
+    absl::StrAppend(&text, ", ", left, " packed");
+  if (product.packed_rhs != kNone)
+    absl::StrAppend(&text, ", ", right, " packed");
+  if (!product.tiles) return text;
+  return absl::StrCat(
+      "AMX tile kernel, 2x2 tiles of ", ShapeText(product.tiles->tile), ", ",
+      product.tiles->depth * product.tiles->group, " deep, ",
+      product.tiles->packed_rhs != kNone ? "both operands" : left,
+      " packed; where tiles are refused, ", text);
 }
 
 std::string Describer::Name(const llvm::Value& value) {
@@ -196,8 +200,10 @@ std::string Describer::Term(const Step& step, int index, bool nested) {
   const Node& node = step.nodes[index];
   if (node.kind == Node::Kind::kRead) return Operand(node);
   if (node.kind == Node::Kind::kProduct) {
-    return absl::StrCat(Operand(step.nodes[step.product->lhs]), " @ ",
-                        Operand(step.nodes[step.product->rhs]));
+    std::string lhs = Operand(step.nodes[step.product->lhs]);
+    std::string rhs = Operand(step.nodes[step.product->rhs]);
+    if (row_major_) lhs.swap(rhs);
+    return absl::StrCat(lhs, " @ ", rhs);
   }
   const auto& inst = *llvm::cast<llvm::Instruction>(node.value);
   const char* infix = Infix(inst.getOpcode());
@@ -241,7 +247,7 @@ std::string Describer::Expression(const Step& step) {
 }
 
 std::string Describer::Method(const Step& step) const {
-  if (step.product) return ProductMethod(plan_, step);
+  if (step.product) return ProductMethod(step);
   if (step.copy_elided) return "in place, with no copy";
   switch (step.kind) {
     case Step::Kind::kCompute:

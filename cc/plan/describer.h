@@ -19,7 +19,9 @@ struct Hindrance {
 
 class Describer {
  public:
-  explicit Describer(const Plan& plan);
+  // `row_major` swaps rows with columns and left with right, as the source has
+  // them.
+  explicit Describer(const Plan& plan, bool row_major = false);
 
   // As in the IR: "%a", "%7".
   std::string Name(const llvm::Value& value);
@@ -32,15 +34,18 @@ class Describer {
   std::vector<Hindrance> Hindrances(const Step& step);
 
  private:
+  std::string ShapeText(Shape shape) const;
+  std::string AccessText(const Access& access, Shape shape) const;
+  std::string ProductMethod(const Step& step) const;
   std::string Term(const Step& step, int index, bool nested);
   std::string Operand(const Node& node);
   std::string PointerName(const Matrix& place);
 
   const Plan& plan_;
+  bool row_major_;
   llvm::ModuleSlotTracker slots_;
 };
 
-std::string ShapeText(Shape shape);
 std::string TypeText(const llvm::Type& type);
 const char* HomeName(Home home);
 

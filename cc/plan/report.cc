@@ -182,9 +182,10 @@ json::Value PlanToJson(const Plan& plan) {
       {"heap_bytes", plan.heap_bytes}};
 }
 
-void EmitRemarks(const Plan& plan, llvm::OptimizationRemarkEmitter& remarks) {
+void EmitRemarks(const Plan& plan, bool row_major,
+                 llvm::OptimizationRemarkEmitter& remarks) {
   if (!remarks.allowExtraAnalysis(kPassName)) return;
-  Describer describer(plan);
+  Describer describer(plan, row_major);
   for (const Step& step : plan.steps) {
     if (step.source == nullptr) continue;
     const llvm::Instruction* at =

@@ -16,7 +16,9 @@ namespace matlower {
 void PrintPlan(const Plan& plan, llvm::raw_ostream& out);
 llvm::json::Value PlanToJson(const Plan& plan);
 // Costs nothing unless remarks of the pass "matlower" are asked for.
-void EmitRemarks(const Plan& plan, llvm::OptimizationRemarkEmitter& remarks);
+// With `row_major` they speak of the source's matrices, not their transposes.
+void EmitRemarks(const Plan& plan, bool row_major,
+                 llvm::OptimizationRemarkEmitter& remarks);
 
 }  // namespace matlower
 

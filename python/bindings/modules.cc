@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "cc/ir/layout.h"
 #include "cc/jit/compiler.h"
 #include "cc/jit/cpu.h"
 #include "cc/jit/entry_points.h"
@@ -18,6 +19,7 @@
 #include "cc/jit/guard.h"
 #include "cc/jit/snapshot.h"
 #include "cc/pipeline/pipeline.h"
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/ScopedPrinter.h"
 #include "pybind11/numpy.h"
@@ -110,7 +112,12 @@ py::tuple LoadWithEntryPoints(const Snapshot& snapshot,
     // Sizes and offsets are those of the machine that will run it.
     const absl::Status targeted = WithStageContext(
         module, settings, [](const StageContext&) { return absl::OkStatus(); });
-    if (targeted.ok()) signatures = AddEntryPoints(module);
+    if (targeted.ok()) {
+      // Footprints are worked out for column-major IR.
+      if (settings.options.row_major) llvm::for_each(module, FlipLayout);
+      signatures = AddEntryPoints(module);
+      if (settings.options.row_major) llvm::for_each(module, FlipLayout);
+    }
     return CompileAndLoad(module, settings);
   });
   return py::make_tuple(std::move(code), ToPython(std::move(signatures)));
@@ -203,6 +210,7 @@ void BindModules(py::module_& native) {
   py::class_<Executable, std::shared_ptr<Executable>>(native, "Executable")
       .def("call", &Call)
       .def_property_readonly("stack_bytes", &Executable::stack_bytes)
+      .def_property_readonly("allocates", &Executable::allocates)
       .def("address", [](const Executable& self, const std::string& name) {
         return reinterpret_cast<uintptr_t>(ValueOrRaise(self.Lookup(name)));
       });

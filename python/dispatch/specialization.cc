@@ -142,7 +142,8 @@ Specialization::Specialization(py::object record, Shape form)
       guards_(record_.attr("guards")),
       kernel_(reinterpret_cast<StackKernel::Function>(
                   PyLong_AsVoidPtr(record_.attr("address").ptr())),
-              record_.attr("executable").attr("stack_bytes").cast<size_t>()),
+              record_.attr("executable").attr("stack_bytes").cast<size_t>(),
+              record_.attr("executable").attr("allocates").cast<bool>()),
       nanoseconds_(record_.attr("nanoseconds").cast<double>()),
       returns_tuple_(record_.attr("returns_tuple").cast<bool>()),
       rebuild_(record_.attr("rebuild").ptr()) {
@@ -369,8 +370,11 @@ void Specialization::ExecuteStrided(absl::Span<const StackOperand> operands,
 }
 
 void Specialization::RaiseCheck(int32_t check) const {
-  if (check == StackKernel::kNoCallStack) {
-    Raise("OutOfMemoryError", "no memory for the kernel's call stack");
+  if (check == StackKernel::kNoMemory) {
+    Raise("OutOfMemoryError", "no memory for the kernel's temporaries");
+  }
+  if (check == StackKernel::kFault) {
+    Raise("RunError", "the kernel was stopped by a fault");
   }
   record_.attr("raise_check")(check);
   Raise("RunError", "the kernel failed a check");

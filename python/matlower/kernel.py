@@ -135,8 +135,9 @@ class _Value:
 class _Pointer:
     """A pointer parameter, which is given an array's own memory."""
 
-    def __init__(self, label: str, record: Mapping[str, Any]) -> None:
+    def __init__(self, label: str, record: Mapping[str, Any], order: str) -> None:
         self._label = label
+        self._lines = "rows" if order == "C" else "columns"
         self._record = record
         types = record["element_types"]
         self.element_type: str | None = types[0] if len(types) == 1 else None
@@ -181,7 +182,7 @@ class _Pointer:
             stride = int(arguments[access["stride_parameter"]])
             if stride < access["rows"]:
                 raise InvalidValueError(
-                    f"{self._label} is accessed in columns of {access['rows']} elements, "
+                    f"{self._label} is accessed in {self._lines} of {access['rows']} elements, "
                     f"so its stride cannot be {stride}"
                 )
             end = access["first_column_end"] + stride * access["bytes_per_stride"]
@@ -236,7 +237,7 @@ class Kernel:
             own_name = record["name"] or str(position)
             label = f"%{own_name} of @{name}"
             if "writes" in record:
-                pointer = _Pointer(label, record)
+                pointer = _Pointer(label, record, order)
                 self._slots.append(pointer)
                 facts = (pointer.element_type, record["end"], record["writes"])
                 parameters.append(Parameter(own_name, record["type"], *facts))

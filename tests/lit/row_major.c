@@ -2,6 +2,10 @@
 // RUN: %clang -fmatrix-memory-layout=row-major -O2 %s -o %t && %t
 // RUN: %clang -DROW_MAJOR=0 -O2 %s -o %t && %t
 
+// Remarks have the source's shapes and order.
+// RUN: %clang -fmatrix-memory-layout=row-major -O2 -Rpass=matlower -c %s -o %t.o 2>&1 | FileCheck %s
+// CHECK: *product[9x2] = *left[9x11] @ *right[11x2]:
+
 // IR does not say which layout it has, so later tools are told.
 // RUN: clang -fenable-matrix -fmatrix-memory-layout=row-major -O1 -Xclang -disable-llvm-passes -c -emit-llvm %s -o %t.bc
 // RUN: %opt -passes='matlower<row-major>' %t.bc | lli
@@ -17,6 +21,8 @@ enum { M = 9, K = 11, N = 7 };
 typedef int A __attribute__((matrix_type(M, K)));
 typedef int B __attribute__((matrix_type(N, K)));
 typedef int C __attribute__((matrix_type(N, M)));
+typedef int Right __attribute__((matrix_type(K, 2)));
+typedef int Product __attribute__((matrix_type(M, 2)));
 
 #define AT(m, rows, cols, i, j) \
   ((int*)&(m))[ROW_MAJOR ? (i) * (cols) + (j) : (j) * (rows) + (i)]
@@ -28,6 +34,12 @@ C c;
 __attribute__((noinline)) void compute(void) {
   c = __builtin_matrix_transpose(a * __builtin_matrix_transpose(b)) + 1;
 }
+
+A left;
+Right right;
+Product product;
+
+void multiply(void) { product = left * right; }
 
 int main(void) {
   for (int k = 0; k < K; k++) {

@@ -112,6 +112,23 @@ def test_nested_loops_and_branches_carry_values(count):
     np.testing.assert_array_equal(got, wanted)
 
 
+def test_a_narrow_count_allocates_all_its_bytes():
+    builder = ml.Builder()
+    f = builder.function("last", n=np.int16, returns=np.float64)
+    (n,) = f.parameters
+    place, is_null = f.allocate(np.float64, n)
+
+    def use():
+        place[n - 1] = 2.5
+        return place[n - 1]
+
+    result = f.branch(is_null, lambda: 0.0, use)
+    f.free(place)
+    f.ret(result)
+    # In 16 bits, 5000 * 8 is negative.
+    assert builder.module().compile(opt=0)["last"](5000) == 2.5
+
+
 def test_matrices_pass_by_value():
     builder, matrix = ml.Builder(), ml.Matrix(np.float64, 3, 4)
     gram = builder.function(

@@ -161,6 +161,31 @@ def test_extent_follows_a_run_time_stride():
         run(data, 1)
 
 
+@pytest.mark.parametrize("layout", ["column-major", "row-major"])
+@pytest.mark.parametrize("stride", ["9", "%stride"])
+@pytest.mark.parametrize("name", ["inner", "outer"])
+def test_extent_of_a_strided_matrix_is_exact(layout, stride, name):
+    run = ml.Module.parse(
+        f"""
+        define <16 x i32> @inner(ptr %p, i64 %stride) {{
+          %m = call <16 x i32> @llvm.matrix.column.major.load(
+              ptr %p, i64 {stride}, i1 false, i32 8, i32 2)
+          ret <16 x i32> %m
+        }}
+        define <16 x i32> @outer(ptr %p, i64 %stride) {{
+          %m = call <16 x i32> @inner(ptr %p, i64 %stride)
+          ret <16 x i32> %m
+        }}""",
+        layout,
+    ).compile()[name]
+    lines, length = (8, 2) if layout == "row-major" else (2, 8)
+    wanted = [9 * line + i for line in range(lines) for i in range(length)]
+    data = np.arange(wanted[-1] + 1, dtype=np.int32)
+    assert run(data, 9).tolist() == wanted
+    with pytest.raises(ml.ShapeError, match=f"needs {data.size} elements"):
+        run(data[:-1], 9)
+
+
 def test_extent_follows_variables_loops_and_calls():
     # As clang writes it at -O0: the parameter in a variable, and the test at the loop's top.
     run = kernel("""
@@ -273,6 +298,38 @@ def test_static_constructors_run_in_priority_order():
           ret i32 %value
         }""")
     assert run() == 15
+
+
+def test_destructors_of_static_objects_run_when_the_code_is_freed():
+    # As clang++ registers them.
+    compiled = ml.Module.parse("""
+        @__dso_handle = external hidden global i8
+        declare i32 @__cxa_atexit(ptr, ptr, ptr)
+        define void @destroy(ptr %object) {
+          store i32 7, ptr %object
+          ret void
+        }
+        define void @construct(ptr %object) {
+          call i32 @__cxa_atexit(ptr @destroy, ptr %object, ptr @__dso_handle)
+          ret void
+        }""").compile()
+    state = np.zeros(1, np.int32)
+    compiled["construct"](state)
+    assert state[0] == 0
+    del compiled
+    assert state[0] == 7
+
+
+@pytest.mark.parametrize(
+    ("definition", "message"),
+    [
+        ("thread_local global i32 0", "@x is thread-local"),
+        ("ifunc ptr(), ptr @kernel", "@x is an ifunc"),
+    ],
+)
+def test_what_only_the_systems_loader_can_do_is_refused(definition, message):
+    with pytest.raises(ml.UnsupportedError, match=message):
+        kernel(f"@x = {definition}\ndefine ptr @kernel() {{ ret ptr @x }}")
 
 
 def test_tiles_run_by_emulation():

@@ -1,5 +1,6 @@
 """Whatever goes wrong in LLVM or in a kernel, the process lives on."""
 
+import contextlib
 import os
 import resource
 import threading
@@ -118,13 +119,15 @@ either_thread = pytest.mark.parametrize(
 
 
 def with_a_buffer_of(size):
-    """Writes %n to the buffer's first byte, and reads it back."""
+    """Writes %n to a byte that the optimiser cannot know, and reads it back."""
     return ml.Module.parse(f"""
         define i8 @kernel(i64 %n) {{
           %buffer = alloca i8, i64 {size}
           %byte = trunc i64 %n to i8
-          store volatile i8 %byte, ptr %buffer
-          %back = load volatile i8, ptr %buffer
+          %offset = and i64 %n, 3
+          %place = getelementptr i8, ptr %buffer, i64 %offset
+          store volatile i8 %byte, ptr %place
+          %back = load volatile i8, ptr %place
           ret i8 %back
         }}""").compile()["kernel"]
 
@@ -159,7 +162,34 @@ def test_overflow_that_only_the_run_reveals(run):
 def test_jitted_function_on_a_small_thread(stack):
     cube = ml.jit(lambda a: a @ a @ a)
     a = np.random.default_rng(0).integers(-3, 4, (*stack, 150, 150)).astype(float)
+    assert cube.trace(a).executable().stack_bytes > 64 << 10
     np.testing.assert_array_equal(on_a_small_thread(lambda: cube(a)), a @ a @ a)
+
+
+@contextlib.contextmanager
+def little_memory():
+    pages = int(Path("/proc/self/statm").read_text().split()[0])
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    cap = pages * resource.getpagesize() + (8 << 20)
+    resource.setrlimit(resource.RLIMIT_AS, (cap, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+
+
+def test_no_memory_for_a_temporary():
+    def through_a_large_matrix(u):
+        outer = u @ u.T
+        return outer @ u + outer.T @ u
+
+    jitted = ml.jit(through_a_large_matrix)
+    u, out = np.ones((4096, 1)), np.empty((4096, 1))
+    (checked,) = jitted.trace(u).compile().values()
+    assert (jitted(u) == 2 * 4096).all()
+    for call in (lambda: jitted(u), lambda: checked(u, out)):
+        with little_memory(), pytest.raises(ml.OutOfMemoryError, match="temporaries"):
+            call()
 
 
 @either_thread

@@ -178,7 +178,9 @@ class Function(Body):
     def allocate(self, dtype: npt.DTypeLike, count: Index) -> tuple[Address, Value]:
         """Calls malloc for `count` elements. Returns the address, and whether it is null."""
         type_ = Pointer(dtype)
-        size = self.index(count * type_.dtype.itemsize)
+        # Widened first, so that a narrow count's product cannot wrap.
+        widened = self.index(count) if isinstance(count, Value) else count
+        size = self.index(widened * type_.dtype.itemsize)
         self._builder.declare("noalias ptr @malloc(i64)")
         address = self.read(type_, f"call ptr @malloc({size.ir})", size)
         return address, self.read(Scalar(BOOL), f"icmp eq {address.ir}, null", address)

@@ -1,0 +1,25 @@
+// What a module needs if an `Executable` is to load it, and not the system.
+
+#ifndef MATLOWER_CC_JIT_LOADABLE_H_
+#define MATLOWER_CC_JIT_LOADABLE_H_
+
+#include "absl/status/status.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace matlower {
+
+// Puts static constructors and destructors in the two functions that an
+// `Executable` calls.
+void GatherStaticCalls(llvm::Module& module);
+
+// Returns Unimplemented for a thread-local variable or an ifunc.
+absl::Status CheckLoadable(const llvm::Module& module);
+
+// Lets callers provide the stack that the frames need. Where that is not known
+// ahead, probes make an overflow hit the guard page, and not what lies beyond.
+void ExposeStackUse(llvm::Module& module, llvm::TargetMachine& machine);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_JIT_LOADABLE_H_
