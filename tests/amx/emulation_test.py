@@ -5,6 +5,7 @@ import pytest
 from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 
 from tests.amx import tools
+from tests.support.runner import X86, kernel_table
 from tests.support.tools import opt
 
 M, N, DWORDS = 5, 7, 3
@@ -24,8 +25,8 @@ PRODUCTS = {
 
 def run(body, arguments, folder, emulate=True):
     ir = f"""
-    target triple = "{tools.X86}"
-    {tools.kernel_table(["f"])}
+    target triple = "{X86}"
+    {kernel_table(["f"])}
     define void @f(ptr %c, ptr %a, ptr %b, i16 %m, i16 %n, i16 %k)
         "target-features"="+amx-tile,+amx-bf16" {{
       {body}

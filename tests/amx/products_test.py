@@ -1,5 +1,6 @@
 """Random int8 and bf16 products against NumPy, on every kernel that can take them."""
 
+import os
 import random
 from dataclasses import dataclass
 
@@ -9,8 +10,11 @@ from ml_dtypes import bfloat16
 
 from tests.amx import tools
 from tests.differential.targets import CPUS, for_host
+from tests.support.runner import kernel_table
 from tests.support.tools import opt
 
+# How many batches of random products to try.
+BATCHES = range(int(os.environ.get("MATLOWER_AMX_BATCHES", "1")))
 CPU = {cpu.name: cpu for cpu in CPUS}
 TILES = "+amx-tile,+amx-int8,+amx-bf16"
 IR_TYPES = {np.int8: "i8", np.uint8: "i8", bfloat16: "bfloat"}
@@ -216,19 +220,18 @@ PATHS = {
 
 @pytest.mark.parametrize("is_bf16", [False, True], ids=["int8", "bf16"])
 @pytest.mark.parametrize("way", PATHS)
-@pytest.mark.parametrize("batch", tools.BATCHES)
+@pytest.mark.parametrize("batch", BATCHES)
 def test_random_products_match_numpy(batch, way, is_bf16, tmp_path):
     path, cpu = PATHS[way], CPU[PATHS[way].cpu]
-    triple = tools.X86 if cpu.architecture == "x86_64" else tools.ARM
     first = 1000 * batch + 100 * list(PATHS).index(way) + 50 * is_bf16
     count = 4 if is_bf16 else 8
     products = [Product(first + i, is_bf16, is_large=i % 4 != 0) for i in range(count)]
     features = f'"target-features"="{path.features}"' if path.features else ""
     ir = "\n".join(
         [
-            f'target triple = "{triple}"',
+            f'target triple = "{cpu.triple}"',
             f'attributes #0 = {{ "target-cpu"="{cpu.name}" {features} }}',
-            tools.kernel_table([product.name for product in products]),
+            kernel_table([product.name for product in products]),
             *(product.ir() for product in products),
         ]
     )
@@ -238,9 +241,10 @@ def test_random_products_match_numpy(batch, way, is_bf16, tmp_path):
         lowered = opt(lowered, "matlower-amx-emulate")
     level = "-O2" if batch % 2 else "-O0"
     flags = [level, "-global-isel=false", f"-mattr={path.features}"]
-    code = tools.llc(for_host(lowered, cpu), tmp_path / "products.o", *flags)
+    runnable = for_host(lowered, cpu, emulate_tiles=not path.trap)
+    code = tools.llc(runnable, tmp_path / "products.o", *flags)
     jobs = [product.job() for product in products]
     for product, job, arrays in zip(
-        products, jobs, tools.run_kernels(code, jobs, triple, path.trap)
+        products, jobs, tools.run_kernels(code, jobs, cpu.triple, path.trap)
     ):
         product.check(job, arrays[2])

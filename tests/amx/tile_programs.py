@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.amx.tools import kernel_table
+from tests.support.runner import kernel_table
 
 # The image starts with three i16 sizes and some flags. Then come the bytes that
 # programs read and write, and an area where they put whole vectors, some bytes

@@ -1,25 +1,19 @@
 """Builds tile code with the plugin, and runs it on any x86-64 CPU."""
 
-import functools
 import os
 import re
 import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from tests.support.tools import PLUGIN, host_features, run
+from tests.support import runner
+from tests.support.runner import ARENA, PAGE, X86
+from tests.support.tools import PLUGIN, ToolError, host_features, run
 
 HERE = Path("tests/amx")
 AMX = ["-mamx-tile", "-mamx-int8", "-mamx-bf16"]
 HAS_AMX = "amx_tile" in host_features()
-# How many batches of random inputs to try.
-BATCHES = range(int(os.environ.get("MATLOWER_AMX_BATCHES", "1")))
-X86, ARM = "x86_64-pc-linux-gnu", "aarch64-unknown-linux-gnu"
-ARENA, PAGE = 0x40000000, 4096
-
-_scratch = tempfile.TemporaryDirectory()
 
 
 def llc(ir, output, *flags, plugin=False):
@@ -29,28 +23,18 @@ def llc(ir, output, *flags, plugin=False):
     return output
 
 
-def link(output, *words):
-    run("clang", "-fuse-ld=lld", *words, "-o", output)
-    return output
-
-
-@functools.cache
-def _built(source, *flags):
-    output = Path(tempfile.mkdtemp(dir=_scratch.name)) / "built"
-    run("clang", "-O2", source, *flags, "-o", output)
-    return output
-
-
 def execute(*command, trap=False, stdin=b""):
     """Runs a program that must succeed. `trap` stands in for AMX where the CPU has none."""
     env = dict(os.environ)
     if trap:
-        library = _built(HERE / "amx_trap.c", "-shared", "-fPIC", "-lm")
+        library = runner.built(HERE / "amx_trap.c", "-shared", "-fPIC", "-lm")
         env |= {"LD_PRELOAD": str(library), "AMX_TRAP_COUNTS": "1"}
     done = subprocess.run(
         command, input=stdin, capture_output=True, env=env, timeout=120
     )
-    assert done.returncode == 0, (done.stdout[-500:], done.stderr[-2000:])
+    if done.returncode != 0:
+        output = done.stdout[-500:], done.stderr[-2000:]
+        raise ToolError(f"exit {done.returncode}: {output}")
     return done
 
 
@@ -61,49 +45,27 @@ def counts(done):
     }
 
 
-def kernel_table(names):
-    entries = ", ".join(f"ptr @{name}" for name in names)
-    return f"@kernels = constant [{len(names)} x ptr] [{entries}]"
-
-
 def run_kernels(code, jobs, triple=X86, trap=False):
     """Calls each kernel in the object file `code` with the arguments of its job.
 
     An array is passed by address, and ends at a page that can't be touched.
     Returns the arrays of each job as the kernel left them.
     """
-    flags = ["-c", "-ffreestanding", "-fvisibility=hidden", f"--target={triple}"]
-    runner = _built("tests/differential/runner.c", *flags)
-    program = code.with_suffix("")
-    if triple == X86:
-        link(
-            program,
-            "-nostartfiles",
-            "-Wl,--entry=start",
-            "-rtlib=compiler-rt",
-            code,
-            runner,
-        )
-        command = [program]
-    else:
-        run("ld.lld", "--entry=start", code, runner, "-o", program)
-        command = [os.environ["QEMU_AARCH64"], "-cpu", "max", program]
-
     requests = []
     for index, job in enumerate(jobs):
-        protections, arguments, pages = [], [], []
+        protections, arguments, pages = [], [], b""
         for argument in job:
             if isinstance(argument, np.ndarray):
-                pages.append(bytes(-argument.nbytes % PAGE) + argument.tobytes())
-                protections += [3] * (len(pages[-1]) // PAGE) + [0]
+                count = -(-argument.nbytes // PAGE)
+                pages += argument.tobytes().rjust(count * PAGE, b"\0")
+                protections += [runner.WRITABLE] * count + [runner.SHUT]
                 argument = ARENA + (len(protections) - 1) * PAGE - argument.nbytes
             arguments.append(argument)
-        header = np.zeros(50, np.uint64)
-        header[: 2 + len(job)] = [index, len(protections), *arguments]
-        requests += [header.tobytes(), bytes(protections), *pages]
-    reply = execute(*command, trap=trap, stdin=b"".join(requests)).stdout
-    # Each page is followed by one that counts its volatile accesses.
-    pages = np.frombuffer(reply, np.uint8).reshape(-1, 2, PAGE)[:, 0]
+        pages = np.frombuffer(pages, np.uint8)
+        requests.append(runner.request(index, arguments, protections, pages))
+    done = execute(*runner.link(code, triple), trap=trap, stdin=b"".join(requests))
+    assert not trap or HAS_AMX or counts(done)["configs"], "no tile code ran"
+    pages, _ = runner.read_reply(done.stdout)
 
     results = []
     for job in jobs:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.amx import tools
+from tests.support.runner import X86, kernel_table
 from tests.support.tools import ToolError, opt
 
 VECTOR = "<256 x i32>"
@@ -23,7 +24,7 @@ WORDS = {
 def function(body):
     body = re.sub(r"\b[A-Z]+\b", lambda word: WORDS[word[0]], body)
     return f"""
-    target triple = "{tools.X86}"
+    target triple = "{X86}"
     declare void @opaque()
     define void @f(ptr %a, ptr %b, ptr %c, i16 %m, i16 %n, i16 %k, i1 %flag)
         "target-features"="+amx-tile,+amx-int8" {{
@@ -179,7 +180,7 @@ def test_empty_edge_does_not_fault_the_configuration(tmp_path):
         done:
         STORE(i16 1, i16 4, ptr %c, i64 64, x86_amx %t)"""
     code = tools.llc(
-        function(body) + tools.kernel_table(["f"]), tmp_path / "edge.o", plugin=True
+        function(body) + kernel_table(["f"]), tmp_path / "edge.o", plugin=True
     )
     [[got]] = tools.run_kernels(
         code, [(0, 0, np.ones(2, np.int32), 0, 0, 0, 0)], trap=True

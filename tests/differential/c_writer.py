@@ -9,8 +9,17 @@ from tests.differential import operations as op
 from tests.differential import statements as st
 from tests.differential.program import Discard
 
-PREAMBLE = """#define EACH(rows, cols) for (int j = 0; j < cols; j++) for (int i = 0; i < rows; i++)
-#define LANE(m, rows, lane) m[(lane) % rows][(lane) / rows]
+_COLUMN_MAJOR = """#define MATRIX(rows, cols) __attribute__((matrix_type(rows, cols)))
+#define AT(m, i, j) m[i][j]
+#define TIMES(a, b) a * b
+"""
+# The same memory holds the transposes.
+_ROW_MAJOR = """#define MATRIX(rows, cols) __attribute__((matrix_type(cols, rows)))
+#define AT(m, i, j) m[j][i]
+#define TIMES(a, b) b * a
+"""
+_EITHER_LAYOUT = """#define EACH(rows, cols) for (int j = 0; j < cols; j++) for (int i = 0; i < rows; i++)
+#define LANE(m, rows, lane) AT(m, (lane) % rows, (lane) / rows)
 void clear(void*, unsigned long);
 """
 # Without optimisation each temporary has a place of its own on the stack.
@@ -62,6 +71,10 @@ _ELEMENT_WISE = {
 }
 
 
+def preamble(row_major):
+    return (_ROW_MAJOR if row_major else _COLUMN_MAJOR) + _EITHER_LAYOUT
+
+
 def write(program):
     writer = _Writer(program.name)
     writer.block(program.body)
@@ -73,7 +86,7 @@ def write(program):
     head = f"void {program.name}({', '.join(parameters)}) {{"
     text = "\n".join([*writer.helpers, "\n  ".join([head, *writer.lines]), "}"])
     typedefs = [
-        f"typedef {scalar.replace('_', ' ')} {name} __attribute__((matrix_type({rows}, {cols})));"
+        f"typedef {scalar.replace('_', ' ')} {name} MATRIX({rows}, {cols});"
         for name, scalar, rows, cols in sorted(
             set(re.findall(r"((\w+)_(\d+)x(\d+))", text))
         )
@@ -179,7 +192,8 @@ class _Writer:
                 line(f"{_type(to, _own_shape(to)) * declares} {to.name[1:]} = {x};")
             case st.Loop(counter, turns, tests_first, body):
                 i, first = counter[1:], "" if tests_first else f"!{counter[1:]} || "
-                line(f"for (long {i} = 0; {first}{i} < {turns.name[1:]}; {i}++) {{")
+                end = turns.name.lstrip("%")
+                line(f"for (long {i} = 0; {first}{i} < {end}; {i}++) {{")
                 self.block(body)
                 line("}")
             case st.Switch(selector, arms, _):
@@ -228,7 +242,7 @@ class _Writer:
 
     def fill(self, declared, shape, element):
         name = self.declare(declared)
-        self.lines.append(f"EACH({shape[0]}, {shape[1]}) {name}[i][j] = {element};")
+        self.lines.append(f"EACH({shape[0]}, {shape[1]}) AT({name}, i, j) = {element};")
         return name
 
     def table(self, values, shape):
@@ -264,7 +278,7 @@ class _Writer:
         declared, (a, *others) = _type(operation, shape), names
         match operation.kind:
             case ("multiply", *_):
-                return self.declare(declared, f"{a} * {others[0]}")
+                return self.declare(declared, f"TIMES({a}, {others[0]})")
             case ("transpose", *_):
                 return self.declare(declared, f"__builtin_matrix_transpose({a})")
             case (name,) if name in _WHOLE:
@@ -294,11 +308,11 @@ class _Writer:
                 )
             case ("reduce", "fadd" | "fmul" as name):
                 total, (rows, cols) = self.declare(declared, a), shapes[1]
-                step = _ELEMENT_WISE[name].format(total, f"{others[0]}[i][j]")
+                step = _ELEMENT_WISE[name].format(total, f"AT({others[0]}, i, j)")
                 self.lines.append(f"EACH({rows}, {cols}) {total} = {step};")
                 return total
             case (name,) if name in _ELEMENT_WISE:
-                elements = [f"{x}[i][j]" if s else x for x, s in zip(names, shapes)]
+                elements = [f"AT({x}, i, j)" if s else x for x, s in zip(names, shapes)]
                 signed = _scalar(operation.operands[-1].element, "signed")
                 keyed = {f"s{i}": f"({signed}){x}" for i, x in enumerate(elements)}
                 element = _ELEMENT_WISE[name].format(*elements, **keyed)

@@ -1,12 +1,13 @@
 """LLVM's element types, and how the reference holds their values."""
 
+import functools
 from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Element:
     """Floats are held in their own dtype, and integers sign-extended in int64."""
 
@@ -32,6 +33,7 @@ class Element:
     def unsigned(self, values):
         return values.astype(np.uint64) & np.uint64(2**self.bits - 1)
 
+    @functools.cache  # noqa: B019 - elements are constants.
     def literal(self, value):
         """Spells a small integer."""
         if self.floating is np.longdouble:
@@ -39,9 +41,12 @@ class Element:
         return f"{value}.0" if self.floating else str(int(self.wrap([value])[0]))
 
     def random(self, rng, count, style):
-        """Returns data that is "exact", "positive", "ordinary" or "extreme"."""
-        if style == "exact":
-            return self.wrap(rng.integers(-2, 3, count))
+        """Returns data that is "exact", "exact or NaN", "positive", "ordinary" or "extreme"."""
+        if style.startswith("exact"):
+            values = self.wrap(rng.integers(-2, 3, count))
+            if self.floating and style == "exact or NaN" and rng.random() < 0.5:
+                values[rng.integers(count)] = np.nan
+            return values
         if style == "positive":
             return self.wrap(rng.integers(1, 100, count))
         if self.floating:

@@ -1,20 +1,30 @@
 """Lowers, compiles and runs a batch of programs, and says which are wrong."""
 
-import functools
-import os
+import re
 import signal
 import subprocess
-import tempfile
 from pathlib import Path
 
+from tests.amx import tile_runs
+from tests.differential import llvm_faults
+from tests.differential.choices import Choices
+from tests.differential.coverage import Coverage
 from tests.differential.generator import Generator
 from tests.differential.image import Image
 from tests.differential.program import Discard
 from tests.differential.targets import for_host
+from tests.support import runner
 from tests.support.tools import ToolError, run
 from tests.support.volatile import report_volatile_accesses
 
-EXIT_CAUSES = {3: "memcpy of overlapping memory", 4: "leak: a heap block", 5: "abort"}
+# A batch that runs out of time is only split. One program that does is a failure.
+BATCH_SECONDS, PROGRAM_SECONDS = 20, 60
+
+_INTRINSIC_LEFT = re.compile(r"^  .*@llvm\.matrix.*", re.MULTILINE)
+_WITHOUT_LOCATION = re.compile(
+    r"^  (?!.*!dbg)(?:\S+ = )?(?:f?add|f?mul|fsub|fdiv|load|store)\b[a-z ]* <.*",
+    re.MULTILINE,
+)
 
 
 def generate(choices, setting):
@@ -27,78 +37,91 @@ def generate(choices, setting):
     return image
 
 
+def _by_halves(judge, programs):
+    """Returns `judge(programs)`. Where that fails as a whole, finds which are to blame."""
+    try:
+        return judge(programs)
+    except ToolError as error:
+        if len(programs) == 1:
+            return [str(error)]
+    half = len(programs) // 2
+    return _by_halves(judge, programs[:half]) + _by_halves(judge, programs[half:])
+
+
 class Executor:
     def __init__(self, scratch):
-        self.scratch = Path(tempfile.mkdtemp(dir=scratch))
-        self.runtime = functools.cache(self._runtime)
+        self.scratch = Path(scratch)
+        self.coverage = Coverage()
+
+    def check(self, seeds, setting):
+        """Returns the verdict on each usable program among `seeds`."""
+        if way := setting.tile_way:
+            self.coverage.add_tile_programs(way, len(seeds))
+            found = _by_halves(
+                lambda some: tile_runs.verdicts(some, way, self.scratch), seeds
+            )
+            return dict(zip(seeds, found))
+        images = {s: image for s in seeds if (image := generate(Choices(s), setting))}
+        if not images:
+            return {}
+        return dict(zip(images, self.verdicts(list(images.values()), setting)))
 
     def verdicts(self, images, setting):
         """Returns for each image what went wrong, as "kind: detail", or None."""
-        try:
-            program = self._build(images, setting)
-        except ToolError as error:
-            if len(images) == 1:
-                return [str(error)]
-            half = len(images) // 2
-            return self.verdicts(images[:half], setting) + self.verdicts(
-                images[half:], setting
-            )
+        return _by_halves(lambda some: self._judge(some, setting), images)
+
+    def _judge(self, images, setting):
+        seconds = PROGRAM_SECONDS if len(images) == 1 else BATCH_SECONDS
+        lowered, remarks = self._lower(setting.module(images), setting, seconds)
+        command = self._build(lowered, setting, seconds)
+        self.coverage.add(images, setting, lowered, remarks)
         found = []
         while len(found) < len(images):
-            found += self._run(program, images, len(found), setting.cpu)
+            found += self._run(command, images, len(found), setting)
         return found
 
-    def _runtime(self, cpu_triple):
-        runner = self.scratch / f"{cpu_triple}.o"
-        flags = ["-O2", "-ffreestanding", "-ffp-contract=off", f"--target={cpu_triple}"]
-        run("clang", *flags, "-c", "tests/differential/runner.c", "-o", runner)
-        if not cpu_triple.startswith("x86_64"):
-            return [runner]
-        # For conversions of half and bfloat.
-        return [
-            runner,
-            run("clang", "-rtlib=compiler-rt", "-print-libgcc-file-name").strip(),
-        ]
-
-    def _build(self, images, setting):
-        seconds = 60 + 2 * len(images)
-        lowered = setting.lower(setting.module(images), seconds)
-        if any(
-            "call" in line and "@llvm.matrix" in line for line in lowered.splitlines()
+    def _lower(self, module, setting, seconds):
+        remarks = self.scratch / "remarks.yaml"
+        lowered = setting.lower(module, remarks, seconds)
+        if left := _INTRINSIC_LEFT.search(lowered):
+            raise ToolError(f"not lowered: {left[0]}")
+        if setting.repeats and lowered != setting.lower(module, remarks, seconds):
+            raise ToolError("not repeatable: a second run gave other bytes")
+        # LLVM's own passes drop locations, so these are the pipelines with none.
+        if "debugify" in setting.pipeline and (
+            lost := _WITHOUT_LOCATION.search(lowered)
         ):
-            raise ToolError("not lowered: a matrix intrinsic is left")
-        runnable = report_volatile_accesses(for_host(lowered, setting.cpu))
-        code, program = self.scratch / "kernels.o", self.scratch / "kernels"
-        flags = [setting.codegen, "-global-isel=false", "-filetype=obj"]
-        if "bf16(" in runnable:
-            # LLVM 22.1.0's FastISel miscompiles llvm.maximum of bfloat.
-            flags.append("-fast-isel=false")
-        run("llc", *flags, "-o", code, stdin=runnable, seconds=seconds)
-        runtime = self.runtime(setting.cpu.triple)
-        run("ld.lld", "--threads=1", "--entry=start", code, *runtime, "-o", program)
-        return program
+            raise ToolError(f"no debug location: {lost[0]}")
+        return lowered, remarks.read_text(encoding="utf-8")
 
-    def _run(self, program, images, first, cpu):
+    def _build(self, lowered, setting, seconds):
+        ir = llvm_faults.avoid_in(for_host(lowered, setting.cpu), setting.cpu)
+        ir, code = report_volatile_accesses(ir), self.scratch / "kernels.o"
+        flags = [setting.codegen, "-global-isel=false", *llvm_faults.llc_flags(ir)]
+        # Or llc would drop invalid debug information, and not refuse it.
+        flags.append("-disable-auto-upgrade-debug-info")
+        run("llc", *flags, "-filetype=obj", "-o", code, stdin=ir, seconds=seconds)
+        return runner.link(code, setting.cpu.triple, setting.sanitized)
+
+    def _run(self, command, images, first, setting):
         """Returns the verdicts from `first` on, up to and including a crash."""
-        command = [program]
-        if cpu.architecture == "aarch64":
-            command = [os.environ["QEMU_AARCH64"], "-cpu", "max", program]
-        requests = b"".join(images[i].request(i) for i in range(first, len(images)))
+        requests = b"".join(
+            images[i].request(i, setting.sanitized) for i in range(first, len(images))
+        )
         try:
             done = subprocess.run(
-                command, input=requests, capture_output=True, timeout=120
+                command, input=requests, capture_output=True, timeout=PROGRAM_SECONDS
             )
-            replies, status = done.stdout, done.returncode
+            replies, errors, status = done.stdout, done.stderr, done.returncode
         except subprocess.TimeoutExpired as timeout:
-            replies, status = timeout.stdout or b"", -signal.SIGALRM
+            replies, errors, status = timeout.stdout or b"", b"", -signal.SIGALRM
 
         found, replies = [], memoryview(replies)
         for image in images[first:]:
             if len(replies) < image.reply_size:
-                return [
-                    *found,
-                    EXIT_CAUSES.get(status) or signal.strsignal(abs(status)),
-                ]
+                cause = signal.strsignal(-status) if status < 0 else f"exit {status}"
+                cause = runner.EXIT_CAUSES.get(status, cause)
+                return [*found, f"{cause}:\n{errors.decode(errors='replace')}"]
             found.append(image.difference(replies[: image.reply_size]))
             replies = replies[image.reply_size :]
         return found

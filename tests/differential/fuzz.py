@@ -13,23 +13,13 @@ import resource
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 
+from tests.amx import tile_programs
 from tests.differential.choices import Choices
 from tests.differential.execution import Executor, generate
 from tests.differential.settings import BATCH, Setting
 from tests.differential.targets import CPUS
-
-
-def check(executor, seeds):
-    """Returns the verdict on each usable program among `seeds`, all of one batch."""
-    setting = Setting.of(seeds[0])
-    images = {
-        seed: image for seed in seeds if (image := generate(Choices(seed), setting))
-    }
-    verdicts = executor.verdicts(list(images.values()), setting) if images else []
-    return dict(zip(images, verdicts))
 
 
 def shrink(executor, seed, verdict, seconds):
@@ -67,10 +57,16 @@ def describe(image, setting):
     return setting.comment(lines) + setting.module([image])
 
 
-def report(executor, seed, verdict, arguments):
+def report(scratch, seed, verdict, arguments):
     setting = Setting.of(seed)
     print(f"seed {seed} ({setting}): {verdict.splitlines()[0]}", flush=True)
-    image, verdict = shrink(executor, seed, verdict, arguments.shrink_seconds)
+    if setting.tile_way:
+        text = tile_programs.module([tile_programs.Program(seed)])
+    else:
+        # An executor of its own, so that these programs are not counted.
+        executor = Executor(scratch)
+        image, verdict = shrink(executor, seed, verdict, arguments.shrink_seconds)
+        text = describe(image, setting)
     path = Path(
         os.environ.get("BUILD_WORKING_DIRECTORY", ""),
         arguments.out,
@@ -78,7 +74,7 @@ def report(executor, seed, verdict, arguments):
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     comment = setting.comment(verdict.splitlines()[:12])
-    path.write_text(comment + describe(image, setting), encoding="utf-8")
+    path.write_text(comment + text, encoding="utf-8")
     print(f"  reproducer: {path}", flush=True)
 
 
@@ -93,7 +89,9 @@ def parse_arguments():
     parser.add_argument(
         "--cpu", choices=[cpu.name for cpu in CPUS], help="only this one"
     )
-    parser.add_argument("--language", choices=["ir", "c"], help="only this one")
+    parser.add_argument(
+        "--language", choices=["ir", "c", "tiles"], help="only this one"
+    )
     parser.add_argument("--failures", type=int, default=1, help="stop after this many")
     parser.add_argument(
         "--shrink-seconds", type=float, default=60, help="for each failure"
@@ -102,33 +100,35 @@ def parse_arguments():
     return parser.parse_args()
 
 
+def is_wanted(setting, arguments):
+    if arguments.cpu and (setting.tile_way or arguments.cpu != setting.cpu.name):
+        return False
+    return arguments.language in (None, setting.language)
+
+
 def main():
     arguments = parse_arguments()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     deadline = time.monotonic() + 60 * arguments.minutes
-    counts, failures = Counter(), 0
+    count, failures = 0, 0
     with tempfile.TemporaryDirectory() as scratch:
         executor, seed = Executor(scratch), arguments.seed
         while failures < arguments.failures:
-            left = arguments.programs - counts.total() if arguments.programs else BATCH
+            left = arguments.programs - count if arguments.programs else BATCH
             if left <= 0 or (not arguments.programs and time.monotonic() > deadline):
                 break
             seeds = range(seed, min(seed + left, (seed // BATCH + 1) * BATCH))
             setting, seed = Setting.of(seed), seeds.stop
-            cpu, language = setting.cpu.name, "c" if setting.in_c else "ir"
-            if (arguments.cpu or cpu, arguments.language or language) != (
-                cpu,
-                language,
-            ):
+            if not is_wanted(setting, arguments):
                 continue
-            verdicts = check(executor, seeds)
-            counts[cpu] += len(verdicts)
+            verdicts = executor.check(seeds, setting)
+            count += len(verdicts)
             wrong = ((s, verdict) for s, verdict in verdicts.items() if verdict)
             for failure in itertools.islice(wrong, arguments.failures - failures):
-                report(executor, *failure, arguments)
+                report(scratch, *failure, arguments)
                 failures += 1
-    print(", ".join(f"{cpu} {count}" for cpu, count in counts.items()))
-    print(f"{counts.total()} programs, {failures} wrong; the next seed is {seed}")
+    print(executor.coverage)
+    print(f"{count} programs, {failures} wrong; the next seed is {seed}")
     return failures == 0
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tests.differential.places import MAX_PARAMETERS
-from tests.differential.program import PAGE, Discard, Machine
+from tests.differential.program import Discard, Machine
+from tests.support import runner
+from tests.support.runner import ARENA, MAX_PAGES, PAGE
 
-ARENA, MAX_PAGES = 0x40000000, 1 << 15
 FILLER = 0xA5
 
 
@@ -27,29 +27,30 @@ class Image:
         self.pages = pages
         self.machine = Machine(program)
         access = self._spread(self.machine.access).max(axis=1)
-        self.protections = np.array([0, 1, 3], np.uint8)[access]
+        self.protections = np.array(
+            [runner.SHUT, runner.READ_ONLY, runner.WRITABLE], np.uint8
+        )[access]
         self.open = access > 0
         if not (access == 2).any():
             raise Discard
-        self.reply_size = 2 * PAGE * int(self.open.sum())
+        self.reply_size = runner.reply_size(int(self.open.sum()))
 
-    def request(self, kernel):
-        header = np.zeros(2 + MAX_PARAMETERS, np.uint64)
+    def request(self, kernel, sanitized):
         arguments = [parameter.argument for parameter in self.program.parameters]
-        header[: 2 + len(arguments)] = [kernel, self.pages, *arguments]
-        before = self._bytes(self.machine.initial)[self.open]
-        return header.tobytes() + self.protections.tobytes() + before.tobytes()
+        pages = self._bytes(self.machine.initial)[self.open]
+        if sanitized:
+            touched = self._spread(self.machine.access)[self.open] > 0
+            pages = np.hstack([pages, runner.poison(touched)])
+        return runner.request(kernel, arguments, self.protections, pages)
 
     def difference(self, reply):
         """Describes how the runner's `reply` is wrong, if it is."""
-        halves = np.frombuffer(reply, np.uint8).reshape(-1, 2, PAGE)
-        if not np.array_equal(
-            halves[:, 1], self._spread(self.machine.volatile)[self.open]
-        ):
+        pages, touches = runner.read_reply(reply)
+        if not np.array_equal(touches, self._spread(self.machine.volatile)[self.open]):
             return "volatile: bytes were not each touched once by each access"
         wanted = self._bytes(self.machine.memory)
         found = wanted.copy()
-        found[self.open] = halves[:, 0]
+        found[self.open] = pages
         for number, buffer in enumerate(self.program.buffers):
             got, want = (self._elements(image, buffer) for image in (found, wanted))
             wrong = self._wrong(got, want, buffer.element)

@@ -61,7 +61,7 @@ class Operation(Expression):
         result = self.element.wrap(self.meaning(*operands))
         if machine.exact and self.element.floating:
             bound = self.bound(*map(_largest, operands)) if self.bound else 0
-            if not (_largest(result) + bound <= self.element.exact_limit):
+            if _largest(result) + bound > self.element.exact_limit:
                 raise Discard
         return result
 
@@ -93,7 +93,7 @@ class Outlined(Expression):
 
 
 def _largest(values):
-    return np.abs(values.astype(np.float64)).max()
+    return np.fmax.reduce(np.abs(values.astype(np.float64)), initial=0)
 
 
 def _bare(typed):

@@ -1,22 +1,22 @@
 """Chooses where a program's matrices lie: strides, overlaps and alignment."""
 
-from tests.differential.program import PAGE, Buffer, Discard, Parameter
+from tests.differential.program import Buffer, Discard, Parameter
 from tests.differential.statements import Place
-
-# As many as runner.c passes.
-MAX_PARAMETERS = 48
+from tests.support.runner import MAX_ARGUMENTS, PAGE
 
 
 class Places:
-    def __init__(self, program, style, in_c):
-        self.program, self.style = program, style
+    def __init__(self, program, theme, style, setting):
+        self.program, self.theme, self.style = program, theme, style
         # C has no misaligned pointers, and leaves volatile matrices to the compiler.
-        self.unusual = not in_c
+        self.unusual = not setting.in_c
+        # clang has no strided load or store for row-major matrices.
+        self.strided = not (setting.in_c and setting.row_major)
         self.earlier = []
 
     def parameter(self, value, buffer=None):
         parameters = self.program.parameters
-        if len(parameters) == MAX_PARAMETERS:
+        if len(parameters) == MAX_ARGUMENTS:
             raise Discard
         parameters.append(Parameter(f"%p{len(parameters)}", value, buffer))
         return parameters[-1]
@@ -24,7 +24,7 @@ class Places:
     def choose(self, c, element, rows, cols, loops, dense=False, divisor=False):
         """Returns a place in a new buffer, or one that overlaps an earlier place."""
         others = [p for p in self.earlier if p.pointer.buffer.element is element]
-        if others and not divisor and c.chance("overlaps", 45):
+        if others and not divisor and c.chance("overlaps", self.theme.overlaps):
             place = self._near(c, c.pick("other", others[::-1]), rows, cols)
         else:
             style = "positive" if divisor else self.style
@@ -36,19 +36,18 @@ class Places:
             self.program.buffers.append(buffer)
             place = Place(self.parameter(0, buffer), rows, cols)
 
-        if not dense:
+        if self.strided and not dense:
             place.stride = place.stride or self._stride(c, element, rows, cols)
             place.volatile = c.chance("volatile", 3 * self.unusual)
         else:
             place.stride = None
-        if loops and c.chance("moves", 35):
-            place.loop = c.pick("loop", loops)
-            place.step = c.pick("step", [rows * cols, rows, 1])
+        if loops and c.chance("moves", self.theme.moves):
+            self._move(c, place, c.pick("loop", loops))
         place.largest_alignment = c.pick("alignment", [element.size, element.size, 64])
 
-        last_turn = max(place.loop.turns.value - 1, 0) if place.loop else 0
         buffer = place.pointer.buffer
-        buffer.length = max(buffer.length, int(place.indices(last_turn)[-1]) + 1)
+        for turn in (0, place.loop.last_turn if place.loop else 0):
+            buffer.length = max(buffer.length, int(place.indices(turn)[-1]) + 1)
         if not divisor:
             self.earlier.append(place)
         return place
@@ -59,6 +58,17 @@ class Places:
             for pointer in pointers:
                 if sum(other.buffer is pointer.buffer for other in pointers) == 1:
                     pointer.attributes = "noalias"
+
+    def _move(self, c, place, loop):
+        """Makes `place` an item of an array, a field of one, or a sliding window."""
+        indices = place.indices(0)
+        extent = int(indices[-1] - indices[0]) + 1
+        steps = [extent] * 4 + [place.rows, 1, extent + 1, 2 * extent + 3]
+        steps += [p.step for p in self.earlier if p.loop is loop and p.step > 0][-1:]
+        place.loop, place.step = loop, c.pick("step", steps)
+        if c.chance("backwards", 8):
+            place.offset += loop.last_turn * place.step
+            place.step = -place.step
 
     def _near(self, c, other, rows, cols):
         lanes = other.rows * other.cols
@@ -75,6 +85,7 @@ class Places:
 
     def _stride(self, c, element, rows, cols):
         kinds = {"plain": 45, "dense": 15, "padded": 30, "paged": 8 * (cols <= 20)}
+        kinds |= self.theme.strides
         kind = c.weighted("stride", kinds)
         if kind == "plain":
             return None

@@ -6,11 +6,13 @@ import numpy as np
 
 from tests.differential.elements import Element
 
-PAGE = 4096
-
 
 class Discard(Exception):
     """The program has no single right result, so it proves nothing."""
+
+
+class Thrown(Exception):
+    """The program's own exception, as the reference runs it."""
 
 
 @dataclass(eq=False)
@@ -49,11 +51,14 @@ class Parameter:
 @dataclass
 class Program:
     name: str
+    theme: str
     # All values are small integers, so fast-math flags can't change the result.
     exact: bool
     buffers: list = field(default_factory=list)
     parameters: list = field(default_factory=list)
     body: list = field(default_factory=list)
+    # Each set of fast-math flags that it has.
+    flags: set = field(default_factory=set)
 
     def ir(self, row_major):
         writer = Writer(self.name, row_major)
@@ -71,6 +76,8 @@ class Writer:
         self.name, self.row_major = name, row_major
         self.lines, self.helpers, self.count = [], [], 0
         self.personality = ""
+        # Where an exception goes, inside a Try.
+        self.landing_pad = None
 
     def fresh(self, prefix):
         self.count += 1
@@ -92,13 +99,19 @@ class Writer:
         write = self.line if text.startswith("void") else self.value
         if not invoke:
             return write(f"call {text}")
-        normal, unwind = self.fresh("returned"), self.fresh("unwound")
+        normal = self.fresh("returned")
+        unwind = self.landing_pad or self.fresh("unwound")
         result = write(f"invoke {text} to label %{normal} unwind label %{unwind}")
-        self.label(unwind)
-        self.line("resume {ptr, i32} " + self.value("landingpad {ptr, i32} cleanup"))
+        if not self.landing_pad:
+            self.line(f"resume {{ptr, i32}} {self.land(unwind, 'cleanup')}")
         self.label(normal)
-        self.personality = "personality ptr @__gcc_personality_v0"
         return result
+
+    def land(self, label, clause):
+        """Starts a landing pad, and returns the name of its exception."""
+        self.personality = "personality ptr @__gxx_personality_v0"
+        self.label(label)
+        return self.value(f"landingpad {{ptr, i32}} {clause}")
 
     def dimensions(self, *sizes):
         """A row-major matrix is the column-major one with its dimensions swapped."""
@@ -126,8 +139,13 @@ class Machine:
         self.volatile = {b: np.zeros(b.length, np.uint8) for b in program.buffers}
         # Variables and loop counters.
         self.values = {}
-        with np.errstate(all="ignore"):
-            self.run(program.body)
+        # What became of each exception.
+        self.unwindings = set()
+        try:
+            with np.errstate(all="ignore"):
+                self.run(program.body)
+        except Thrown:
+            self.unwindings.add("leaves the function")
 
     def run(self, statements):
         for statement in statements:

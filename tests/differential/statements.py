@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tests.differential.operations import Expression
-from tests.differential.program import Parameter
+from tests.differential.program import Parameter, Thrown
 
 
 @dataclass(eq=False)
@@ -165,7 +165,8 @@ class Assign:
 
 
 def _write_block(writer, label, statements, successor):
-    writer.label(label)
+    if label:
+        writer.label(label)
     for statement in statements:
         statement.write(writer)
     if successor:
@@ -179,6 +180,10 @@ class Loop:
     # A loop that tests at its end runs at least once.
     tests_first: bool
     body: list
+
+    @property
+    def last_turn(self):
+        return max(self.turns.value - 1, 0)
 
     def write(self, writer):
         before, head, body, latch, after = (writer.fresh("loop") for _ in range(5))
@@ -248,3 +253,64 @@ class Switch:
             arm = min(arm, 1)
         if arm < len(self.arms):
             machine.run(self.arms[arm])
+
+
+@dataclass
+class Throw:
+    """Calls a function that throws a C++ int, unless `condition` is zero."""
+
+    condition: Expression
+
+    def write(self, writer):
+        call = f"void @throw_if({self.condition.typed(writer)})"
+        writer.call(call, invoke=bool(writer.landing_pad))
+
+    def run(self, machine):
+        if self.condition.evaluate(machine)[0]:
+            raise Thrown
+
+
+@dataclass
+class Try:
+    """Its handler is a "catch", a "cleanup", or a "mismatch": a catch of another type."""
+
+    kind: str
+    body: list
+    handler: list
+
+    def write(self, writer):
+        start, pad, handler, onward, end = (writer.fresh("try") for _ in range(5))
+        writer.line(f"br label %{start}")
+        writer.landing_pad = pad
+        _write_block(writer, start, self.body, end)
+        writer.landing_pad = None
+        if self.kind == "cleanup":
+            exception = writer.land(pad, "cleanup")
+            _write_block(writer, None, self.handler, onward)
+        else:
+            caught = "ptr @_ZTIi" if self.kind == "catch" else "ptr @_ZTId"
+            exception = writer.land(pad, f"catch {caught}")
+            thrown, found = (
+                writer.value(f"extractvalue {{ptr, i32}} {exception}, {field}")
+                for field in (0, 1)
+            )
+            wanted = writer.value(f"call i32 @llvm.eh.typeid.for({caught})")
+            matches = writer.value(f"icmp eq i32 {found}, {wanted}")
+            writer.line(f"br i1 {matches}, label %{handler}, label %{onward}")
+            writer.label(handler)
+            writer.value(f"call ptr @__cxa_begin_catch(ptr {thrown})")
+            writer.line("call void @__cxa_end_catch()")
+            _write_block(writer, None, self.handler, end)
+        writer.label(onward)
+        writer.line(f"resume {{ptr, i32}} {exception}")
+        writer.label(end)
+
+    def run(self, machine):
+        try:
+            machine.run(self.body)
+        except Thrown:
+            machine.unwindings.add(f"meets a {self.kind}")
+            if self.kind != "mismatch":
+                machine.run(self.handler)
+            if self.kind != "catch":
+                raise

@@ -39,7 +39,7 @@ _DOT_PRODUCT = re.compile(
 )
 
 
-def for_host(ir, cpu):
+def for_host(ir, cpu, emulate_tiles=True):
     """Returns `ir`, which was lowered for `cpu`, in a form that this machine can run.
 
     The blocking and vector widths stay those of `cpu`; the back end splits the vectors.
@@ -47,7 +47,7 @@ def for_host(ir, cpu):
     features = host_features()
     if set(cpu.needs.split()) <= features:
         return ir
-    if "x86_amx" in ir or "@llvm.x86.ldtilecfg" in ir:
+    if emulate_tiles and ("x86_amx" in ir or "@llvm.x86.ldtilecfg" in ir):
         ir = opt(ir, "matlower-amx-emulate")
     host = "x86-64-v3" if "avx2" in features else "x86-64"
     for declaration in list(_DOT_PRODUCT.finditer(ir)):

@@ -14,6 +14,9 @@ TOOLS_ENV = {
     ]),
 }
 
+# For a target that has @qemu//:qemu-aarch64 among its data.
+QEMU_ENV = {"QEMU_AARCH64": "$(rootpath @qemu//:qemu-aarch64)"}
+
 def pytest_test(name, srcs, args = [], env = {}, **kwargs):
     """A py_test that runs pytest on `srcs`, from the root of the runfiles.
 

@@ -1,4 +1,4 @@
-// Runs lowered kernels on memory images from standard input (see image.py). It
+// Runs lowered kernels on memory images from standard input (see runner.py). It
 // uses no C library, so that the same file links for AArch64 with no sysroot.
 #include <stddef.h>
 #include <stdint.h>
@@ -48,14 +48,15 @@ static long kernel_call(long number, long a, long b, long c, long d) {
 
 static void leave(long status) { kernel_call(EXIT, status, 0, 0, 0); }
 
-// The end of the input is the end of the run.
-static void transfer(long direction, void* data, uint64_t bytes) {
+// Returns 0 at the end of the input.
+static int transfer(long direction, void* data, uint64_t bytes) {
   for (uint64_t done = 0; done < bytes;) {
     long count = kernel_call(direction, direction == WRITE, (long)data + done,
                              bytes - done, 0);
-    if (count <= 0) leave(0);
+    if (count <= 0) return 0;
     done += count;
   }
+  return 1;
 }
 
 // ---- What kernels call ------------------------------------------------------
@@ -126,16 +127,25 @@ double fmax(double a, double b) { return a > b ? a : b; }
 void abort(void) {
   for (;;) leave(ABORTED);
 }
-// Nothing throws.
-// NOLINTBEGIN(bugprone-reserved-identifier)
-void __gcc_personality_v0(void) { abort(); }
-void _Unwind_Resume(void) { abort(); }
 
-// Real tiles are refused. Emulated ones need no permission.
-long syscall(long number, ...) { return -1; }
-int* __errno_location(void) {
-  static int error;
-  return &error;
+// NOLINTBEGIN(bugprone-reserved-identifier)
+#ifdef __x86_64__
+void call_and_catch(void (*function)(void));
+#else
+// There is no unwinder, so nothing throws.
+void call_and_catch(void (*function)(void)) { function(); }
+void __gcc_personality_v0(void) { abort(); }
+void __gxx_personality_v0(void) { abort(); }
+void _Unwind_Resume(void) { abort(); }
+#endif
+
+// Null unless the program is linked with AddressSanitizer.
+__attribute__((weak)) void __asan_get_shadow_mapping(size_t* scale,
+                                                     size_t* offset);
+
+__attribute__((visibility("default"))) const char* __asan_default_options(
+    void) {
+  return "exitcode=6:detect_leaks=0:handle_segv=0:symbolize=0";
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -151,13 +161,19 @@ int* __errno_location(void) {
 #define ARGUMENT(n) job.arguments[n]
 extern void (*const kernels[])(ALL(TYPE));
 
-#ifdef __x86_64__
-__attribute__((force_align_arg_pointer))
-#endif
-void start(void) {
+static void call_kernel(void) { kernels[job.kernel](ALL(ARGUMENT)); }
+
+static void read_page(uint8_t* page) {
+  transfer(READ, page, PAGE);
+  if (!__asan_get_shadow_mapping) return;
+  size_t scale, offset;
+  __asan_get_shadow_mapping(&scale, &offset);
+  transfer(READ, (void*)(((size_t)page >> scale) + offset), PAGE >> scale);
+}
+
+int main(void) {
   static uint8_t protections[MAX_PAGES];
-  for (;;) {
-    transfer(READ, &job, sizeof job);
+  while (transfer(READ, &job, sizeof job)) {
     transfer(READ, protections, job.pages);
     uint64_t bytes = job.pages * PAGE;
     kernel_call(MMAP, (long)arena, bytes, READ_WRITE,
@@ -165,12 +181,12 @@ void start(void) {
     kernel_call(MMAP, (long)shadow, bytes, READ_WRITE,
                 PRIVATE_ANONYMOUS | FIXED);
     for (uint64_t page = 0; page < job.pages; page++) {
-      if (protections[page]) transfer(READ, arena + page * PAGE, PAGE);
+      if (protections[page]) read_page(arena + page * PAGE);
       kernel_call(MPROTECT, (long)arena + page * PAGE, PAGE, protections[page],
                   0);
     }
 
-    kernels[job.kernel](ALL(ARGUMENT));
+    call_and_catch(call_kernel);
     if (live_blocks) leave(LEAK);
 
     for (uint64_t page = 0; page < job.pages; page++) {
@@ -179,4 +195,8 @@ void start(void) {
       transfer(WRITE, shadow + page * PAGE, PAGE);
     }
   }
+#ifndef __x86_64__
+  leave(0);  // This is the entry point, with nothing to return to.
+#endif
+  return 0;
 }

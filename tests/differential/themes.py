@@ -1,0 +1,135 @@
+"""The odds of the generator's choices. A theme brings together what a kernel needs."""
+
+from dataclasses import dataclass, field
+
+from tests.differential.elements import (
+    BF16,
+    F16,
+    F32,
+    F64,
+    F80,
+    I1,
+    I7,
+    I8,
+    I16,
+    I24,
+    I32,
+    I64,
+)
+
+ELEMENTS = {F32: 36, F64: 22, I32: 18, I8: 4, I16: 4, I64: 4, F16: 3, BF16: 3}
+ELEMENTS |= {F80: 1, I1: 1, I7: 1, I24: 1}
+# Each range of sizes with its weight. Blocking changes near the powers of two.
+SIZES = {
+    (1, 2, 3, 4, 5): 35,
+    tuple(range(1, 18)): 42,
+    (1, 3, 8, 12, 15, 16, 17, 23, 24, 25, 31, 32, 33, 40): 18,
+    (1, 2, 7, 16, 47, 48, 49, 63, 64, 65, 96): 4,
+    (1, 5, 33, 127, 128, 129, 192, 255, 256, 257, 300, 385, 513): 1,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Theme:
+    name: str
+    elements: dict = field(default_factory=ELEMENTS.copy)
+    # A program's few sizes come from one of these ranges.
+    sizes: dict = field(default_factory=SIZES.copy)
+    # If given, most products' k and perhaps one more size come from here.
+    long_sizes: tuple = ()
+    turns: tuple = (1, 2, 3, 3, 0)
+    # The statement that every program has.
+    centre: str = ""
+    # How deep expressions go.
+    depth: int = 3
+    # Weights that replace the usual ones.
+    statements: dict = field(default_factory=dict)
+    operations: dict = field(default_factory=dict)
+    leaves: dict = field(default_factory=dict)
+    strides: dict = field(default_factory=dict)
+    # The rest are percentages. Of floating-point programs:
+    exact: int = 38
+    all_flags: int = 25
+    # Of products, and of their operands:
+    widened: int = 25
+    transposed: int = 0
+    # Of places, and of indices:
+    overlaps: int = 45
+    moves: int = 35
+    run_time_index: int = 50
+    # Of programs: with a variable so large that the slots go on the heap.
+    heap: int = 0
+
+
+_COMMON = {F32: 40, F64: 30, I32: 15, I8: 3, I16: 3, I64: 3}
+_PRODUCTS = {"product": 200}
+
+# Each with its weight.
+THEMES = {
+    Theme("general"): 560,
+    Theme(
+        "dot products",
+        elements={I32: 3, F32: 2},
+        sizes={(3, 8, 13, 16, 31, 32, 33, 48, 64, 67, 100): 1},
+        depth=2,
+        operations={"product": 90},
+        leaves={"constant": 6},
+        exact=100,
+        all_flags=60,
+        widened=90,
+    ): 110,
+    Theme(
+        "thin products",
+        elements=_COMMON,
+        sizes={(1, 2, 3, 4): 1},
+        long_sizes=tuple(range(1, 129)),
+        depth=1,
+        operations=_PRODUCTS,
+        leaves={"constant": 6},
+        exact=55,
+        all_flags=45,
+        transposed=50,
+    ): 130,
+    Theme(
+        "products in a loop",
+        elements=_COMMON,
+        sizes={(1, 2, 3, 4): 2, tuple(range(1, 10)): 1},
+        turns=(2, 3, 5, 9, 1, 0),
+        centre="loop",
+        depth=2,
+        operations=_PRODUCTS,
+        leaves={"constant": 7},
+        transposed=25,
+        overlaps=25,
+        moves=50,
+    ): 80,
+    Theme(
+        "stacks",
+        elements=_COMMON,
+        sizes={(1, 2, 3, 4): 1},
+        turns=(16, 17, 8, 9, 15, 19, 31, 33, 70, 7, 5, 4, 3, 2, 1, 0),
+        centre="stack_loop",
+        operations={"insert": 25, "select": 14, "shuffle": 14},
+        strides={"plain": 250, "paged": 0},
+        overlaps=25,
+        moves=85,
+        run_time_index=2,
+    ): 80,
+    Theme(
+        "exceptions",
+        centre="try",
+        depth=2,
+        statements={"throw": 25, "try": 15},
+        sizes={tuple(range(1, 6)): 1, tuple(range(1, 20)): 2},
+        heap=25,
+    ): 70,
+    Theme(
+        "cache blocking",
+        elements={F64: 3, F32: 2, I32: 1},
+        sizes={(50, 65, 129, 136, 200, 257, 300): 1},
+        depth=1,
+        statements={"loop": 0, "switch": 0},
+        operations=_PRODUCTS,
+        transposed=35,
+    ): 10,
+}
