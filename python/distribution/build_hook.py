@@ -1,6 +1,7 @@
 """The step of the wheel's build that runs Bazel, with the toolchain that `bazelw` provisions."""
 
 import json
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -35,30 +36,42 @@ _LINKED = {
 
 def _build(root: Path, scratch: Path) -> Path:
     """Builds the binaries for this interpreter, and returns the directory that has them."""
+    # Bazel sees the sources through links, as their own paths need not be ASCII.
+    workspace, headers = scratch / "workspace", scratch / "include"
+    workspace.mkdir()
+    for entry in root.iterdir():
+        (workspace / entry.name).symlink_to(entry)
+    _copy_python_headers(headers)
     # An output base of its own leaves a developer's build alone, and no server behind. The disk
     # cache is shared all the same.
     command, environment = provision.bazel_command(
+        workspace,
         [
             "--batch",
             f"--output_base={scratch / 'bazel'}",
             "build",
             f"--symlink_prefix={scratch}/link-",
-            f"--repo_env=MATLOWER_PYTHON_INCLUDE={_python_headers()}",
+            f"--repo_env=MATLOWER_PYTHON_INCLUDE={headers}",
             *(f"//python:{name}" for name in _BINARIES),
-        ]
+        ],
     )
-    subprocess.run(command, cwd=root, env=environment, check=True)
+    subprocess.run(command, cwd=workspace, env=environment, check=True)
     return scratch / "link-bin" / "python"
 
 
-def _python_headers() -> Path:
+def _copy_python_headers(target: Path) -> None:
     headers = Path(sysconfig.get_path("include"))
     if not (headers / "Python.h").exists():
         raise RuntimeError(
             f"matlower needs Python's headers to build, but {headers} has no Python.h; "
             "on Debian and Ubuntu, install python3-dev"
         )
-    return headers
+    shutil.copytree(headers, target)
+    # Debian's pyconfig.h includes this one from the system's path, which the pinned compiler lacks.
+    multiarch = sysconfig.get_config_var("MULTIARCH") or ""
+    configuration = headers.parent / multiarch / headers.name / "pyconfig.h"
+    if configuration.exists():
+        shutil.copy(configuration, target)
 
 
 def _licences() -> dict[str, Path]:

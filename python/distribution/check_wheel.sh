@@ -11,7 +11,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-# With the pinned interpreter, every object file is already in the disk cache.
+# With the default, the pinned interpreter, every object file is already in the disk cache.
 "${1:-$tools/python}" -m venv venv
 venv/bin/pip wheel --quiet --no-deps "$root"
 venv/bin/pip install --quiet matlower-*.whl
