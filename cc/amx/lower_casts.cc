@@ -29,6 +29,8 @@ constexpr Remarks kRemarks("matlower-amx-types");
 
 // How far to look between a load and its use, which keeps time linear.
 constexpr int kScanLimit = 512;
+// Likewise, how many earlier tile loads of a vector are tried.
+constexpr size_t kReusedLoads = 16;
 
 int64_t BytesOf(const llvm::Value* vector) {
   return static_cast<int64_t>(vector->getType()->getPrimitiveSizeInBits() / 8);
@@ -130,6 +132,22 @@ class CastLowering {
     bool is_whole = false;
   };
 
+  // A tile load that was made for some use of a vector.
+  struct Loaded {
+    llvm::Instruction* tile;
+    TileView view;
+    bool ends_block;  // It is there for a phi.
+  };
+
+  // A block's other loads are made from the top down. Asking LLVM for their
+  // order would renumber the block after each insertion.
+  bool IsAvailable(const Loaded& loaded, const llvm::Instruction* point) const {
+    if (loaded.tile->getParent() == point->getParent()) {
+      return !loaded.ends_block || point->isTerminator();
+    }
+    return paths_.dominators().dominates(loaded.tile, point);
+  }
+
   llvm::SmallVector<llvm::Value*, 5> Access(const TileView& view,
                                             llvm::Value* pointer) {
     llvm::Value* bytes = view.shape.bytes.Emit(builder_);
@@ -204,10 +222,11 @@ class CastLowering {
           llvm::Intrinsic::x86_tilezero_internal,
           {view.shape.rows.Emit(builder_), view.shape.bytes.Emit(builder_)});
     }
-    for (const Held& loaded : llvm::reverse(loaded_[vector])) {
+    for (const Loaded& loaded : llvm::reverse(
+             llvm::ArrayRef(loaded_[vector]).take_back(kReusedLoads))) {
       if (loaded.view.shape == view.shape && view.Accepts(loaded.view) &&
           loaded.tile != avoid_[0] && loaded.tile != avoid_[1] &&
-          paths_.dominators().dominates(loaded.tile, point)) {
+          IsAvailable(loaded, point)) {
         return loaded.tile;
       }
     }
@@ -228,7 +247,8 @@ class CastLowering {
                        "a vector reaches its tile through the stack");
     }
     if (vector->hasName()) tile->setName(vector->getName() + ".tile");
-    loaded_[vector].push_back({tile, view});
+    loaded_[vector].push_back(
+        {tile, view, builder_.GetInsertPoint()->isTerminator()});
     return tile;
   }
 
@@ -355,7 +375,7 @@ class CastLowering {
   const llvm::LoopInfo loops_;
   const llvm::MapVector<llvm::PHINode*, TilePhi> phis_;
   llvm::MapVector<llvm::Instruction*, Held> held_;
-  llvm::DenseMap<llvm::Value*, llvm::SmallVector<Held, 1>> loaded_;
+  llvm::DenseMap<llvm::Value*, llvm::SmallVector<Loaded, 1>> loaded_;
   // The product's earlier operands: its three registers must differ, and a
   // second load is cheaper than a copy.
   std::array<llvm::Value*, 2> avoid_ = {};

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -220,31 +221,32 @@ TilePaths::TilePaths(llvm::Function& fn)
       if (!llvm::is_contained(known, shape)) known.push_back(shape);
     }
   }
-}
-
-template <typename Predicate>
-bool TilePaths::AnyAround(const llvm::BasicBlock* block,
-                          Predicate holds) const {
-  for (const llvm::DomTreeNode* node :
-       {dominators_.getNode(block), post_dominators_.getNode(block)}) {
-    for (; node != nullptr; node = node->getIDom()) {
-      const auto found = shapes_.find(node->getBlock());
-      if (found != shapes_.end() && llvm::any_of(found->second, holds)) {
-        return true;
-      }
+  for (const llvm::DomTreeNode* root :
+       {dominators_.getRootNode(), post_dominators_.getRootNode()}) {
+    for (const llvm::DomTreeNode* node : llvm::depth_first(root)) {
+      nearest_[node] = shapes_.contains(node->getBlock())
+                           ? node
+                           : nearest_.lookup(node->getIDom());
     }
   }
-  return false;
 }
 
 bool TilePaths::RunsTiles(const llvm::BasicBlock* block) const {
-  return AnyAround(block, [](const TileShape&) { return true; });
+  return nearest_.lookup(dominators_.getNode(block)) != nullptr ||
+         nearest_.lookup(post_dominators_.getNode(block)) != nullptr;
 }
 
 bool TilePaths::RunsShape(const llvm::BasicBlock* block,
                           const TileShape& shape) const {
   if (shape.IsConstant()) return RunsTiles(block);
-  return AnyAround(block, [&](const TileShape& used) { return used == shape; });
+  for (const llvm::DomTreeNode* start :
+       {dominators_.getNode(block), post_dominators_.getNode(block)}) {
+    for (const llvm::DomTreeNode* node = nearest_.lookup(start);
+         node != nullptr; node = nearest_.lookup(node->getIDom())) {
+      if (llvm::is_contained(shapes_.at(node->getBlock()), shape)) return true;
+    }
+  }
+  return false;
 }
 
 void PrepareTilePhis(llvm::Function& fn) {

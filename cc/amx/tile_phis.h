@@ -47,13 +47,13 @@ class TilePaths {
   bool RunsShape(const llvm::BasicBlock* block, const TileShape& shape) const;
 
  private:
-  template <typename Predicate>
-  bool AnyAround(const llvm::BasicBlock* block, Predicate holds) const;
-
   llvm::DominatorTree dominators_;
   llvm::PostDominatorTree post_dominators_;
   llvm::DenseMap<const llvm::BasicBlock*, llvm::SmallVector<TileShape, 2>>
       shapes_;
+  // In either tree: the first node from there up whose block has tiles, or
+  // null.
+  llvm::DenseMap<const llvm::DomTreeNode*, const llvm::DomTreeNode*> nearest_;
 };
 
 struct TilePhi {

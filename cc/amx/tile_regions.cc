@@ -15,6 +15,8 @@ namespace {
 
 using Blocks = llvm::SmallSetVector<llvm::BasicBlock*, 16>;
 
+constexpr size_t kSmallRegion = 64;  // In variables.
+
 bool ClobbersTiles(const llvm::Instruction& inst) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&inst);
   if (call == nullptr) return false;
@@ -74,14 +76,27 @@ class RegionFinder {
     return after;
   }
 
-  // Gives `variable` the first register of its shape that it can share.
-  bool Assign(TileVariable variable, TileRegion& region) const {
-    if (region.registers.contains(variable)) return true;
+  // The registers, as bits, that `variable` can't share.
+  unsigned TakenFrom(TileVariable variable, const TileRegion& region) const {
     unsigned taken = 0;
+    // A long-lived variable meets many small regions, and many rivals in all.
+    if (region.registers.size() <= kSmallRegion) {
+      for (const auto& [other, number] : region.registers) {
+        if (variables_.Interfere(other, variable)) taken |= 1U << number;
+      }
+      return taken;
+    }
     for (const TileVariable other : variables_.InterferingWith(variable)) {
       const auto* found = region.registers.find(other);
       if (found != region.registers.end()) taken |= 1U << found->second;
     }
+    return taken;
+  }
+
+  // Gives `variable` the first register of its shape that it can share.
+  bool Assign(TileVariable variable, TileRegion& region) const {
+    if (region.registers.contains(variable)) return true;
+    const unsigned taken = TakenFrom(variable, region);
     const TileShape& shape = variables_.ShapeOf(variable);
     unsigned chosen = 0;
     while (chosen < region.shapes.size() &&
