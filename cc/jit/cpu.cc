@@ -120,7 +120,7 @@ absl::StatusOr<Cpu> FindByName(llvm::StringRef name,
   return absl::InvalidArgumentError(absl::StrCat(
       "unknown CPU '", name.str(), "'; ",
       close ? absl::StrCat("did you mean '", nearest.str(), "'?")
-            : "give 'native' or a name that clang's -march or -mcpu takes, "
+            : "give 'native' or the name of a CPU, "
               "such as x86-64-v3, znver4, sapphirerapids or neoverse-v2"));
 }
 

@@ -8,31 +8,38 @@
 namespace matlower {
 namespace {
 
-struct Flag {
-  explicit Flag(const OptionInfo& info)
-      : field(info.field),
-        name("matlower-" + std::string(info.name)),
-        value(llvm::StringRef(name), llvm::cl::desc(info.summary)) {}
+std::string FlagName(const OptionInfo& option) {
+  return "matlower-" + std::string(option.name);
+}
 
-  bool Options::* field;
+struct Flag {
+  explicit Flag(const OptionInfo& option)
+      : name(FlagName(option)),
+        value(llvm::StringRef(name), llvm::cl::desc(option.summary)) {}
+
   std::string name;
   llvm::cl::opt<bool> value;
 };
 
-// Registered as the plugin loads, before the host parses its command line.
-const auto* const kFlags =
-    new std::list<Flag>(AllOptions().begin(), AllOptions().end());
+// Registered as the plugin loads, before the host parses its command line. A
+// second copy of the plugin shares the first one's: LLVM aborts on a duplicate.
+[[maybe_unused]] const auto* const kFlags = [] {
+  auto* flags = new std::list<Flag>;
+  for (const OptionInfo& option : AllOptions()) {
+    if (!llvm::cl::getRegisteredOptions().contains(FlagName(option))) {
+      flags->emplace_back(option);
+    }
+  }
+  return flags;
+}();
 
 // LLVM keeps these options private to its pass, so they are found by name. Its
 // layout type is private too: an int-sized enum with these values.
-enum class LlvmLayout : int {
-  kColumnMajor,
-  kRowMajor
-};  // NOLINT(performance-enum-size)
+// NOLINTNEXTLINE(performance-enum-size)
+enum class LlvmLayout : int { kColumnMajor, kRowMajor };
 
 template <typename Value>
-__attribute__((no_sanitize("vptr"))) Value
-ReadLlvmOption(llvm::StringRef name) {
+__attribute__((no_sanitize("vptr"))) Value ReadOption(llvm::StringRef name) {
   const llvm::cl::Option* option =
       llvm::cl::getRegisteredOptions().lookup(name);
   return option == nullptr
@@ -44,11 +51,16 @@ ReadLlvmOption(llvm::StringRef name) {
 
 Options OptionsFromCommandLine() {
   Options options;
-  options.allow_contract = ReadLlvmOption<bool>("matrix-allow-contract");
-  options.row_major = ReadLlvmOption<LlvmLayout>("matrix-default-layout") ==
-                      LlvmLayout::kRowMajor;
-  for (const Flag& flag : *kFlags) {
-    if (flag.value.getNumOccurrences() != 0) options.*flag.field = flag.value;
+  options.allow_contract = ReadOption<bool>("matrix-allow-contract");
+  options.row_major =
+      ReadOption<LlvmLayout>("matrix-default-layout") == LlvmLayout::kRowMajor;
+  for (const OptionInfo& option : AllOptions()) {
+    const std::string name = FlagName(option);
+    const llvm::cl::Option* flag =
+        llvm::cl::getRegisteredOptions().lookup(name);
+    if (flag != nullptr && flag->getNumOccurrences() != 0) {
+      options.*option.field = ReadOption<bool>(name);
+    }
   }
   return options;
 }

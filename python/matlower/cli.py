@@ -56,7 +56,7 @@ def _compile(module: Module, arguments: argparse.Namespace) -> bytes:
         return module.assembly(
             arguments.cpu, opt=arguments.opt, **_options(arguments)
         ).encode()
-    if arguments.output == _STANDARD_STREAM and sys.stdout.isatty():
+    if arguments.output == _STANDARD_STREAM and os.isatty(1):
         raise InvalidValueError(
             "an object file is not for a terminal; give -o FILE, or -S"
         )
@@ -171,10 +171,20 @@ def _interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
+def _load(file: str, name: str, layout: str) -> Module:
+    if file != _STANDARD_STREAM:
+        return Module.load(file, layout)
+    if sys.stdin is None:
+        raise FileError(f"{name}: cannot read: it is closed")
+    return Module.parse(sys.stdin.buffer.read(), layout, name=name)
+
+
 def _write(output: str, data: bytes) -> None:
     if output != _STANDARD_STREAM:
         _files.write_atomically(output, data)
         return
+    if sys.stdout is None:
+        raise FileError("<stdout>: cannot write: it is closed")
     try:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -196,12 +206,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("give a command, or --plugin-path")
     name = "<stdin>" if arguments.file == _STANDARD_STREAM else arguments.file
     try:
-        if arguments.file == _STANDARD_STREAM:
-            module = Module.parse(
-                sys.stdin.buffer.read(), layout=arguments.layout, name=name
-            )
-        else:
-            module = Module.load(arguments.file, layout=arguments.layout)
+        module = _load(arguments.file, name, arguments.layout)
         with _interruptible():
             output = arguments.action(module, arguments)
         _write(arguments.output, output)

@@ -2,6 +2,10 @@
 // RUN: %clang -fmatrix-memory-layout=row-major -O2 %s -o %t && %t
 // RUN: %clang -DROW_MAJOR=0 -O2 %s -o %t && %t
 
+// Two copies of the plugin share their flags.
+// RUN: cp %plugin %t.so
+// RUN: %clang -fpass-plugin=%t.so -fmatrix-memory-layout=row-major -mllvm -matlower-minimal -O2 %s -o %t && %t
+
 // Remarks have the source's shapes and order.
 // RUN: %clang -fmatrix-memory-layout=row-major -O2 -Rpass=matlower -c %s -o %t.o 2>&1 | FileCheck %s
 // CHECK: *product[9x2] = *left[9x11] @ *right[11x2]:

@@ -25,6 +25,13 @@ def test_standard_streams(monkeypatch, capsys):
     )
 
 
+@pytest.mark.parametrize(("stream", "file"), [("stdin", "-"), ("stdout", "in.ll")])
+def test_closed_stream(stream, file, capsys, monkeypatch):
+    monkeypatch.setattr(sys, stream, None)
+    assert main(["lower", file]) == 1
+    assert capsys.readouterr().err.startswith(f"<{stream}>: cannot")
+
+
 def test_lower_to_bitcode():
     assert main(["lower", "in.ll", "--cpu", "znver4", "-o", "out.bc"]) == 0
     assert '"target-cpu"="znver4"' in str(ml.Module.load("out.bc"))
