@@ -77,7 +77,8 @@ class OrcExecutable : public Executable {
   OrcExecutable& operator=(const OrcExecutable&) = delete;
 
   ~OrcExecutable() override {
-    if (initialized_) RunIfPresent(kFinalizerName).IgnoreError();
+    // Even after a failed initializer: exit() must not find its destructors.
+    RunIfPresent(kFinalizerName).IgnoreError();
     llvm::consumeError(session_.endSession());
   }
 
@@ -87,9 +88,7 @@ class OrcExecutable : public Executable {
       return absl::FailedPreconditionError(absl::StrCat(
           "cannot link: ", reported_.empty() ? message : reported_));
     }
-    absl::Status status = RunIfPresent(kInitializerName);
-    initialized_ = status.ok();
-    return status;
+    return RunIfPresent(kInitializerName);
   }
 
   absl::StatusOr<void*> Lookup(std::string_view name) const override {
@@ -170,7 +169,6 @@ class OrcExecutable : public Executable {
   size_t stack_bytes_ = 0;
   bool allocates_ = false;
   std::string reported_;
-  bool initialized_ = false;
 };
 
 }  // namespace
