@@ -84,6 +84,7 @@ absl::StatusOr<std::string> CompileToAssembly(llvm::Module& module,
 
 absl::StatusOr<std::shared_ptr<Executable>> CompileAndLoad(
     llvm::Module& module, const Settings& settings) {
+  RenameLibraryNamesakes(module, /*exported_too=*/false);
   GatherStaticCalls(module);
   const absl::StatusOr<Machine> machine = MachineFor(module, settings);
   if (!machine.ok()) return machine.status();

@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "cc/jit/executable.h"
+#include "cc/jit/runtime.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IRBuilder.h"
@@ -71,6 +72,17 @@ void GatherStaticCalls(llvm::Module& module) {
   FinalizeStaticObjects(module);
   GatherCalls(module, "llvm.global_ctors", kInitializerName, false);
   GatherCalls(module, "llvm.global_dtors", kFinalizerName, true);
+}
+
+void RenameLibraryNamesakes(llvm::Module& module, bool exported_too) {
+  for (llvm::Function& function : module) {
+    // One in a comdat is the library's own, from a header.
+    if (function.isDeclarationForLinker() || function.hasComdat()) continue;
+    if ((exported_too || function.hasLocalLinkage()) &&
+        FindRuntimeSymbol(function.getName().str()) != nullptr) {
+      function.setName(function.getName() + ".own");
+    }
+  }
 }
 
 absl::Status CheckLoadable(const llvm::Module& module) {

@@ -13,6 +13,11 @@ namespace matlower {
 // `Executable` calls.
 void GatherStaticCalls(llvm::Module& module);
 
+// Lowering and the back end call the C library by name, and must not reach a
+// function that is called `sin` or `free` by chance. This renames those that
+// are internal; with `exported_too`, all of them.
+void RenameLibraryNamesakes(llvm::Module& module, bool exported_too);
+
 // Returns Unimplemented for a thread-local variable or an ifunc.
 absl::Status CheckLoadable(const llvm::Module& module);
 

@@ -17,6 +17,7 @@
 #include "cc/jit/entry_points.h"
 #include "cc/jit/executable.h"
 #include "cc/jit/guard.h"
+#include "cc/jit/loadable.h"
 #include "cc/jit/snapshot.h"
 #include "cc/pipeline/pipeline.h"
 #include "llvm/ADT/STLExtras.h"
@@ -117,6 +118,8 @@ py::tuple LoadWithEntryPoints(const Snapshot& snapshot,
       if (settings.options.row_major) llvm::for_each(module, FlipLayout);
       signatures = AddEntryPoints(module);
       if (settings.options.row_major) llvm::for_each(module, FlipLayout);
+      // Callers go through the entry points.
+      RenameLibraryNamesakes(module, /*exported_too=*/true);
     }
     return CompileAndLoad(module, settings);
   });

@@ -332,6 +332,19 @@ def test_what_only_the_systems_loader_can_do_is_refused(definition, message):
         kernel(f"@x = {definition}\ndefine ptr @kernel() {{ ret ptr @x }}")
 
 
+@pytest.mark.parametrize("name", ["malloc", "free", "tan"])
+def test_a_function_may_share_its_name_with_one_that_its_code_calls(name):
+    def function(a):
+        return np.tan(a @ a @ a)
+
+    function.__name__ = name
+    jitted = ml.jit(function)
+    a, out = np.ones((200, 200)), np.empty((200, 200))
+    jitted.trace(a).compile()[name](a, out)
+    np.testing.assert_allclose(out, function(a))
+    np.testing.assert_allclose(jitted(a), function(a))
+
+
 def test_tiles_run_by_emulation():
     a = np.arange(16, dtype=np.int8).reshape(2, 8) - 7
     b = np.arange(24, dtype=np.int8).reshape(8, 3) - 9
