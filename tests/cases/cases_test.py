@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.accesses import report_volatile_accesses
 from tests.support.tools import PLUGIN, opt, run
-from tests.support.volatile import report_volatile_accesses
 
 HERE = Path("tests/cases")
 each_case = pytest.mark.parametrize(

@@ -71,6 +71,8 @@ def _setting_features(setting):
     yield "back end", setting.codegen
     if setting.repeats:
         yield "checks", "lowered twice"
+    if setting.checks_alignment:
+        yield "checks", "alignments"
     if setting.sanitized:
         yield "CPU under AddressSanitizer", setting.cpu.name
 

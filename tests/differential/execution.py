@@ -14,8 +14,8 @@ from tests.differential.image import Image
 from tests.differential.program import Discard
 from tests.differential.targets import for_host
 from tests.support import runner
+from tests.support.accesses import report_alignments, report_volatile_accesses
 from tests.support.tools import ToolError, run
-from tests.support.volatile import report_volatile_accesses
 
 # A batch that runs out of time is only split. One program that does is a failure.
 BATCH_SECONDS, PROGRAM_SECONDS = 20, 60
@@ -97,6 +97,8 @@ class Executor:
     def _build(self, lowered, setting, seconds):
         ir = llvm_faults.avoid_in(for_host(lowered, setting.cpu), setting.cpu)
         ir, code = report_volatile_accesses(ir), self.scratch / "kernels.o"
+        if setting.checks_alignment:
+            ir = report_alignments(ir)
         flags = [setting.codegen, "-global-isel=false", *llvm_faults.llc_flags(ir)]
         # Or llc would drop invalid debug information, and not refuse it.
         flags.append("-disable-auto-upgrade-debug-info")

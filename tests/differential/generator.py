@@ -15,9 +15,7 @@ HEAP_BYTES = 270_000
 class Generator:
     def __init__(self, c, setting):
         x86 = setting.cpu.architecture == "x86_64"
-        # The AArch64 runner has no unwinder.
-        can_throw = x86 and not setting.in_c
-        themes = {t: w for t, w in THEMES.items() if can_throw or t.centre != "try"}
+        themes = {t: weight for t, weight in THEMES.items() if t.suits(setting)}
         self.theme = theme = c.weighted("theme", themes)
         elements = {e: w for e, w in theme.elements.items() if x86 or e is not F80}
         self.element = c.weighted("element", elements)
@@ -48,7 +46,7 @@ class Generator:
             body.append(getattr(self, f"_{self.theme.centre}")(c / "centre", 2))
         body += self._block(c, 2, 10 if self.theme.centre else 35)
         for variable in self.variables + aside:
-            if c.chance(f"keep {variable.name}", 75) or variable in aside:
+            if c.chance(f"keep {variable.name}", self.theme.kept) or variable in aside:
                 shape = variable.rows, variable.cols
                 body.append(self._store(c / f"keep {variable.name}", variable, *shape))
         if not self.variables or c.chance("result", 40):
@@ -212,5 +210,5 @@ class Generator:
             body += self._block(c / f"part{i}", nesting - 1, 30)
             body.append(self._throw(c / f"throw{i}", 0))
         self.in_try = False
-        kind = c.pick("handler", ["catch", "catch", "cleanup", "mismatch"])
+        kind = c.pick("handler", ["catch", "cleanup", "mismatch"])
         return st.Try(kind, body, self._block(c / "handler", 0, 48))

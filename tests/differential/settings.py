@@ -36,7 +36,7 @@ PIPELINES = {
     "-O2 -fsanitize=address": 3,
 }
 # Tile programs have a generator and pipelines of their own.
-PIPELINES |= {f"tiles:{way}": 1 for way in WAYS}
+PIPELINES |= {f"tiles:{way}": 2 for way in WAYS}
 
 DECLARATIONS = """
 declare void @clear(ptr, i64)
@@ -59,6 +59,8 @@ class Setting:
     codegen: str = "-O0"
     # Whether to lower twice, and compare the bytes.
     repeats: bool = False
+    # x86 and AArch64 forgive most false alignments, so it takes a check to see them.
+    checks_alignment: bool = False
 
     @staticmethod
     def of(seed):
@@ -72,8 +74,8 @@ class Setting:
         }
         # The back end is most of a run's time, and is not what is being tested.
         codegen = "-O2" if c.chance("optimised", 4) else "-O0"
-        repeats = c.chance("repeats", 20)
-        return Setting(cpu, c.weighted("passes", pipelines), codegen, repeats)
+        checks = c.chance("repeats", 20), c.chance("alignment", 30)
+        return Setting(cpu, c.weighted("passes", pipelines), codegen, *checks)
 
     def __str__(self):
         if self.tile_way:

@@ -12,6 +12,7 @@ class Cpu:
     architecture: str
     # What the host needs to run its code as it is.
     needs: str = ""
+    has_bfloat_dots: bool = False
 
     @property
     def triple(self):
@@ -27,10 +28,10 @@ CPUS = [
     Cpu("alderlake", "x86_64", "avx_vnni gfni"),
     Cpu("x86-64-v4", "x86_64", "avx512vl avx512bw"),
     # Their conversion to bfloat flushes denormals, so these are never run as they are.
-    Cpu("znver4", "x86_64", "never"),
-    Cpu("sapphirerapids", "x86_64", "never"),
+    Cpu("znver4", "x86_64", "never", has_bfloat_dots=True),
+    Cpu("sapphirerapids", "x86_64", "never", has_bfloat_dots=True),
     Cpu("cortex-a53", "aarch64"),
-    Cpu("neoverse-n2", "aarch64"),
+    Cpu("neoverse-n2", "aarch64", has_bfloat_dots=True),
 ]
 
 _DOT_PRODUCT = re.compile(

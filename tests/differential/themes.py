@@ -1,5 +1,6 @@
 """The odds of the generator's choices. A theme brings together what a kernel needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tests.differential.elements import (
@@ -19,6 +20,8 @@ from tests.differential.elements import (
 
 ELEMENTS = {F32: 36, F64: 22, I32: 18, I8: 4, I16: 4, I64: 4, F16: 3, BF16: 3}
 ELEMENTS |= {F80: 1, I1: 1, I7: 1, I24: 1}
+# Operands that a dot-product kernel widens as it goes.
+NARROW = {I32: [I8, I8, I16], I16: [I8], I64: [I32], F32: [BF16, BF16, F16], F64: [F32]}
 # Each range of sizes with its weight. Blocking changes near the powers of two.
 SIZES = {
     (1, 2, 3, 4, 5): 35,
@@ -32,7 +35,10 @@ SIZES = {
 @dataclass(frozen=True, eq=False)
 class Theme:
     name: str
+    # Whether it is of use with a setting.
+    suits: Callable = lambda setting: True
     elements: dict = field(default_factory=ELEMENTS.copy)
+    narrow: dict = field(default_factory=NARROW.copy)
     # A program's few sizes come from one of these ranges.
     sizes: dict = field(default_factory=SIZES.copy)
     # If given, most products' k and perhaps one more size come from here.
@@ -57,27 +63,41 @@ class Theme:
     overlaps: int = 45
     moves: int = 35
     run_time_index: int = 50
+    # Of variables: stored at the end, which also keeps them live to there.
+    kept: int = 65
     # Of programs: with a variable so large that the slots go on the heap.
     heap: int = 0
 
 
 _COMMON = {F32: 40, F64: 30, I32: 15, I8: 3, I16: 3, I64: 3}
+_DOT_SIZES = {(3, 8, 13, 16, 31, 32, 33, 48, 64, 67, 100): 1}
 _PRODUCTS = {"product": 200}
 
 # Each with its weight.
 THEMES = {
     Theme("general"): 560,
     Theme(
-        "dot products",
-        elements={I32: 3, F32: 2},
-        sizes={(3, 8, 13, 16, 31, 32, 33, 48, 64, 67, 100): 1},
+        "integer dot products",
+        elements={I32: 1},
+        sizes=_DOT_SIZES,
         depth=2,
         operations={"product": 90},
         leaves={"constant": 6},
-        exact=100,
-        all_flags=60,
         widened=90,
-    ): 110,
+    ): 75,
+    Theme(
+        "bfloat dot products",
+        suits=lambda setting: setting.cpu.has_bfloat_dots and not setting.in_c,
+        elements={F32: 1},
+        narrow={F32: [BF16]},
+        sizes=_DOT_SIZES,
+        depth=1,
+        operations=_PRODUCTS,
+        transposed=25,
+        exact=90,
+        all_flags=90,
+        widened=90,
+    ): 80,
     Theme(
         "thin products",
         elements=_COMMON,
@@ -100,8 +120,8 @@ THEMES = {
         operations=_PRODUCTS,
         leaves={"constant": 7},
         transposed=25,
-        overlaps=25,
         moves=50,
+        kept=20,
     ): 80,
     Theme(
         "stacks",
@@ -117,19 +137,22 @@ THEMES = {
     ): 80,
     Theme(
         "exceptions",
+        # The AArch64 runner has no unwinder.
+        suits=lambda setting: setting.cpu.architecture == "x86_64" and not setting.in_c,
         centre="try",
         depth=2,
         statements={"throw": 25, "try": 15},
         sizes={tuple(range(1, 6)): 1, tuple(range(1, 20)): 2},
-        heap=25,
+        heap=35,
     ): 70,
     Theme(
         "cache blocking",
         elements={F64: 3, F32: 2, I32: 1},
-        sizes={(50, 65, 129, 136, 200, 257, 300): 1},
+        sizes={(9, 17, 24, 40, 65, 136): 2, (20, 129, 200, 257, 300): 1},
+        long_sizes=(200, 257, 300, 385),
         depth=1,
         statements={"loop": 0, "switch": 0},
         operations=_PRODUCTS,
-        transposed=35,
-    ): 10,
+        transposed=50,
+    ): 15,
 }

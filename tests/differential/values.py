@@ -35,8 +35,6 @@ SOURCES = {
     I32: [I8, I16, I64, F32, I1, I24],
     I64: [I32, I8],
 }
-# Operands that a dot-product kernel widens as it goes.
-NARROW = {I32: [I8, I8, I16], I16: [I8], I64: [I32], F32: [BF16, BF16, F16], F64: [F32]}
 FLAGS = ["contract", "reassoc", "nsz", "afn", "nnan", "ninf", "arcp"]
 # What reaches the back end whole, or spells out each lane, is kept this small.
 BY_VALUE_LANES, IRREGULAR_LANES, LISTED_LANES = 64, 300, 2500
@@ -198,14 +196,16 @@ class Values:
             k = c.pick("depth of k", self.theme.long_sizes)
         else:
             k = self._size(c, "k")
-        narrow = element in NARROW and c.chance("widened", self.theme.widened)
+        narrow = element in self.theme.narrow and c.chance(
+            "widened", self.theme.widened
+        )
 
         def stored(c_operand, *shape):
             if not narrow:
                 return self.matrix(c_operand, element, *shape, depth)
             if c_operand.chance("folded", 10):  # As LLVM leaves a widened constant.
                 return self._constant(c_operand, element, *shape)
-            source = c.pick("narrow", NARROW[element])
+            source = c.pick("narrow", self.theme.narrow[element])
             value = self.matrix(c_operand, source, *shape, min(depth, 1))
             return op.cast(value, element, c_operand.chance("signed", 60))
 

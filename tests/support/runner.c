@@ -74,7 +74,7 @@ void* memmove(void* to, const void* from, size_t bytes) {
   return to;
 }
 
-enum { OVERLAPPING_MEMCPY = 3, LEAK = 4, ABORTED = 5 };
+enum { OVERLAPPING_MEMCPY = 3, LEAK = 4, ABORTED = 5, MISALIGNED = 7 };
 
 void* memcpy(void* to, const void* from, size_t bytes) {
   uintptr_t a = (uintptr_t)to, b = (uintptr_t)from;
@@ -112,6 +112,10 @@ void touch(uint8_t* address, uint64_t bytes) {
   uintptr_t offset = (uintptr_t)address - (uintptr_t)arena;
   if (offset >= job.pages * PAGE) return;
   for (uint64_t i = 0; i < bytes; i++) shadow[offset + i]++;
+}
+
+void claim(void* address, uint64_t alignment) {
+  if ((uintptr_t)address & (alignment - 1)) leave(MISALIGNED);
 }
 
 // Kernels fuse only exact values, where one rounding and two agree.
@@ -161,7 +165,16 @@ __attribute__((visibility("default"))) const char* __asan_default_options(
 #define ARGUMENT(n) job.arguments[n]
 extern void (*const kernels[])(ALL(TYPE));
 
-static void call_kernel(void) { kernels[job.kernel](ALL(ARGUMENT)); }
+// A slot that is read before it is written then holds NaNs.
+__attribute__((noinline)) static void dirty_the_stack(void) {
+  volatile uint64_t words[40 << 10];
+  for (size_t i = 0; i < sizeof words / 8; i++) words[i] = UINT64_MAX;
+}
+
+static void call_kernel(void) {
+  dirty_the_stack();
+  kernels[job.kernel](ALL(ARGUMENT));
+}
 
 static void read_page(uint8_t* page) {
   transfer(READ, page, PAGE);

@@ -18,6 +18,7 @@ EXIT_CAUSES = {
     4: "leak: a heap block",
     5: "abort",
     6: "AddressSanitizer",
+    7: "misaligned: an access claims more than its address has",
 }
 
 _scratch = tempfile.TemporaryDirectory()

@@ -1,10 +1,13 @@
-"""Makes a module report its volatile accesses as it runs."""
+"""Makes a module report its memory accesses as it runs."""
 
 import re
 
-_ACCESS = re.compile(
+_VOLATILE = re.compile(
     r"^.*\b(?:load|store) volatile (?:<(\d+) x )?(\w+)>?.*, (ptr [%@][\w.]+), align.*$",
     re.MULTILINE,
+)
+_ALIGNED = re.compile(
+    r"^  (?:\S+ = )?(?:load|store) .*, (ptr [%@][\w.]+), align (\d+).*$", re.MULTILINE
 )
 _BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80}
 
@@ -19,4 +22,10 @@ def report_volatile_accesses(ir):
 
     if " volatile " not in ir:
         return ir
-    return _ACCESS.sub(instrument, ir) + "\ndeclare void @touch(ptr, i64)\n"
+    return _VOLATILE.sub(instrument, ir) + "\ndeclare void @touch(ptr, i64)\n"
+
+
+def report_alignments(ir):
+    """Puts a call of `void claim(void* address, uint64_t alignment)` before each access."""
+    reporting = _ALIGNED.sub(r"  call void @claim(\1, i64 \2)\n\g<0>", ir)
+    return reporting + "\ndeclare void @claim(ptr, i64)\n"
