@@ -16,6 +16,7 @@ from third_party.toolchain.provision import cache_directory
 PEERS = Path(sys.prefix)
 NATIVE = ["-O2", "-march=native", "-ffp-contract=fast"]
 WIDEST = ["-O3", "-march=native", "-ffp-contract=fast", "-mprefer-vector-width=512"]
+PLACEMENTS = 3
 
 
 @functools.cache
@@ -70,16 +71,17 @@ def race(label, kernels, operands, expected, result_type, in_place=None, product
 
     With `in_place`, the result replaces that operand, so each call waits for the last.
     """
-    arrays = [timing.aligned(operand, "F") for operand in operands]
-    out = timing.aligned(np.zeros(expected.shape, result_type), "F")
-    out = out if in_place is None else arrays[in_place]
-    contenders = {
-        name: repeater(kernel, out, *arrays) for name, kernel in kernels.items()
-    }
-    for name, repeat in contenders.items():
-        out[...] = 1 if in_place is None else operands[in_place]
-        repeat(1)
-        timing.check(f"{name}, on {label},", out, expected)
+    contenders = {}
+    # Some addresses conflict in the cache, and can halve one contender's speed.
+    for placement in range(PLACEMENTS):
+        arrays = [timing.aligned(operand, "F") for operand in operands]
+        out = timing.aligned(np.zeros(expected.shape, result_type), "F")
+        out = out if in_place is None else arrays[in_place]
+        for name, kernel in kernels.items():
+            repeat = contenders[f"{name}: {placement}"] = repeater(kernel, out, *arrays)
+            out[...] = 1 if in_place is None else operands[in_place]
+            repeat(1)
+            timing.check(f"{name}, on {label},", out, expected)
 
     peak = f"peak_{operands[0].dtype.name}"
     if products:
