@@ -1,8 +1,10 @@
 #include "cc/emit/arithmetic.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "cc/emit/shuffles.h"
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsX86.h"
 
@@ -31,12 +33,16 @@ bool IsSigned(const Node& operand) {
 
 }  // namespace
 
-Arithmetic::Arithmetic(llvm::IRBuilderBase& builder, const Step& step)
+Arithmetic::Arithmetic(llvm::IRBuilderBase& builder, const Product& product)
     : builder_(builder),
-      product_(*step.product),
-      element_(product_.call->getType()->getScalarType()),
-      lhs_signed_(IsSigned(step.nodes[product_.lhs])),
-      rhs_signed_(IsSigned(step.nodes[product_.rhs]) != product_.offset_rhs) {}
+      product_(product),
+      element_(product.call->getType()->getScalarType()) {}
+
+Arithmetic::Arithmetic(llvm::IRBuilderBase& builder, const Step& step)
+    : Arithmetic(builder, *step.product) {
+  lhs_signed_ = IsSigned(step.nodes[product_.lhs]);
+  rhs_signed_ = IsSigned(step.nodes[product_.rhs]) != product_.offset_rhs;
+}
 
 llvm::Value* Arithmetic::Zero(size_t width) const {
   return llvm::Constant::getNullValue(
@@ -48,6 +54,13 @@ llvm::Value* Arithmetic::Add(llvm::Value* a, llvm::Value* b) const {
                                  : builder_.CreateFAddFMF(a, b, product_.flags);
 }
 
+llvm::Value* Arithmetic::Merge(llvm::Value* a, llvm::Value* b) const {
+  if (element_->isIntegerTy()) return Add(a, b);
+  // Or the back end would chain them into one sum again.
+  llvm::Value* first = builder_.CreateArithmeticFence(a, a->getType());
+  return Add(first, builder_.CreateArithmeticFence(b, b->getType()));
+}
+
 llvm::Value* Arithmetic::Multiply(llvm::Value* a, llvm::Value* b) const {
   return element_->isIntegerTy() ? builder_.CreateMul(a, b)
                                  : builder_.CreateFMulFMF(a, b, product_.flags);
@@ -56,9 +69,7 @@ llvm::Value* Arithmetic::Multiply(llvm::Value* a, llvm::Value* b) const {
 llvm::Value* Arithmetic::Accumulate(llvm::Value* sum, llvm::Value* lhs,
                                     llvm::Value* rhs) const {
   if (sum == nullptr) {
-    // Starting from +0 turns a sum of -0 into +0, and changes nothing else.
-    if (product_.group == 1 &&
-        (element_->isIntegerTy() || product_.flags.noSignedZeros())) {
+    if (product_.group == 1 && !product_.starts_from_zero) {
       return Multiply(lhs, rhs);
     }
     sum = Zero(LaneCount(lhs->getType()));
@@ -107,10 +118,28 @@ llvm::Value* Arithmetic::Dot(llvm::Value* sum, llvm::Value* lhs,
 }
 
 llvm::Value* Arithmetic::SumAcrossLanes(Values vectors) const {
-  // Each vector is a row of segments, one for each sum that it holds. A round
-  // folds the segments in half, and merges two vectors while there are two.
+  // Most of the merging is done within 128 bits, where shuffles are cheap.
+  const auto square = static_cast<int>(
+      std::min(LaneCount(vectors[0]->getType()), SquareSide(element_)));
+  const int side = std::min(static_cast<int>(vectors.size()), square);
+  for (size_t group = 0; group < vectors.size() / side; ++group) {
+    Values part(llvm::ArrayRef(vectors).slice(group * side, side));
+    for (int count = side / 2; count > 0; count /= 2) {
+      for (int index = 0; index < count; ++index) {
+        llvm::Value* a = part[index];
+        llvm::Value* b = part[index + count];
+        llvm::Value* low = Unpack(builder_, a, b, square, /*high=*/false);
+        part[index] = Add(low, Unpack(builder_, a, b, square, /*high=*/true));
+      }
+    }
+    vectors[group] = part.front();
+  }
+  vectors.truncate(vectors.size() / side);
+  // Each vector is now a row of segments, one for each `side` sums that it
+  // holds. A round folds the segments in half, and merges two vectors while
+  // there are two.
   for (auto segment = static_cast<int>(LaneCount(vectors[0]->getType()));
-       segment > 1; segment /= 2) {
+       segment > side; segment /= 2) {
     const auto width = static_cast<int>(LaneCount(vectors[0]->getType()));
     const int inputs = vectors.size() > 1 ? 2 : 1;
     llvm::SmallVector<int, 16> low;

@@ -12,9 +12,12 @@ namespace matlower {
 class Arithmetic {
  public:
   Arithmetic(llvm::IRBuilderBase& builder, const Step& step);
+  // For a product that is not a dot product.
+  Arithmetic(llvm::IRBuilderBase& builder, const Product& product);
 
   llvm::Value* Zero(size_t width) const;
-  llvm::Value* Add(llvm::Value* a, llvm::Value* b) const;
+  // Adds two partial sums, which are to be computed side by side.
+  llvm::Value* Merge(llvm::Value* a, llvm::Value* b) const;
 
   // `sum` plus the product of `lhs` and `rhs`, lane by lane; a null `sum` is an
   // empty one. For a dot product each lane is an i32 that holds a group of k.
@@ -26,6 +29,7 @@ class Arithmetic {
   llvm::Value* SumAcrossLanes(Values vectors) const;
 
  private:
+  llvm::Value* Add(llvm::Value* a, llvm::Value* b) const;
   llvm::Value* Multiply(llvm::Value* a, llvm::Value* b) const;
   llvm::Value* Dot(llvm::Value* sum, llvm::Value* lhs, llvm::Value* rhs) const;
 
@@ -33,8 +37,8 @@ class Arithmetic {
   const Product& product_;
   llvm::Type* element_;
   // As the dot-product instruction sees the operands.
-  bool lhs_signed_;
-  bool rhs_signed_;
+  bool lhs_signed_ = false;
+  bool rhs_signed_ = false;
 };
 
 }  // namespace matlower

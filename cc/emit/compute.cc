@@ -42,16 +42,8 @@ void EmitBlocks(Frame& frame, const Step& step, const View& result) {
     const Values sums = kernel ? kernel->Sums(block) : Values();
     StoreBlock(builder, result, block, EvaluateBlock(frame, step, block, sums));
   };
-  if (!step.product) {
-    ForEachSpan(builder, step.shape().cols, size.cols,
-                [&](auto* col, auto cols) {
-                  ForEachSpan(builder, step.shape().rows, size.rows,
-                              [&](auto* row, auto rows) {
-                                emit_block(row, col, {rows, cols});
-                              });
-                });
-    return;
-  }
+  if (!step.product)
+    return ForEachBlock(builder, step.shape(), size, emit_block);
   // Rows outermost, so that their part of the left operand stays in the cache.
   kernel.emplace(frame, step);
   const int panels = step.product->panels;

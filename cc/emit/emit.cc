@@ -7,6 +7,7 @@
 #include "cc/emit/compute.h"
 #include "cc/emit/frame.h"
 #include "cc/emit/moves.h"
+#include "cc/emit/packing.h"
 #include "cc/emit/scalar_steps.h"
 #include "cc/ir/erase.h"
 #include "llvm/IR/AttributeMask.h"
@@ -36,6 +37,9 @@ llvm::Value* EmitStep(Frame& frame, const Step& step) {
       break;
     case Step::Kind::kBitcast:
       EmitBitcast(frame, step);
+      break;
+    case Step::Kind::kPack:
+      EmitPack(frame, step);
       break;
     case Step::Kind::kImport:
       EmitImport(frame, step);

@@ -4,7 +4,6 @@
 
 #include <string>
 
-#include "absl/strings/str_replace.h"
 #include "cc/ir/test_util.h"
 #include "cc/plan/planner.h"
 #include "gmock/gmock.h"
@@ -28,13 +27,6 @@ Plan PlanFor(TestModule& ir) {
 void Lower(TestModule& ir) {
   ASSERT_TRUE(Emit(ir.f(), PlanFor(ir)).ok());
   ASSERT_EQ(ir.Faults(), "");
-}
-
-// In `text`, M is the type of an n x n float matrix, and N is n.
-std::string Sized(int n, const std::string& text) {
-  return absl::StrReplaceAll(text,
-                             {{"M", "<" + std::to_string(n * n) + " x float>"},
-                              {"N", "i32 " + std::to_string(n)}});
 }
 
 constexpr const char* kSquareThenCall = R"(

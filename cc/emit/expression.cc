@@ -3,37 +3,13 @@
 #include <optional>
 #include <vector>
 
+#include "cc/emit/lane_wise.h"
 #include "cc/emit/reader.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/VectorUtils.h"
-#include "llvm/IR/Intrinsics.h"
 
 namespace matlower {
 namespace {
-
-llvm::Type* WithWidth(llvm::Type* type, size_t width) {
-  return type->isVectorTy()
-             ? llvm::FixedVectorType::get(type->getScalarType(), width)
-             : type;
-}
-
-// `inst`'s operation and flags, on one register.
-llvm::Instruction* Narrowed(const llvm::Instruction& inst, size_t width) {
-  llvm::Instruction* copy = inst.clone();
-  copy->mutateType(WithWidth(inst.getType(), width));
-  auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(copy);
-  if (call == nullptr) return copy;
-  llvm::Function* callee = call->getCalledFunction();
-  llvm::SmallVector<llvm::Type*> overloads;
-  llvm::Intrinsic::getIntrinsicSignature(callee, overloads);
-  for (llvm::Type*& type : overloads) type = WithWidth(type, width);
-  call->setCalledFunction(llvm::Intrinsic::getOrInsertDeclaration(
-      callee->getParent(), callee->getIntrinsicID(), overloads));
-  // What is promised of the elements need not hold of padding.
-  call->setAttributes(llvm::AttributeList::get(
-      call->getContext(), call->getAttributes().getFnAttrs(), {}, {}));
-  return copy;
-}
 
 class Evaluator {
  public:
@@ -82,14 +58,8 @@ class Evaluator {
     if (inst.isIntDivRem() || inst.isFPDivRem()) {
       operands[1] = SafeDivisor(inst.getOperand(1), operands[1]);
     }
-    llvm::Instruction* copy = Narrowed(inst, lanes_->size());
-    for (const auto [index, operand] : llvm::enumerate(operands)) {
-      if (operand != nullptr) copy->setOperand(index, operand);
-    }
-    if (frame_.plan().allow_contract && llvm::isa<llvm::FPMathOperator>(copy)) {
-      copy->setHasAllowContract(true);
-    }
-    builder.Insert(copy);
+    llvm::Value* copy = EmitLaneWise(builder, inst, operands, lanes_->size(),
+                                     frame_.plan().allow_contract);
     builder.SetCurrentDebugLocation(outer);
     return copy;
   }

@@ -64,6 +64,9 @@ void Frame::AllocateSlots() {
         "matrix.slot");
     alloca->setAlignment(plan_.slot_align);
     slots_.push_back(alloca);
+    // This emits nothing, but keeps SROA from promoting the slot.
+    if (slot.stays_in_memory)
+      builder_.CreateIntrinsic(llvm::Intrinsic::fake_use, {alloca});
   }
 }
 

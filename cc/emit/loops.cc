@@ -39,21 +39,22 @@ Gap OpenGap(llvm::IRBuilderBase& builder, const char* name) {
           tail, resume};
 }
 
-llvm::MDNode* LeaveAloneMetadata(llvm::IRBuilderBase& builder) {
-  llvm::LLVMContext& context = builder.getContext();
-  llvm::MDNode* id = llvm::MDNode::getDistinct(
-      context,
-      {nullptr,
-       llvm::MDNode::get(
-           context, llvm::MDString::get(context, "llvm.loop.unroll.disable")),
-       llvm::MDNode::get(
-           context, {llvm::MDString::get(context, "llvm.loop.isvectorized"),
-                     llvm::ConstantAsMetadata::get(builder.getInt32(1))})});
-  id->replaceOperandWith(0, id);
-  return id;
-}
-
 }  // namespace
+
+void LeaveLoopAlone(llvm::Instruction& latch) {
+  llvm::LLVMContext& context = latch.getContext();
+  llvm::MDBuilder metadata(context);
+  llvm::MDNode* id = llvm::MDNode::getDistinct(
+      context, {nullptr,
+                llvm::MDNode::get(
+                    context, metadata.createString("llvm.loop.unroll.disable")),
+                llvm::MDNode::get(
+                    context, {metadata.createString("llvm.loop.isvectorized"),
+                              metadata.createConstant(llvm::ConstantInt::get(
+                                  llvm::Type::getInt32Ty(context), 1))})});
+  id->replaceOperandWith(0, id);
+  latch.setMetadata(llvm::LLVMContext::MD_loop, id);
+}
 
 void EmitLoop(llvm::IRBuilderBase& builder, int64_t trips, int64_t step,
               Values& carried, llvm::function_ref<void(llvm::Value*)> body) {
@@ -74,10 +75,9 @@ void EmitLoop(llvm::IRBuilderBase& builder, int64_t trips, int64_t step,
   }
   auto* next = llvm::cast<llvm::Instruction>(builder.CreateAdd(
       index, builder.getInt64(step), "", /*HasNUW=*/true, /*HasNSW=*/true));
-  builder
-      .CreateCondBr(builder.CreateICmpEQ(next, builder.getInt64(trips * step)),
-                    gap.tail, gap.middle)
-      ->setMetadata(llvm::LLVMContext::MD_loop, LeaveAloneMetadata(builder));
+  LeaveLoopAlone(*builder.CreateCondBr(
+      builder.CreateICmpEQ(next, builder.getInt64(trips * step)), gap.tail,
+      gap.middle));
 
   MoveBefore(builder, next);
   body(index);
@@ -97,6 +97,15 @@ void ForEachSpan(
   if (const int64_t edge = total % size; edge != 0) {
     body(builder.getInt64(total - edge), edge);
   }
+}
+
+void ForEachBlock(
+    llvm::IRBuilderBase& builder, Shape total, Shape size,
+    llvm::function_ref<void(llvm::Value* row, llvm::Value* col, Shape)> body) {
+  ForEachSpan(builder, total.cols, size.cols, [&](auto* col, auto cols) {
+    ForEachSpan(builder, total.rows, size.rows,
+                [&](auto* row, auto rows) { body(row, col, {rows, cols}); });
+  });
 }
 
 void EmitIf(llvm::IRBuilderBase& builder, llvm::Value* condition,

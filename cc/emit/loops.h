@@ -9,6 +9,7 @@
 
 #include <cstdint>
 
+#include "cc/ir/matrix_ops.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/IR/IRBuilder.h"
@@ -16,6 +17,9 @@
 namespace matlower {
 
 using Values = llvm::SmallVector<llvm::Value*, 16>;
+
+// Tells LLVM not to unroll or vectorize the loop that `latch` closes.
+void LeaveLoopAlone(llvm::Instruction& latch);
 
 // Runs `body` for the i64 indices 0, `step`, ... `trips` times. `body` updates
 // `carried`, which ends up holding the last trip's values. One trip makes no
@@ -27,6 +31,12 @@ void EmitLoop(llvm::IRBuilderBase& builder, int64_t trips, int64_t step,
 void ForEachSpan(
     llvm::IRBuilderBase& builder, int64_t total, int64_t size,
     llvm::function_ref<void(llvm::Value* start, int64_t size)> body);
+
+// Covers `total` with blocks of `size`, column by column, and smaller ones at
+// its edges.
+void ForEachBlock(
+    llvm::IRBuilderBase& builder, Shape total, Shape size,
+    llvm::function_ref<void(llvm::Value* row, llvm::Value* col, Shape)> body);
 
 // Runs `body` if `condition` holds, which is mostly rare.
 void EmitIf(llvm::IRBuilderBase& builder, llvm::Value* condition,

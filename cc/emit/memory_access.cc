@@ -74,6 +74,20 @@ std::optional<Run> FindRun(const View& view,
 
 llvm::Value* Load(llvm::IRBuilderBase& builder, const View& view, Offset offset,
                   llvm::Type* type) {
+  // On AVX, LLVM 22 hangs on a shuffle that repeats the low half of a volatile
+  // load.
+  if (view.is_volatile && view.target->isa == Isa::kAvx &&
+      LaneCount(type) > SquareSide(view.element)) {
+    const int64_t side = SquareSide(view.element);
+    llvm::SmallVector<llvm::Value*, 4> parts;
+    for (int64_t lane = 0; lane < LaneCount(type); lane += side) {
+      parts.push_back(
+          Load(builder, view, offset + kNextElement * lane,
+               llvm::FixedVectorType::get(
+                   view.element, std::min(side, LaneCount(type) - lane))));
+    }
+    return llvm::concatenateVectors(builder, parts);
+  }
   llvm::LoadInst* load = builder.CreateAlignedLoad(
       type->getWithNewType(StoredType(view.element)),
       view.Address(builder, offset), view.AlignAt(offset), view.is_volatile);

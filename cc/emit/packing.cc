@@ -19,16 +19,14 @@ using Conversion = llvm::function_ref<llvm::Value*(llvm::Value*)>;
 
 void CopyBlocks(llvm::IRBuilderBase& builder, const View& from, const View& to,
                 Shape shape, const Blocking& blocking, Conversion convert) {
-  const Shape size = blocking.block;
-  ForEachSpan(builder, shape.cols, size.cols, [&](auto* col, auto cols) {
-    ForEachSpan(builder, shape.rows, size.rows, [&](auto* row, auto rows) {
-      Reader reader(builder, from.Shifted(builder, row, col), cols);
-      const View out = to.Shifted(builder, row, col);
-      for (const Lanes& lanes : BlockLanes({rows, cols}, blocking)) {
-        StoreLanes(builder, out, out.At(lanes), convert(reader.Read(lanes)));
-      }
-    });
-  });
+  ForEachBlock(
+      builder, shape, blocking.block, [&](auto* row, auto* col, Shape block) {
+        Reader reader(builder, from.Shifted(builder, row, col), block.cols);
+        const View out = to.Shifted(builder, row, col);
+        for (const Lanes& lanes : BlockLanes(block, blocking)) {
+          StoreLanes(builder, out, out.At(lanes), convert(reader.Read(lanes)));
+        }
+      });
 }
 
 // Reads `view`, which is contiguous along k, a group at a time.
@@ -72,14 +70,23 @@ View PackRhs(Frame& frame, const Step& step) {
   return to;
 }
 
-// Interleaves each group of columns of `from` into one column of `to`.
-void PackGroups(llvm::IRBuilderBase& builder, const Step& step,
-                const View& from, const View& to, int64_t rows) {
-  const Product& product = *step.product;
-  const std::vector<Lanes> strips = BlockLanes({rows, 1}, step.blocking);
+// Interleaves each group of columns of `from`, which is `rows` rows of
+// `operand`, into one column of `to`.
+void PackGroups(llvm::IRBuilderBase& builder, const Node& operand,
+                llvm::Type* element, const Blocking& blocking, const View& from,
+                const View& to, int64_t rows) {
+  const auto size = static_cast<int>(32 / element->getScalarSizeInBits());
+  const int64_t depth = operand.access.extent.cols;
+  const auto widen = [&](llvm::Value* narrow) {
+    return builder.CreateBitCast(
+        Widen(builder, operand, narrow, element),
+        llvm::FixedVectorType::get(to.element,
+                                   LaneCount(narrow->getType()) / size));
+  };
+  const std::vector<Lanes> strips = BlockLanes({rows, 1}, blocking);
   const auto pack = [&](llvm::Value* group, int64_t cols) {
     llvm::Value* zero = builder.getInt64(0);
-    llvm::Value* k = builder.CreateMul(group, builder.getInt64(product.group));
+    llvm::Value* k = builder.CreateMul(group, builder.getInt64(size));
     Reader reader(builder, from.Shifted(builder, zero, k), cols);
     const View out = to.Shifted(builder, zero, group);
     for (const Lanes& strip : strips) {
@@ -87,24 +94,39 @@ void PackGroups(llvm::IRBuilderBase& builder, const Step& step,
       for (int64_t col = 0; col < cols; ++col) {
         columns.push_back(reader.Read(InColumn(strip, col)));
       }
-      columns.resize(product.group,
-                     llvm::Constant::getNullValue(columns[0]->getType()));
-      llvm::Value* narrow = builder.CreateShuffleVector(
-          llvm::concatenateVectors(builder, columns),
-          llvm::createInterleaveMask(strip.size(), product.group));
-      llvm::Value* packed = Widen(builder, step.nodes[product.lhs], narrow,
-                                  product.packed_element);
+      columns.resize(size, llvm::Constant::getNullValue(columns[0]->getType()));
       StoreLanes(builder, out, out.At(strip),
-                 builder.CreateBitCast(packed, llvm::FixedVectorType::get(
-                                                   to.element, strip.size())));
+                 widen(builder.CreateShuffleVector(
+                     llvm::concatenateVectors(builder, columns),
+                     llvm::createInterleaveMask(strip.size(), size))));
     }
   };
-  const int64_t whole_groups = product.depth / product.group;
-  ForEachSpan(builder, whole_groups, 1,
-              [&](llvm::Value* group, int64_t) { pack(group, product.group); });
-  if (const int64_t rest = product.depth % product.group; rest != 0) {
-    pack(builder.getInt64(whole_groups), rest);
+  const int64_t whole_groups = depth / size;
+  if (from.IsAcross() && from.IsVectorizable() && from.row_step.strides == 0 &&
+      from.row_step.elements % size == 0 && from.start.elements % size == 0 &&
+      from.start.strides == 0) {
+    // The groups lie ready, so each is transposed as one element.
+    View groups = from;
+    groups.element =
+        builder.getIntNTy(from.element->getScalarSizeInBits() * size);
+    groups.element_bytes *= size;
+    groups.start.elements /= size;
+    groups.row_step.elements /= size;
+    groups.dense_size = 0;
+    Blocking squares = blocking;
+    squares.block = {blocking.lanes, SquareSide(groups.element)};
+    CopyBlocks(
+        builder, groups, to, {rows, whole_groups}, squares,
+        [&](llvm::Value* vector) {
+          return widen(builder.CreateBitCast(
+              vector, llvm::FixedVectorType::get(
+                          from.element, LaneCount(vector->getType()) * size)));
+        });
+  } else {
+    ForEachSpan(builder, whole_groups, 1,
+                [&](llvm::Value* group, int64_t) { pack(group, size); });
   }
+  if (depth % size != 0) pack(builder.getInt64(whole_groups), depth % size);
 }
 
 // As PackGroups, where each column of `from` holds four k side by side.
@@ -161,6 +183,22 @@ View PrepareRhs(Frame& frame, const Step& step) {
   return product.group > 1 ? AsGroups(view, product.group) : view;
 }
 
+void EmitPack(Frame& frame, const Step& step) {
+  llvm::IRBuilderBase& builder = frame.builder();
+  const Node& operand = step.nodes[0];
+  const int64_t total = operand.access.extent.rows;
+  const View from = frame.ViewOf(operand);
+  View to = frame.ViewOf(step.result);
+  to.spare_rows = to.col_step.elements - total;
+  llvm::Value* zero = builder.getInt64(0);
+  ForEachSpan(builder, total, step.blocking.block.rows,
+              [&](llvm::Value* row, int64_t rows) {
+                const View source = from.Shifted(builder, row, zero);
+                PackGroups(builder, operand, step.packed_element, step.blocking,
+                           source, to.Shifted(builder, row, zero), rows);
+              });
+}
+
 View PanelOf(Frame& frame, const Step& step, llvm::Value* offset,
              int64_t rows) {
   llvm::IRBuilderBase& builder = frame.builder();
@@ -180,6 +218,11 @@ View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
   llvm::IRBuilderBase& builder = frame.builder();
   const Product& product = *step.product;
   const Node& node = step.nodes[product.lhs];
+  if (product.lhs_is_ready) {
+    View all = frame.ViewOf(product.packed_lhs);
+    all.spare_rows = all.col_step.elements - step.shape().rows;
+    return all.Shifted(builder, row, builder.getInt64(0));
+  }
   if (product.lhs_is_grouped) row = builder.CreateMul(row, builder.getInt64(4));
   const View from =
       frame.ViewOf(node).Shifted(builder, row, builder.getInt64(0));
@@ -189,7 +232,8 @@ View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
   if (product.lhs_is_grouped) {
     Regroup(builder, step, from, panel, rows);
   } else if (product.group > 1) {
-    PackGroups(builder, step, from, panel, rows);
+    PackGroups(builder, node, product.packed_element, step.blocking, from,
+               panel, rows);
   } else {
     ForEachSpan(builder, rows, step.blocking.block.rows,
                 [&](llvm::Value* offset, int64_t height) {

@@ -27,6 +27,9 @@ View PrepareRhs(Frame& frame, const Step& step);
 //   e  f  g  h               [ef] [gh]
 View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row, int64_t rows);
 
+// Carries out a kPack step.
+void EmitPack(Frame& frame, const Step& step);
+
 // The panel of the packed left operand that has `rows` rows, from the i64
 // `offset` on among those that were packed together.
 View PanelOf(Frame& frame, const Step& step, llvm::Value* offset, int64_t rows);

@@ -63,10 +63,8 @@ Values ProductKernel::Sums(const Block& block) {
   builder_.SetCurrentDebugLocation(product_.call->getDebugLoc());
   const View rhs = rhs_.Shifted(builder_, builder_.getInt64(0), block.col);
   Values sums;
-  if (product_.along_depth) {
-    for (const Lanes& lanes : block.registers) {
-      sums.push_back(SumAlongDepth(lanes, rhs));
-    }
+  if (product_.schedule == Schedule::kAlongDepth) {
+    sums = SumAlongDepth(block, rhs);
   } else {
     for (size_t index = 0; index < block.registers.size(); ++index) {
       sums.push_back(corrections_.empty()
@@ -94,7 +92,7 @@ Values ProductKernel::RunDepth(int64_t steps, bool peel_last, Values sums,
                                Steps body) {
   const int64_t unroll = product_.unroll;
   const int64_t trips =
-      product_.looped ? (steps - (peel_last ? 1 : 0)) / unroll : 0;
+      unroll != 0 ? (steps - (peel_last ? 1 : 0)) / unroll : 0;
   EmitLoop(builder_, trips, unroll, sums,
            [&](llvm::Value* first) { body(first, unroll, false, sums); });
   if (const int64_t done = trips * unroll; done < steps) {
@@ -103,7 +101,7 @@ Values ProductKernel::RunDepth(int64_t steps, bool peel_last, Values sums,
   for (int sets = product_.partial_sums; sets > 1; sets /= 2) {
     const size_t half = sums.size() / 2;
     for (size_t index = 0; index < half; ++index) {
-      sums[index] = arithmetic_.Add(sums[index], sums[half + index]);
+      sums[index] = arithmetic_.Merge(sums[index], sums[half + index]);
     }
     sums.truncate(half);
   }
@@ -115,12 +113,12 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
   const size_t count = block.registers.size();
   start.resize(count * product_.partial_sums);
   for (auto [index, sum] : llvm::enumerate(start)) {
-    if (sum == nullptr && product_.looped) {
+    if (sum == nullptr && product_.unroll != 0) {
       sum = arithmetic_.Zero(block.registers[index % count].size());
     }
   }
   // A column's last register reads on into the next column, except at the end.
-  const bool overruns = product_.looped && lhs_.gapless &&
+  const bool overruns = product_.reads_memory && lhs_.gapless &&
                         lhs_.spare_rows == 0 && lhs_.row_step == kNextElement &&
                         HasPadding(block.registers.back());
   llvm::Value* zero = builder_.getInt64(0);
@@ -129,37 +127,46 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
       std::move(start),
       [&](llvm::Value* first, int64_t steps, bool is_last, Values& sums) {
         Reader left(builder_, lhs_.Shifted(builder_, zero, first), steps);
+        if (overruns) left.AllowOverrun(is_last ? steps - 1 : steps);
         Reader right(builder_, rhs.Shifted(builder_, first, zero),
                      block.shape.cols);
-        if (overruns) left.AllowOverrun(is_last ? steps - 1 : steps);
-        for (int64_t k = 0; k < steps; ++k) {
-          for (const auto& [index, lanes] : llvm::enumerate(block.registers)) {
-            llvm::Value*& sum = sums[k % product_.partial_sums * count + index];
-            llvm::Value* a = left.Read(InColumn(lanes, k));
-            sum = Accumulate(sum, a, right.Read(RhsLanes(lanes, k)));
+        const auto add = [&](size_t index, int64_t k) {
+          const Lanes& lanes = block.registers[index];
+          llvm::Value*& sum = sums[k % product_.partial_sums * count + index];
+          llvm::Value* a = left.Read(InColumn(lanes, k));
+          sum = Accumulate(sum, a, right.Read(RhsLanes(lanes, k)));
+        };
+        // A strip of rows uses up what its shuffle network gave before the next
+        // strip takes any registers.
+        const bool by_strips = product_.reads_memory && lhs_.IsAcross();
+        const size_t strips = by_strips ? count / block.shape.cols : 1;
+        const int64_t stretch = by_strips ? SquareSide(lhs_.element) : 1;
+        for (int64_t start = 0; start < steps; start += stretch) {
+          for (size_t strip = 0; strip < strips; ++strip) {
+            for (int64_t k = start; k < std::min(steps, start + stretch); ++k) {
+              for (size_t index = strip; index < count; index += strips)
+                add(index, k);
+            }
           }
         }
       });
 }
 
-llvm::Value* ProductKernel::SumAlongDepth(const Lanes& result,
-                                          const View& rhs) {
+// The block has one register to a column.
+Values ProductKernel::SumAlongDepth(const Block& block, const View& rhs) {
   const int64_t depth = product_.depth;
-  const auto width = std::clamp<int64_t>(
-      static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(depth))),
-      static_cast<int64_t>(result.size()), step_.blocking.lanes);
-  const auto count = static_cast<size_t>(
-      llvm::count_if(result, [](auto lane) { return lane.has_value(); }));
+  const int64_t width = step_.blocking.lanes;
+  const Shape shape = block.shape;
   const View rows = lhs_.Transposed();
   llvm::Value* zero = builder_.getInt64(0);
-  Values sums = RunDepth(
+  const Values sums = RunDepth(
       llvm::divideCeilSigned(depth, width), depth % width != 0,
-      Values(count * product_.partial_sums,
-             product_.looped ? arithmetic_.Zero(width) : nullptr),
+      Values(shape.size() * product_.partial_sums,
+             product_.unroll != 0 ? arithmetic_.Zero(width) : nullptr),
       [&](llvm::Value* first, int64_t steps, bool is_last, Values& partial) {
         llvm::Value* k = builder_.CreateMul(first, builder_.getInt64(width));
         Reader left(builder_, rows.Shifted(builder_, k, zero), 0);
-        Reader right(builder_, rhs.Shifted(builder_, k, zero), 1);
+        Reader right(builder_, rhs.Shifted(builder_, k, zero), 0);
         for (int64_t step = 0; step < steps; ++step) {
           const bool is_edge =
               is_last && step == steps - 1 && depth % width != 0;
@@ -172,16 +179,30 @@ llvm::Value* ProductKernel::SumAlongDepth(const Lanes& result,
                                llvm::Constant::getNullValue(
                                    vector->getType()->getScalarType()));
           };
-          llvm::Value* b = read(right, 0);
-          for (size_t index = 0; index < count; ++index) {
-            llvm::Value*& sum =
-                partial[step % product_.partial_sums * count + index];
-            sum = Accumulate(sum, read(left, result[index]->row), b);
+          Values columns;
+          for (int64_t col = 0; col < shape.cols; ++col)
+            columns.push_back(read(right, col));
+          llvm::Value** set =
+              &partial[step % product_.partial_sums * shape.size()];
+          for (int64_t row = 0; row < shape.rows; ++row) {
+            llvm::Value* a = read(left, row);
+            for (int64_t col = 0; col < shape.cols; ++col) {
+              llvm::Value*& sum = set[row + col * shape.rows];
+              sum = Accumulate(sum, a, columns[col]);
+            }
           }
         }
       });
-  sums.resize(result.size(), sums.back());
-  return arithmetic_.SumAcrossLanes(std::move(sums));
+  Values results;
+  for (const Lanes& lanes : block.registers) {
+    Values column;
+    for (const std::optional<Coord>& lane : lanes) {
+      column.push_back(lane ? sums[lane->row + lane->col * shape.rows]
+                            : column.back());
+    }
+    results.push_back(arithmetic_.SumAcrossLanes(std::move(column)));
+  }
+  return results;
 }
 
 }  // namespace matlower

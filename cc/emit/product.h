@@ -33,7 +33,7 @@ class ProductKernel {
 
   Values RunDepth(int64_t steps, bool peel_last, Values sums, Steps body);
   Values SumOuterProducts(const Block& block, const View& rhs, Values start);
-  llvm::Value* SumAlongDepth(const Lanes& result, const View& rhs);
+  Values SumAlongDepth(const Block& block, const View& rhs);
   llvm::Value* Accumulate(llvm::Value* sum, llvm::Value* lhs, llvm::Value* rhs);
 
   Frame& frame_;

@@ -14,10 +14,6 @@
 namespace matlower {
 namespace {
 
-// Shuffles within this many bytes are the cheap ones on every target.
-constexpr int64_t kSquareBytes = 16;
-constexpr int64_t kMaxChunks = 8;
-
 constexpr auto kIsReal = [](const auto& lane) { return lane.has_value(); };
 
 // The lanes that serve as both halves of `offsets`, if there are any.
@@ -70,11 +66,18 @@ llvm::Value* Reader::Read(const Lanes& lanes) {
 // Where rows are contiguous and a column is wanted, reads short stretches of
 // the rows and transposes them. That gives the next few columns as well.
 llvm::Value* Reader::ReadAcross(const Lanes& lanes) {
-  if (view_.col_step != kNextElement || view_.row_step == Offset{} ||
-      view_.row_step == kNextElement || !view_.IsVectorizable() ||
+  if (!view_.IsAcross() || !view_.IsVectorizable() ||
       !llvm::has_single_bit(lanes.size()) || lanes.size() < 2 || !lanes[0] ||
       !lanes[1] || lanes[0] == lanes[1]) {
     return nullptr;
+  }
+  // A column that is repeated is transposed once, at its own width.
+  if (const Lanes half(lanes.begin(), lanes.begin() + lanes.size() / 2);
+      view_.base != nullptr &&
+      std::equal(half.begin(), half.end(), lanes.begin() + half.size())) {
+    llvm::Value* column = Read(half);
+    return known_[view_.At(lanes)] =
+               llvm::concatenateVectors(builder_, {column, column});
   }
   const int64_t col = lanes[0]->col;
   if (lanes != InColumn(lanes, col) ||
@@ -83,9 +86,7 @@ llvm::Value* Reader::ReadAcross(const Lanes& lanes) {
     return nullptr;
   }
   const auto width = static_cast<int64_t>(lanes.size());
-  int64_t side = std::min<int64_t>(
-      width,
-      kSquareBytes * 8 / StoredType(view_.element)->getScalarSizeInBits());
+  int64_t side = std::min(width, SquareSide(view_.element));
   while (side > 1 && col >= cols_ - cols_ % side) side /= 2;
   if (side < 2) return nullptr;
 
@@ -168,8 +169,8 @@ llvm::Value* Reader::ReadMemory(OffsetsRef offsets, int64_t slack,
 // Loads a small dense matrix in the same whole registers that store it, so that
 // the loads are forwarded, and picks the lanes out of one or two of those.
 llvm::Value* Reader::ReadFromChunks(OffsetsRef offsets) {
-  const int64_t lanes = view_.target->Lanes(view_.element);
-  if (view_.dense_size == 0 || view_.dense_size > kMaxChunks * lanes ||
+  const int lanes = view_.target->Lanes(view_.element);
+  if (view_.dense_size == 0 || !IsShuffledWhole(view_.dense_size, lanes) ||
       view_.is_volatile || !view_.IsVectorizable()) {
     return nullptr;
   }
@@ -183,7 +184,7 @@ llvm::Value* Reader::ReadFromChunks(OffsetsRef offsets) {
     refs.emplace_back();
     if (!offset) continue;
     const int64_t start = offset->elements - offset->elements % lanes;
-    const int64_t count = std::min(lanes, view_.dense_size - start);
+    const int64_t count = std::min<int64_t>(lanes, view_.dense_size - start);
     Offsets chunk(llvm::PowerOf2Ceil(count));
     for (int64_t lane = 0; lane < count; ++lane)
       chunk[lane] = Offset{start + lane};

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cc/emit/lane_wise.h"
 #include "cc/emit/loops.h"
 #include "cc/emit/memory_access.h"
 #include "cc/emit/reader.h"
 #include "cc/ir/lane_index.h"
-#include "llvm/Transforms/Utils/LoopUtils.h"
 
 namespace matlower {
 namespace {
@@ -36,57 +36,6 @@ View ViewOfLane(Frame& frame, int matrix, const Step& step) {
   return view;
 }
 
-class Reduction {
- public:
-  Reduction(Frame& frame, const Step& step)
-      : builder_(frame.builder()),
-        call_(*llvm::cast<llvm::IntrinsicInst>(step.source)) {
-    if (llvm::isa<llvm::FPMathOperator>(call_)) {
-      flags_ = call_.getFastMathFlags();
-      if (frame.plan().allow_contract) flags_.setAllowContract();
-    }
-  }
-
-  // Only fadd and fmul have one.
-  llvm::Value* start() const {
-    return call_.arg_size() == 2 ? call_.getArgOperand(0) : nullptr;
-  }
-  bool IsOrdered() const {
-    return start() != nullptr && !flags_.allowReassoc();
-  }
-
-  llvm::Value* Combine(llvm::Value* a, llvm::Value* b) const {
-    const llvm::Intrinsic::ID id = call_.getIntrinsicID();
-    if (id == llvm::Intrinsic::vector_reduce_fmaximum ||
-        id == llvm::Intrinsic::vector_reduce_fminimum ||
-        !llvm::Instruction::isBinaryOp(
-            llvm::getArithmeticReductionInstruction(id))) {
-      return builder_.CreateBinaryIntrinsic(
-          llvm::getMinMaxReductionIntrinsicOp(id), a, b, flags_);
-    }
-    return builder_.CreateBinOpFMF(
-        static_cast<llvm::Instruction::BinaryOps>(
-            llvm::getArithmeticReductionInstruction(id)),
-        a, b, flags_);
-  }
-
-  // Reduces `vector` on top of `total`, which may be null.
-  llvm::Value* Continue(llvm::Value* total, llvm::Value* vector) const {
-    const llvm::Intrinsic::ID id = call_.getIntrinsicID();
-    if (start() != nullptr) {
-      return builder_.CreateIntrinsic(id, {vector->getType()}, {total, vector},
-                                      flags_);
-    }
-    llvm::Value* part = builder_.CreateUnaryIntrinsic(id, vector, flags_);
-    return total == nullptr ? part : Combine(total, part);
-  }
-
- private:
-  llvm::IRBuilderBase& builder_;
-  const llvm::IntrinsicInst& call_;
-  llvm::FastMathFlags flags_;
-};
-
 }  // namespace
 
 llvm::Value* EmitExtract(Frame& frame, const Step& step) {
@@ -109,7 +58,7 @@ void EmitInsertInMemory(Frame& frame, const Step& step) {
 
 llvm::Value* EmitReduce(Frame& frame, const Step& step) {
   llvm::IRBuilderBase& builder = frame.builder();
-  const Reduction reduction(frame, step);
+  const Reduction reduction(builder, *step.source, frame.plan().allow_contract);
   const Node& node = step.nodes[0];
   const View view = frame.ViewOf(node);
   const int64_t size = node.access.extent.rows;

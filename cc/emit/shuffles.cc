@@ -99,21 +99,26 @@ llvm::Value* FillPadding(llvm::IRBuilderBase& builder, llvm::Value* vector,
       vector, builder.CreateVectorSplat(lanes.size(), filler), mask);
 }
 
+llvm::Value* Unpack(llvm::IRBuilderBase& builder, llvm::Value* a,
+                    llvm::Value* b, int side, bool high) {
+  const int width = Width(a);
+  llvm::SmallVector<int, 16> mask;
+  for (int lane = 0; lane < width; ++lane) {
+    mask.push_back(lane - lane % side + (high ? side / 2 : 0) +
+                   lane % side / 2 + lane % 2 * width);
+  }
+  return builder.CreateShuffleVector(a, b, mask);
+}
+
 void TransposeSquares(llvm::IRBuilderBase& builder, Values& vectors) {
   const auto side = static_cast<int>(vectors.size());
-  const int width = Width(vectors.front());
   // log2(side) perfect shuffles make a transpose.
   for (int round = 1; round < side; round *= 2) {
     Values next;
     for (int index = 0; index < side; ++index) {
-      llvm::SmallVector<int, 16> mask;
-      for (int lane = 0; lane < width; ++lane) {
-        const int square = lane - lane % side;
-        mask.push_back(square + index % 2 * (side / 2) + lane % side / 2 +
-                       lane % 2 * width);
-      }
-      next.push_back(builder.CreateShuffleVector(
-          vectors[index / 2], vectors[index / 2 + side / 2], mask));
+      next.push_back(Unpack(builder, vectors[index / 2],
+                            vectors[index / 2 + side / 2], side,
+                            index % 2 != 0));
     }
     vectors = std::move(next);
   }

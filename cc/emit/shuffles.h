@@ -35,6 +35,10 @@ llvm::Value* Subvector(llvm::IRBuilderBase& builder, llvm::Value* vector,
 llvm::Value* FillPadding(llvm::IRBuilderBase& builder, llvm::Value* vector,
                          const Lanes& lanes, llvm::Constant* filler);
 
+// Interleaves the low or the high halves of each `side` lanes of `a` and `b`.
+llvm::Value* Unpack(llvm::IRBuilderBase& builder, llvm::Value* a,
+                    llvm::Value* b, int side, bool high);
+
 // Transposes each square of `vectors.size()` lanes, a power of two, in place.
 // Squares of 128 bits take one unpack instruction per vector and round.
 void TransposeSquares(llvm::IRBuilderBase& builder, Values& vectors);

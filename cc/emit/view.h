@@ -64,6 +64,11 @@ struct View {
     return start + row_step * at.row + col_step * at.col;
   }
   Offsets At(const Lanes& lanes) const;
+  // Whether a row is contiguous and a column is not.
+  bool IsAcross() const {
+    return col_step == kNextElement && row_step != Offset{} &&
+           row_step != kNextElement;
+  }
   // Whether adjacent elements can be accessed as one vector.
   bool IsVectorizable() const;
   View Transposed() const;

@@ -40,7 +40,7 @@ class LocalAliasAnalysis {
                                             llvm::LoopInfo& loops) {
     return {function, library_, assumptions_, dominators_, loops};
   }
-  const llvm::DominatorTree& dominators() const { return dominators_; }
+  llvm::DominatorTree& dominators() { return dominators_; }
 
  private:
   llvm::TargetLibraryInfoImpl library_impl_;

@@ -9,15 +9,6 @@
 #include "llvm/IR/Instructions.h"
 
 namespace matlower {
-namespace {
-
-bool IsLaneWiseIntrinsic(llvm::Intrinsic::ID id) {
-  return id == llvm::Intrinsic::arithmetic_fence ||
-         llvm::isTriviallyVectorizable(id);
-}
-
-}  // namespace
-
 bool IsMatrixIntrinsic(llvm::Intrinsic::ID id) {
   return id == llvm::Intrinsic::matrix_multiply ||
          id == llvm::Intrinsic::matrix_transpose ||
@@ -43,6 +34,17 @@ int64_t LaneCount(const llvm::Type* type) {
 
 bool IsWide(const llvm::Type* type) {
   return LaneCount(type) * type->getScalarSizeInBits() > kWideBytes * 8;
+}
+
+bool IsLaneWiseIntrinsic(llvm::Intrinsic::ID id) {
+  return id == llvm::Intrinsic::arithmetic_fence ||
+         llvm::isTriviallyVectorizable(id);
+}
+
+bool IsReduction(const llvm::Instruction& inst) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
+  return call != nullptr && call->getCalledFunction()->getName().starts_with(
+                                "llvm.vector.reduce.");
 }
 
 bool IsLaneWise(const llvm::Instruction& inst) {

@@ -24,6 +24,11 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
+// Where transposing a `shape` matrix puts `lane`.
+inline int64_t TransposedLane(int64_t lane, Shape shape) {
+  return (lane % shape.rows * shape.cols) + (lane / shape.rows);
+}
+
 // The base of the views below, which work with `isa` and `dyn_cast`.
 template <llvm::Intrinsic::ID kId>
 class MatrixIntrinsic : public llvm::IntrinsicInst {
@@ -101,6 +106,10 @@ bool IsWide(const llvm::Type* type);
 // and intrinsics such as fmuladd, sqrt, abs and arithmetic.fence. Operands that
 // are not vectors apply to all lanes. A phi is not lane-wise.
 bool IsLaneWise(const llvm::Instruction& inst);
+bool IsLaneWiseIntrinsic(llvm::Intrinsic::ID id);
+
+// Whether `inst` calls one of the `llvm.vector.reduce` intrinsics.
+bool IsReduction(const llvm::Instruction& inst);
 
 }  // namespace matlower
 

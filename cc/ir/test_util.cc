@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "cc/ir/matrix_ops.h"
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/AsmParser/Parser.h"
@@ -223,6 +224,12 @@ class Interpreter {
 };
 
 }  // namespace
+
+std::string Sized(int n, llvm::StringRef text) {
+  return absl::StrReplaceAll(text.str(),
+                             {{"M", "<" + std::to_string(n * n) + " x float>"},
+                              {"N", "i32 " + std::to_string(n)}});
+}
 
 TestModule::TestModule(llvm::StringRef text) {
   llvm::SMDiagnostic error;

@@ -14,6 +14,9 @@
 
 namespace matlower {
 
+// `text` with the type of an n x n float matrix for M, and the i32 n for N.
+std::string Sized(int n, llvm::StringRef text);
+
 // A module with a function @f. Intrinsics need no declaration or type suffix.
 class TestModule {
  public:

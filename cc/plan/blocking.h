@@ -4,6 +4,7 @@
 #define MATLOWER_CC_PLAN_BLOCKING_H_
 
 #include "cc/plan/plan.h"
+#include "llvm/Analysis/LoopInfo.h"
 
 namespace matlower {
 
@@ -13,7 +14,7 @@ void ChooseLoops(Plan& plan);
 
 // Decides the rest, which depends on how the operands lie in memory, and adds
 // the scratch matrices for packing.
-void ChooseBlockings(Plan& plan);
+void ChooseBlockings(const llvm::LoopInfo& loops, Plan& plan);
 
 }  // namespace matlower
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "cc/plan/registers.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -12,119 +13,323 @@ namespace matlower {
 namespace {
 
 // A core with two vector multipliers and two load ports: close enough to Zen,
-// recent Intel and Neoverse to rank blocks.
+// recent Intel and Neoverse to rank kernels. The figures were fitted to some
+// thousands of kernels for 180 shapes, timed on Zen 1.
 constexpr double kMultipliesPerCycle = 2;
+constexpr double kVectorOperationsPerCycle = 2.5;
 constexpr double kLoadsPerCycle = 2;
-constexpr double kInstructionsPerCycle = 4;
-constexpr double kAccumulateLatency = 4.5;
+constexpr double kInstructionsPerCycle = 5;
+constexpr double kAccumulateLatency = 4;
+constexpr int64_t kSumsInFlight = 8;
 constexpr double kLoopInstructions = 2;
-constexpr double kCyclesPerBlock = 8;
-// Loads never hide completely: with one for each multiply, a block measures at
-// about three quarters of the peak.
-constexpr double kLoadPenalty = 0.3;
+// Blocks of fewer instructions overlap, which hides their latency.
+constexpr double kInstructionsInFlight = 200;
+// To enter and leave a loop over k.
+constexpr double kCyclesPerLoop = 3;
+// Loads, stores and shuffles never hide completely behind the arithmetic.
+constexpr double kMovePenalty = 0.15;
+constexpr double kMovesPerSpill = 4;
+// What a core that splits instructions adds for a full-width broadcast, and to
+// clear and store a full-width sum.
+constexpr double kMovesPerSplitBroadcast = 1.2;
+constexpr double kMovesPerSplitSum = 3;
 // What the address registers can keep track of, and what is worth the code.
 constexpr int64_t kMaxStridedCols = 8;
 constexpr int64_t kMaxCols = 16;
+constexpr int64_t kMaxHalfWidthLhs = 1024;
+constexpr int64_t kMaxUnrolledMultiplies = 64;
 
-// Whether the product needs a register before it is added to its sum.
-bool MultipliesSeparately(const Product& product, const Target& target) {
-  return product.inner == InnerStep::kMultiplyAdd ||
-         product.inner == InnerStep::kPmaddwd ||
-         (product.inner == InnerStep::kFusedMultiplyAdd && !target.fma);
-}
+// Operations as the core counts them: a double-pumped one is two.
+struct Work {
+  double multiplies = 0;
+  double adds = 0;
+  double shuffles = 0;
+  double loads = 0;
+  double stores = 0;
+  double others = 0;
+  // Moves that the back end adds to those above.
+  double extra_moves = 0;
 
-double BlockCycles(Shape block, int lanes, const Product& product,
-                   const Target& target) {
-  if (block.size() == 0) return 0;
-  const auto vectors =
-      static_cast<double>(llvm::divideCeilSigned(block.rows, lanes));
-  const auto cols = static_cast<double>(block.cols);
-  double passes = vectors;
-  if (target.double_pumped) {
-    const int64_t tail = block.rows % lanes;
-    passes = 2 * vectors - (tail != 0 && 2 * tail <= lanes ? 1 : 0);
+  double Instructions() const {
+    return multiplies + adds + shuffles + loads + stores + others;
   }
-  const double arithmetic =
-      vectors * cols * (MultipliesSeparately(product, target) ? 2 : 1);
-  const double loads = passes + cols;
-  const double per_step = std::max(
-      {kAccumulateLatency, passes * cols / kMultipliesPerCycle,
-       loads / kLoadsPerCycle,
-       (arithmetic + loads + kLoopInstructions) / kInstructionsPerCycle});
-  const auto steps =
-      static_cast<double>(llvm::divideCeilSigned(product.depth, product.group));
-  return steps * (per_step + kLoadPenalty * loads) + kCyclesPerBlock;
+  double Cycles(double latency = 0) const {
+    return std::max({latency, multiplies / kMultipliesPerCycle,
+                     (multiplies + adds + shuffles) / kVectorOperationsPerCycle,
+                     loads / kLoadsPerCycle, stores,
+                     Instructions() / kInstructionsPerCycle}) +
+           kMovePenalty * (loads + stores + shuffles + extra_moves);
+  }
+};
+
+double Ceil(int64_t count, int64_t unit) {
+  return static_cast<double>(llvm::divideCeilSigned(count, unit));
 }
 
-double BlockedCycles(Shape result, Shape block, int lanes,
-                     const Product& product, const Target& target) {
-  double cycles = 0;
-  for (const auto [rows, row_blocks] :
-       {std::pair{block.rows, result.rows / block.rows},
-        std::pair{result.rows % block.rows, int64_t{1}}}) {
-    for (const auto [cols, col_blocks] :
-         {std::pair{block.cols, result.cols / block.cols},
-          std::pair{result.cols % block.cols, int64_t{1}}}) {
-      cycles += static_cast<double>(row_blocks * col_blocks) *
-                BlockCycles({rows, cols}, lanes, product, target);
+// How many lanes one pass through a vector unit takes, of a full register's.
+int UnitLanes(int lanes, const Target& target) {
+  return target.double_pumped ? std::max(1, lanes / 2) : lanes;
+}
+
+// A column's last rows are stored in pieces.
+double Stores(int64_t rows, int unit, const Target& target) {
+  if (target.HasMasksAndPermutes()) return Ceil(rows, unit);
+  const int64_t whole = rows / unit;
+  return static_cast<double>(
+      whole + llvm::popcount(static_cast<uint64_t>(rows % unit)));
+}
+
+// The lanes in 128 bits, of a full register's.
+int SideOf(int lanes, const Target& target) {
+  return std::max(1, lanes * 128 / std::max(128, target.vector_bits));
+}
+
+// To read `shape` across into registers of `used` lanes: a load for each 128
+// bits, and a shuffle network.
+Work ReadAcross(Shape shape, int used, int lanes, const Target& target) {
+  const int side = SideOf(lanes, target);
+  const auto cols = static_cast<double>(shape.cols);
+  const double pieces = Ceil(shape.rows, side);
+  const double joins = pieces - Ceil(shape.rows, used);
+  return {.shuffles = cols * (Ceil(shape.rows, UnitLanes(lanes, target)) *
+                                  llvm::Log2_32(side) +
+                              joins * (target.splits_instructions ? 2 : 1)),
+          .loads = cols * pieces};
+}
+
+class Search {
+ public:
+  Search(const Problem& problem, const Product& product, const Target& target)
+      : problem_(problem),
+        product_(product),
+        target_(target),
+        unit_(UnitLanes(problem.lanes, target)),
+        steps_(llvm::divideCeilSigned(product.depth, product.group)),
+        // The product then needs a register before it is added to its sum.
+        multiplies_separately_(
+            product.inner == InnerStep::kMultiplyAdd ||
+            product.inner == InnerStep::kPmaddwd ||
+            (product.inner == InnerStep::kFusedMultiplyAdd && !target.fma)) {}
+
+  Kernel Run() {
+    const int lanes = problem_.lanes;
+    TryOuterProducts(lanes);
+    // Half-width broadcasts are cheaper there, but such blocks reuse less of
+    // each cache line.
+    if (target_.splits_instructions && unit_ != lanes && product_.group == 1 &&
+        (problem_.lhs_is_across ||
+         problem_.result.rows * steps_ <= kMaxHalfWidthLhs))
+      TryOuterProducts(unit_);
+    if (problem_.lies_along_depth && product_.MayReorder() &&
+        product_.group == 1) {
+      for (int width = lanes; width >= 2; width /= 2) TryDotProducts(width);
     }
+    return best_;
   }
-  return cycles;
-}
 
-}  // namespace
+ private:
+  bool Fits(int64_t registers) const {
+    return registers + (multiplies_separately_ ? 1 : 0) <=
+           target_.vector_registers;
+  }
 
-Shape BestProductBlock(Shape result, int lanes, const Product& product,
-                       const Target& target) {
-  const int64_t spare = MultipliesSeparately(product, target) ? 1 : 0;
-  const int64_t max_cols =
-      std::min(result.cols,
-               product.rhs_has_run_time_stride ? kMaxStridedCols : kMaxCols);
-  Shape best{std::min<int64_t>(lanes, result.rows), 1};
-  double best_cycles = std::numeric_limits<double>::infinity();
-  for (int64_t vectors = 1;
-       (vectors - 1) * lanes < result.rows && vectors < target.vector_registers;
-       ++vectors) {
-    for (int64_t cols = 1; cols <= max_cols; ++cols) {
+  void TryOuterProducts(int lanes) {
+    const Shape result = problem_.result;
+    const int64_t max_cols =
+        std::min(result.cols,
+                 product_.rhs_has_run_time_stride ? kMaxStridedCols : kMaxCols);
+    for (int64_t vectors = 1;
+         (vectors - 1) * lanes < result.rows && Fits(vectors + 2); ++vectors) {
       // The left operand's vectors stay loaded only if several columns use
       // them.
-      const int64_t operands = 1 + (cols > 1 ? vectors : 1);
-      if (vectors * cols + operands + spare > target.vector_registers) break;
-      const Shape block{std::min(vectors * lanes, result.rows), cols};
-      const double cycles =
-          BlockedCycles(result, block, lanes, product, target);
-      if (cycles < best_cycles) {
-        best = block;
-        best_cycles = cycles;
+      for (int64_t cols = 1; cols <= max_cols && Fits(vectors * cols + 1 +
+                                                      (cols > 1 ? vectors : 1));
+           ++cols) {
+        TryBlock({std::min(vectors * lanes, result.rows), cols}, lanes);
       }
     }
   }
-  return best;
+
+  void TryBlock(Shape block, int lanes) {
+    const int64_t vectors = llvm::divideCeilSigned(block.rows, lanes);
+    const int64_t sums = vectors * block.cols;
+    // With no loop over k, LLVM loads what the blocks share only once.
+    int64_t hoisted = 0;
+    if (problem_.result.cols > block.cols) {
+      hoisted = vectors * steps_;
+    } else if (problem_.result.rows > block.rows) {
+      hoisted = vectors + block.cols * steps_;
+    }
+    const bool unrolls = sums * steps_ <= kMaxUnrolledMultiplies &&
+                         2 * sums <= target_.vector_registers &&
+                         Fits(sums + hoisted + 1);
+    for (const bool packs : {false, true}) {
+      if (packs ? !problem_.lhs_is_across && product_.group == 1
+                : product_.group > 1)
+        continue;
+      Try({Schedule::kLoop, block, lanes, packs});
+      if (unrolls) Try({Schedule::kUnrolled, block, lanes, packs});
+    }
+  }
+
+  void TryDotProducts(int width) {
+    if (width > product_.depth) return;
+    const Shape result = problem_.result;
+    for (int64_t rows = 1; rows <= width; rows *= 2) {
+      for (int64_t cols = 1; cols <= std::min(result.cols, kMaxStridedCols) &&
+                             Fits(rows * cols + cols + 1);
+           ++cols) {
+        Try({Schedule::kAlongDepth,
+             {std::min(rows, result.rows), cols},
+             width});
+      }
+    }
+  }
+
+  void Try(Kernel kernel) {
+    const Shape result = problem_.result;
+    const Shape block = kernel.block;
+    for (const auto [rows, row_blocks] :
+         {std::pair{block.rows, result.rows / block.rows},
+          std::pair{result.rows % block.rows, int64_t{1}}}) {
+      if (rows == 0) continue;
+      double cycles = PreparationCycles(kernel, rows);
+      for (const auto [cols, col_blocks] :
+           {std::pair{block.cols, result.cols / block.cols},
+            std::pair{result.cols % block.cols, int64_t{1}}}) {
+        if (cols == 0) continue;
+        cycles += static_cast<double>(col_blocks) *
+                  (kernel.schedule == Schedule::kAlongDepth
+                       ? DotProductCycles(kernel, {rows, cols})
+                       : OuterProductCycles(kernel, {rows, cols}));
+      }
+      kernel.cycles += static_cast<double>(row_blocks) * cycles;
+    }
+    if (kernel.cycles < best_.cycles) best_ = kernel;
+  }
+
+  Work ReadLhs(const Kernel& kernel, int64_t rows, bool is_across) const {
+    if (is_across)
+      return ReadAcross({rows, steps_}, kernel.lanes, problem_.lanes, target_);
+    return {.loads = Ceil(rows, unit_) * static_cast<double>(steps_)};
+  }
+
+  // What is done once for each row of blocks.
+  double PreparationCycles(const Kernel& kernel, int64_t rows) const {
+    if (!kernel.packs_lhs) return 0;
+    Work work = ReadLhs(kernel, rows, problem_.lhs_is_across);
+    work.stores = ReadLhs(kernel, rows, false).loads;
+    return work.Cycles() + kCyclesPerLoop;
+  }
+
+  // A shuffle network gives several k at once, whose broadcasts then all stay
+  // live. What doesn't fit is spilled, and a lone vector's sums change
+  // registers.
+  double AcrossMoves(const Kernel& kernel, Shape block) const {
+    const int64_t vectors = llvm::divideCeilSigned(block.rows, kernel.lanes);
+    const int side = SideOf(problem_.lanes, target_);
+    const int64_t broadcasts = vectors > 1 ? side * block.cols : 0;
+    const int64_t spills =
+        std::max<int64_t>(0, vectors * block.cols + side + broadcasts + 1 -
+                                 target_.vector_registers);
+    return kMovesPerSpill * static_cast<double>(spills) / side +
+           static_cast<double>(vectors == 1 ? block.cols : 0);
+  }
+
+  double OuterProductCycles(const Kernel& kernel, Shape block) const {
+    const auto cols = static_cast<double>(block.cols);
+    const auto steps = static_cast<double>(steps_);
+    const double sums = Ceil(block.rows, unit_) * cols;
+    const bool is_across = problem_.lhs_is_across && !kernel.packs_lhs;
+    Work work = ReadLhs(kernel, block.rows, is_across);
+    work.multiplies = sums * steps;
+    work.adds = multiplies_separately_ ? work.multiplies : 0;
+    work.loads += cols * steps;
+    // SSE2 has no load that broadcasts.
+    if (target_.isa == Isa::kSse2) work.shuffles += cols * steps;
+    if (target_.splits_instructions &&
+        std::min<int64_t>(block.rows, kernel.lanes) > unit_)
+      work.extra_moves +=
+          kMovesPerSplitBroadcast * cols * steps + kMovesPerSplitSum * sums;
+    if (is_across) work.extra_moves += AcrossMoves(kernel, block) * steps;
+    work.stores = Stores(block.rows, unit_, target_) * cols;
+    work.others += sums + kLoopInstructions;
+    double latency = kAccumulateLatency * steps;
+    if (kernel.schedule != Schedule::kLoop) {
+      return work.Cycles(
+          latency * std::min(1.0, work.Instructions() / kInstructionsInFlight));
+    }
+    work.others += kLoopInstructions * steps;
+    if (product_.MayReorder()) {
+      latency /=
+          PartialSums(RegisterCount(block, {.lanes = kernel.lanes}), steps_);
+    }
+    return work.Cycles(latency) + kCyclesPerLoop;
+  }
+
+  double DotProductCycles(const Kernel& kernel, Shape block) const {
+    const auto sums = static_cast<double>(block.size());
+    const auto operands = static_cast<double>(block.rows + block.cols);
+    const double passes = Ceil(kernel.lanes, unit_);
+    const int64_t steps = llvm::divideCeilSigned(product_.depth, kernel.lanes);
+    const auto trips = static_cast<double>(steps);
+    // The last k are loaded in pieces, and joined.
+    const double pieces = target_.HasMasksAndPermutes()
+                              ? 0
+                              : llvm::popcount(static_cast<uint64_t>(
+                                    product_.depth % kernel.lanes));
+    // Each sum takes about one add to merge, and each column a few to finish.
+    const double merges = passes * sums + static_cast<double>(block.cols) *
+                                              (llvm::Log2_32(kernel.lanes) -
+                                               llvm::Log2_64_Ceil(block.rows));
+    const double multiplies = passes * sums * trips;
+    const Work work{.multiplies = multiplies,
+                    .adds = merges + (multiplies_separately_ ? multiplies : 0),
+                    .shuffles = 2 * merges + operands * pieces,
+                    .loads = operands * (passes * trips + pieces),
+                    .stores = Stores(block.rows, unit_, target_) *
+                              static_cast<double>(block.cols),
+                    .others = passes * sums + kLoopInstructions * trips};
+    return work.Cycles(kAccumulateLatency * trips /
+                       PartialSums(block.size(), steps)) +
+           kCyclesPerLoop;
+  }
+
+  const Problem& problem_;
+  const Product& product_;
+  const Target& target_;
+  int unit_;
+  int64_t steps_;
+  bool multiplies_separately_;
+  Kernel best_{.cycles = std::numeric_limits<double>::infinity()};
+};
+
+}  // namespace
+
+Kernel BestKernel(const Problem& problem, const Product& product,
+                  const Target& target) {
+  return Search(problem, product, target).Run();
 }
 
-double ProductCycles(Shape result, int lanes, const Product& product,
-                     const Target& target) {
-  return BlockedCycles(result, BestProductBlock(result, lanes, product, target),
-                       lanes, product, target);
+int StepsInFlight(int64_t accumulators) {
+  return static_cast<int>(llvm::bit_floor(static_cast<uint64_t>(
+      std::clamp<int64_t>(kSumsInFlight / accumulators, 1, 4))));
+}
+
+int PartialSums(int64_t accumulators, int64_t steps) {
+  const int copies = StepsInFlight(accumulators);
+  return steps >= 4 * int64_t{copies} ? copies : 1;
 }
 
 double CopyCycles(Shape result, int lanes, const Target& target) {
-  // A column's last rows are stored in pieces.
-  const int64_t stores =
-      result.rows / lanes * (target.double_pumped ? 2 : 1) +
-      llvm::popcount(static_cast<uint64_t>(result.rows % lanes));
-  return static_cast<double>(stores * result.cols);
+  return Stores(result.rows, UnitLanes(lanes, target), target) *
+         static_cast<double>(result.cols);
 }
 
 double TransposeCycles(Shape result, int lanes, const Target& target) {
-  // A register takes a load for each 128 bits, and about two shuffles.
-  const double per_register =
-      1 + std::max(1, target.vector_bits / 128) / kLoadsPerCycle;
-  return std::max(
-      CopyCycles(result, lanes, target),
-      (target.double_pumped ? 1.5 : 1) * per_register *
-          static_cast<double>(llvm::divideCeilSigned(result.rows, lanes) *
-                              result.cols));
+  Work work = ReadAcross(result, lanes, lanes, target);
+  work.stores = CopyCycles(result, lanes, target);
+  return work.Cycles() + kCyclesPerLoop;
 }
 
 }  // namespace matlower

@@ -7,15 +7,36 @@
 
 namespace matlower {
 
-// The block of accumulators that computes a `result` in the fewest cycles,
-// edges included, among those that fit the register file.
-Shape BestProductBlock(Shape result, int lanes, const Product& product,
-                       const Target& target);
+// What decides a product's kernel, beside its depth and inner step.
+struct Problem {
+  Shape result;
+  // Of a full register.
+  int lanes = 1;
+  // A column of the left operand is scattered, so that it takes transposing.
+  bool lhs_is_across = false;
+  // Both operands are contiguous along k.
+  bool lies_along_depth = false;
+};
 
-// Estimates, good for comparing with each other. A product is taken to have its
-// best block, and its operands to be ready.
-double ProductCycles(Shape result, int lanes, const Product& product,
-                     const Target& target);
+struct Kernel {
+  Schedule schedule = Schedule::kLoop;
+  Shape block;
+  int lanes = 1;
+  bool packs_lhs = false;
+  // An estimate, good for comparing with the others here.
+  double cycles = 0;
+};
+
+// The kernel with the fewest cycles, edges and packing included, among those
+// that fit the register file.
+Kernel BestKernel(const Problem& problem, const Product& product,
+                  const Target& target);
+
+// How many steps of k it takes to keep two multipliers busy, and into how many
+// independent sums to split `steps` of them where their order is free.
+int StepsInFlight(int64_t accumulators);
+int PartialSums(int64_t accumulators, int64_t steps);
+
 double TransposeCycles(Shape result, int lanes, const Target& target);
 double CopyCycles(Shape result, int lanes, const Target& target);
 

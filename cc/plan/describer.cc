@@ -125,16 +125,23 @@ std::string Describer::ProductMethod(const Step& step) const {
   const Shape block = step.blocking.block;
   std::string text = absl::StrCat(
       IsaName(plan_.target.isa), " ", InnerStepName(product.inner), " kernel, ",
-      ShapeText(block), " block in ", RegisterCount(block, step.blocking),
-      " registers of ", step.blocking.lanes, " lanes");
-  if (!product.looped) absl::StrAppend(&text, ", unrolled");
+      ShapeText(block), " block in ", AccumulatorCount(step), " registers of ",
+      step.blocking.lanes, " lanes");
+  if (product.unroll == 0) absl::StrAppend(&text, ", unrolled");
   if (step.blocking.columns_per_register > 1) {
     absl::StrAppend(&text, ", ", step.blocking.columns_per_register,
                     row_major_ ? " rows" : " columns", " to a register");
   }
-  if (product.along_depth) absl::StrAppend(&text, ", as dot products");
-  if (product.packed_lhs != kNone)
-    absl::StrAppend(&text, ", ", left, " packed");
+  if (product.schedule == Schedule::kAlongDepth)
+    absl::StrAppend(&text, ", as dot products");
+  if (product.packed_lhs != kNone) {
+    const bool is_constant =
+        plan_.matrices[product.packed_lhs].home == Home::kConstant;
+    absl::StrAppend(&text, ", ", left, " packed",
+                    is_constant            ? " while compiling"
+                    : product.lhs_is_ready ? " ahead of the loop"
+                                           : "");
+  }
   if (product.packed_rhs != kNone)
     absl::StrAppend(&text, ", ", right, " packed");
   if (!product.tiles) return text;
@@ -239,6 +246,7 @@ std::string Describer::Expression(const Step& step) {
   }
   if (step.kind == Step::Kind::kImport) return absl::StrCat("import ", result);
   std::string value = Term(step, 0, false);
+  if (step.kind == Step::Kind::kPack) return absl::StrCat("pack ", value);
   if (step.kind == Step::Kind::kExport) return absl::StrCat("export ", value);
   if (step.kind != Step::Kind::kCompute || step.insert() != nullptr) {
     value = absl::StrCat(OperationName(*step.source), "(", value, ")");
@@ -257,6 +265,8 @@ std::string Describer::Method(const Step& step) const {
                           " lanes");
     case Step::Kind::kShuffle:
       return step.looped ? "loop over a table of lanes" : "register shuffles";
+    case Step::Kind::kPack:
+      return "once, ahead of a loop";
     case Step::Kind::kBitcast:
       return "memory copy";
     case Step::Kind::kExtract:

@@ -29,7 +29,9 @@ bool BecomesLibraryCall(const Node& node) {
       call->getIntrinsicID());
 }
 
-bool CanFuse(StepGraph& graph, const llvm::Instruction& inst, Request request) {
+// A product is to be computed as its transpose if `transposed`.
+bool CanFuse(StepGraph& graph, const llvm::Instruction& inst, Request request,
+             bool transposed = false) {
   const Step& step = graph.plan().steps[request.step];
   const Node& node = graph.NodeOf(request);
   // Under strictfp, a call in between may change the rounding mode.
@@ -44,11 +46,8 @@ bool CanFuse(StepGraph& graph, const llvm::Instruction& inst, Request request) {
       llvm::any_of(step.nodes, BecomesLibraryCall)) {
     return false;
   }
-  // (A Bᵀ)ᵀ is computed as B Aᵀ, which needs no packing either.
-  return node.access == Access::Whole(Upright(product->shape())) ||
-         (node.access == Access::Whole(product->shape()).Transposed() &&
-          !product->shape().IsVector() &&
-          llvm::isa<MatrixTranspose>(product->rhs()));
+  const Access whole = Access::Whole(Upright(product->shape()));
+  return node.access == (transposed ? whole.Transposed() : whole);
 }
 
 // Whether `store` writes all of `inst` to memory where its other users can then
@@ -138,10 +137,31 @@ bool ComputeSymmetric(StepGraph& graph, const Product& product,
   return true;
 }
 
+ReadAs HowRead(StepGraph& graph, const MatrixMultiply& call,
+               const Requests& requests) {
+  ReadAs read_as = ReadAs::kEitherWay;
+  for (const Request request : requests) {
+    const Node& node = graph.NodeOf(request);
+    // A right operand is read an element at a time.
+    if (node.role == Role::kRhs && node.access.extent.cols > 1) continue;
+    if (node.access != Access::Whole(call.shape()).Transposed())
+      return ReadAs::kItIs;
+    read_as = ReadAs::kTransposed;
+  }
+  return read_as;
+}
+
 bool ComputeTransposed(StepGraph& graph, const Product& product,
                        const Requests& requests) {
-  if (!IsFasterTransposed(product, graph.plan().target)) return false;
   MatrixMultiply& call = *product.call;
+  if (!IsFasterTransposed(product, HowRead(graph, call, requests),
+                          graph.plan().target))
+    return false;
+  if (requests.size() == 1 &&
+      CanFuse(graph, call, requests[0], /*transposed=*/true)) {
+    ExpandProduct(graph, product, requests[0]);
+    return true;
+  }
   const Shape shape = call.shape().Transposed();
   const auto patches = graph.Through(TransposeOf(shape), requests);
   if (llvm::is_contained(patches, std::nullopt)) return false;

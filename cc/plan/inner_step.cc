@@ -61,6 +61,14 @@ std::optional<DotKernel> FindDotKernel(const llvm::CastInst* lhs,
                    narrow};
 }
 
+void Adopt(const std::optional<DotKernel>& dot, Product& product) {
+  if (!dot) return;
+  product.inner = dot->inner;
+  product.packed_element = dot->element;
+  product.group = static_cast<int>(32 / dot->element->getScalarSizeInBits());
+  product.offset_rhs = dot->offset_rhs;
+}
+
 }  // namespace
 
 const llvm::CastInst* FindWidening(const llvm::Value* operand) {
@@ -81,16 +89,20 @@ bool HasDotKernel(const Product& product, const Target& target) {
                        product, target);
 }
 
+Product WithLikelyInnerStep(Product product, const Target& target) {
+  if (HasDotKernel(product, target)) {
+    Adopt(FindDotKernel(FindWidening(product.call->lhs()),
+                        FindWidening(product.call->rhs()), product, target),
+          product);
+  }
+  return product;
+}
+
 void ChooseInnerStep(const Target& target, Step& step) {
   Product& product = *step.product;
-  const std::optional<DotKernel> dot =
-      FindDotKernel(step.nodes[product.lhs].widening,
-                    step.nodes[product.rhs].widening, product, target);
-  if (!dot) return;
-  product.inner = dot->inner;
-  product.packed_element = dot->element;
-  product.group = static_cast<int>(32 / dot->element->getScalarSizeInBits());
-  product.offset_rhs = dot->offset_rhs;
+  Adopt(FindDotKernel(step.nodes[product.lhs].widening,
+                      step.nodes[product.rhs].widening, product, target),
+        product);
 }
 
 const char* InnerStepName(InnerStep inner) {

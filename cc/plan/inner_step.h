@@ -14,6 +14,9 @@ const llvm::CastInst* FindWidening(const llvm::Value* operand);
 // product for, the flags allow it, and there is enough work to repay packing.
 bool HasDotKernel(const Product& product, const Target& target);
 
+// For estimates, before the operands are planned.
+Product WithLikelyInnerStep(Product product, const Target& target);
+
 // Sets the inner step of `step`'s product from the operands it ended up with.
 void ChooseInnerStep(const Target& target, Step& step);
 

@@ -92,12 +92,6 @@ bool TouchesMatrix(const llvm::Instruction& inst) {
          });
 }
 
-bool IsReduction(const llvm::Instruction& inst) {
-  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
-  return call != nullptr && call->getCalledFunction()->getName().starts_with(
-                                "llvm.vector.reduce.");
-}
-
 LoweredValues::LoweredValues(llvm::Function& function, const ShapeMap& shapes) {
   std::vector<llvm::Instruction*> seeds;
   for (llvm::Instruction& inst : llvm::instructions(function)) {

@@ -17,9 +17,6 @@ namespace matlower {
 // Whether `inst` is a matrix intrinsic, or gives or takes a wide vector.
 bool TouchesMatrix(const llvm::Instruction& inst);
 
-// Whether `inst` is one of llvm.vector.reduce.*.
-bool IsReduction(const llvm::Instruction& inst);
-
 // The understood instructions that `TouchesMatrix`, and those connected to them
 // through vectors. Splats are left out: they are read as their scalar.
 class LoweredValues {

@@ -53,7 +53,7 @@ void AddOperandNeeds(const Plan& plan, const Step& step, const Node& node,
                      Needs& needs) {
   const bool is_factor = node.role == Role::kLhs || node.role == Role::kRhs;
   needs.memory |= node.role == Role::kAddressable ||
-                  (is_factor ? step.product->looped : step.looped);
+                  (is_factor ? step.product->reads_memory : step.looped);
   needs.dense |= node.role == Role::kAddressable ||
                  !Unflatten(node.access, plan.MatrixOf(node).shape);
   needs.padding |= node.role == Role::kLhs;

@@ -127,6 +127,14 @@ enum class InnerStep : uint8_t {
   kArmBf16,
 };
 
+// How a kernel goes through k.
+enum class Schedule : uint8_t {
+  kLoop,
+  kUnrolled,
+  // Vectors run along k, and each is summed across its lanes at the end.
+  kAlongDepth,
+};
+
 // A second kernel for a product, on AMX tiles. It runs where Linux permits.
 struct TileKernel {
   // The operands' type, and how many consecutive k fill a dword.
@@ -151,6 +159,8 @@ struct Product {
   int rhs = kNone;
   int64_t depth = 0;
   llvm::FastMathFlags flags;
+  // From +0, which turns a sum of -0 into +0. Otherwise from the first term.
+  bool starts_from_zero = false;
 
   InnerStep inner = InnerStep::kMultiplyAdd;
   // How many consecutive k one inner step sums, and as what type.
@@ -162,13 +172,15 @@ struct Product {
   // 128, and the sums start from the correction.
   bool offset_rhs = false;
 
-  // Whether k is a loop, and the inner steps in one trip of it.
-  bool looped = false;
-  int unroll = 1;
+  // Otherwise it is small enough to read its operands from registers.
+  bool reads_memory = false;
+  Schedule schedule = Schedule::kUnrolled;
+  // The inner steps in one trip of the loop over k, or 0 if there is no loop.
+  int unroll = 0;
   // Independent sets of accumulators, where the order of the sum is free.
   int partial_sums = 1;
-  // Vectors run along k, and each is summed across its lanes at the end.
-  bool along_depth = false;
+  // Whether the kernel gains from a copy of the left operand in its own order.
+  bool packs_lhs = false;
 
   // Scratch matrices: one block's rows of the left operand, and all of the
   // right, in the order that the inner step reads them.
@@ -177,6 +189,9 @@ struct Product {
   // How many blocks' rows `packed_lhs` holds, one after the other. They share
   // each pass over the right operand.
   int panels = 1;
+  // `packed_lhs` has all rows, and is filled while compiling or ahead of a
+  // loop.
+  bool lhs_is_ready = false;
   // The program keeps the left operand's bytes in groups of four k already:
   // element (r, k) is (4 * r + k % 4, k / 4) of what its node reads.
   bool lhs_is_grouped = false;
@@ -204,6 +219,7 @@ struct Step {
     kReduce,   // `source` is a reduction of node 0 to a scalar
     kImport,   // stores a vector from code that isn't lowered in its slot
     kExport,   // gives node 0 to code that isn't lowered, as one vector
+    kPack,     // writes node 0 as a dot kernel reads its left operand
   };
 
   Kind kind = Kind::kCompute;
@@ -215,6 +231,8 @@ struct Step {
   // Node 0 is the root.
   std::vector<Node> nodes;
   std::optional<Product> product;
+  // kPack: as in Product.
+  llvm::Type* packed_element = nullptr;
   int result = kNone;
   Access result_access;
 
@@ -252,6 +270,8 @@ struct Slot {
   int64_t bytes = 0;
   // Into the function's one heap block, for a slot that is not on the stack.
   std::optional<int64_t> heap_offset;
+  // A kernel broadcasts from it, which takes shuffles from a register.
+  bool stays_in_memory = false;
 };
 
 struct Plan {

@@ -73,9 +73,19 @@ void ElideUndefinedCopies(Plan& plan) {
   }
 }
 
+void PinBroadcastSlots(Plan& plan) {
+  for (const Step& step : plan.steps) {
+    if (!step.product || !step.product->reads_memory) continue;
+    const Matrix& rhs = plan.MatrixOf(step.nodes[step.product->rhs]);
+    if (rhs.home == Home::kSlot) plan.slots[rhs.slot].stays_in_memory = true;
+  }
+}
+
 void ProveIndices(llvm::ScalarEvolution* evolution, Plan& plan) {
   for (Step& step : plan.steps) {
-    if (step.kind != Step::Kind::kExtract && step.insert() == nullptr) continue;
+    if ((step.kind != Step::Kind::kExtract && step.insert() == nullptr) ||
+        llvm::isa<llvm::ConstantInt>(LaneIndex(*step.source)))
+      continue;
     step.index_in_bounds =
         IsLaneInRange(LaneIndex(*step.source),
                       LaneCount(step.source->getOperand(0)->getType()),
@@ -132,12 +142,13 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   BuildSteps(values, memory, loops, plan);
   ChooseLoops(plan);
   if (absl::Status status = PlaceMatrices(plan); !status.ok()) return status;
-  ChooseBlockings(plan);
+  ChooseBlockings(loops, plan);
   GuardOverlaps(memory, plan);
   SortSteps(plan);
   ElideUndefinedCopies(plan);
   ProveIndices(options.evolution, plan);
   AssignSlots(loops, plan);
+  PinBroadcastSlots(plan);
   return plan;
 }
 

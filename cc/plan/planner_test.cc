@@ -31,13 +31,10 @@ Target Avx512() {
           .vnni = true};
 }
 
-// In `text`, M is the type of an n x n float matrix, and N is n.
 class Planned {
  public:
   Planned(int n, const std::string& text, const Target& target = Avx2())
-      : ir_(absl::StrReplaceAll(
-            text, {{"M", "<" + std::to_string(n * n) + " x float>"},
-                   {"N", "i32 " + std::to_string(n)}})),
+      : ir_(Sized(n, text)),
         plan_(MakePlan(ir_.f(), InferShapes(ir_.f()), target, {}).value()) {}
 
   const Plan* operator->() const { return &plan_; }
@@ -120,9 +117,9 @@ TEST(Planner, PutsASmallMatrixInOneRegister) {
 
 TEST(Planner, KeepsASmallMatrixInHalvesWhereRegistersAreSplit) {
   Target target = Avx2();
-  target.double_pumped = true;
+  target.double_pumped = target.splits_instructions = true;
   EXPECT_EQ(Planned(4, Product(kApart), target).Last().blocking.lanes, 4);
-  EXPECT_EQ(Planned(16, Product(kApart), target).Last().blocking.lanes, 8);
+  EXPECT_EQ(Planned(48, Product(kApart), target).Last().blocking.lanes, 8);
 }
 
 TEST(Planner, PutsNoSecondColumnInTheUpperHalfOnAvx) {
@@ -227,6 +224,41 @@ TEST(Planner, ComputesOnlyPartOfASymmetricProduct) {
     computed += step.product ? step.shape().size() : 0;
   EXPECT_GT(computed, 64 * 64 / 2);
   EXPECT_LE(computed, 64 * 64 * 3 / 4);
+}
+
+std::string Thin(const std::string& flags) {
+  return R"(define void @f(ptr noalias %a, ptr noalias %b, ptr noalias %c) {
+    %x = load <4096 x float>, ptr %a
+    %y = load <128 x float>, ptr %b
+    %t = call <4096 x float> @llvm.matrix.transpose(<4096 x float> %x, N, N)
+    %p = call )" +
+         flags +
+         R"( <128 x float> @llvm.matrix.multiply(<4096 x float> %t, <128 x float> %y, N, N, i32 2)
+    store <128 x float> %p, ptr %c
+    ret void
+  })";
+}
+
+TEST(Planner, SumsAlongKOnlyWhereTheOrderIsFree) {
+  EXPECT_THAT(Planned(64, Thin("reassoc")).Text(),
+              HasSubstr("as dot products"));
+  EXPECT_THAT(Planned(64, Thin("contract")).Text(),
+              testing::Not(HasSubstr("as dot products")));
+}
+
+TEST(Planner, StartsFromZeroOnlyWhereItsSignCanBeSeen) {
+  const Planned plan(4, R"(define void @f(ptr %a) {
+    %x = load M, ptr %a
+    %p = call M @llvm.matrix.multiply(M %x, M %x, N, N, N)
+    %q = call M @llvm.matrix.multiply(M %p, M %x, N, N, N)
+    store M %q, ptr %a
+    ret void
+  })");
+  std::vector<bool> starts;
+  for (const Step& step : plan->steps) {
+    if (step.product) starts.push_back(step.product->starts_from_zero);
+  }
+  EXPECT_THAT(starts, testing::ElementsAre(false, true));
 }
 
 TEST(Planner, GivesWidenedBytesTheDotProductOfTheCpu) {

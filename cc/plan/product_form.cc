@@ -24,6 +24,48 @@ int LanesOf(const Product& product, const Target& target) {
   return target.Lanes(product.call->getType()->getScalarType());
 }
 
+const llvm::Value* BeforeWidening(const llvm::Value* operand) {
+  const llvm::CastInst* cast = FindWidening(operand);
+  return cast == operand ? cast->getOperand(0) : operand;
+}
+
+// The cycles for a rectangle of the product, or of its transpose.
+double CyclesOf(const Product& product, Shape part, bool transposed,
+                const Target& target) {
+  const MatrixMultiply& call = *product.call;
+  // A transpose in another block is most likely made ahead of a loop.
+  const auto is_transpose = [&](const llvm::Value* operand) {
+    const auto* transpose = llvm::dyn_cast<MatrixTranspose>(operand);
+    return transpose != nullptr && transpose->getParent() == call.getParent();
+  };
+  const bool lhs_along_depth = is_transpose(BeforeWidening(call.lhs()));
+  const bool rhs_along_depth =
+      !llvm::isa<MatrixTranspose>(BeforeWidening(call.rhs()));
+  return BestKernel(
+             {.result = part,
+              .lanes = LanesOf(product, target),
+              .lhs_is_across = transposed ? rhs_along_depth : lhs_along_depth,
+              .lies_along_depth = lhs_along_depth && rhs_along_depth},
+             WithLikelyInnerStep(product, target), target)
+      .cycles;
+}
+
+// Whether `value` is only ever a factor. The sign of a zero term can't change a
+// sum that starts from +0, in the default rounding mode.
+bool IsOnlyMultiplied(const llvm::Value& value, int depth = 0) {
+  return llvm::all_of(value.users(), [&](const llvm::User* user) {
+    const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(user);
+    if (call == nullptr ||
+        call->getFunction()->hasFnAttribute(llvm::Attribute::StrictFP))
+      return false;
+    const bool passes_on =
+        llvm::isa<MatrixTranspose>(call) ||
+        call->getIntrinsicID() == llvm::Intrinsic::arithmetic_fence;
+    return llvm::isa<MatrixMultiply>(call) ||
+           (passes_on && depth < 2 && IsOnlyMultiplied(*call, depth + 1));
+  });
+}
+
 bool IsTransposeOf(const llvm::Value* value, const llvm::Value* other,
                    Shape shape) {
   const auto* transpose = llvm::dyn_cast<MatrixTranspose>(value);
@@ -40,6 +82,8 @@ Product DescribeProduct(MatrixMultiply& call, bool allow_contract) {
   if (llvm::isa<llvm::FPMathOperator>(call)) {
     product.flags = call.getFastMathFlags();
     if (allow_contract) product.flags.setAllowContract();
+    product.starts_from_zero =
+        !product.flags.noSignedZeros() && !IsOnlyMultiplied(call);
   }
   if (product.flags.allowContract())
     product.inner = InnerStep::kFusedMultiplyAdd;
@@ -65,22 +109,25 @@ Factors FactorsOf(const MatrixMultiply& call, const Access& part) {
   return {call.lhs(), lhs, call.rhs(), rhs};
 }
 
-bool IsFasterTransposed(const Product& product, const Target& target) {
+bool IsFasterTransposed(const Product& product, ReadAs read_as,
+                        const Target& target) {
   const MatrixMultiply& call = *product.call;
-  if (call.shape().IsVector() || ReadsNarrowOperands(product, target))
-    return false;
+  const Shape shape = call.shape();
+  if (shape.IsVector()) return false;
+  // (A Bᵀ)ᵀ is B Aᵀ, which has no more to pack.
+  if (SuitsTiles(product, target))
+    return read_as == ReadAs::kTransposed &&
+           llvm::isa<MatrixTranspose>(call.rhs());
   const int lanes = LanesOf(product, target);
-  double direct = ProductCycles(call.shape(), lanes, product, target);
-  if (llvm::isa<MatrixTranspose>(call.lhs())) {
-    direct += TransposeCycles(call.lhs_shape(), lanes, target);
+  const double direct = CyclesOf(product, shape, false, target);
+  const double transposed = CyclesOf(product, shape.Transposed(), true, target);
+  if (read_as == ReadAs::kTransposed) {
+    return kMargin * transposed <
+           direct + TransposeCycles(shape.Transposed(), lanes, target);
   }
-  double transposed =
-      ProductCycles(call.shape().Transposed(), lanes, product, target) +
-      TransposeCycles(call.shape(), lanes, target);
-  if (!llvm::isa<MatrixTranspose>(call.rhs())) {
-    transposed += TransposeCycles(call.rhs_shape().Transposed(), lanes, target);
-  }
-  return direct > kMinCycles && transposed < kMargin * direct;
+  const double turning_back =
+      read_as == ReadAs::kEitherWay ? 0 : TransposeCycles(shape, lanes, target);
+  return direct > kMinCycles && transposed + turning_back < kMargin * direct;
 }
 
 llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
@@ -93,7 +140,7 @@ llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
     return {};
   }
   const int lanes = LanesOf(product, target);
-  const double direct = ProductCycles(call.shape(), lanes, product, target);
+  const double direct = CyclesOf(product, call.shape(), false, target);
   if (direct < kMinCycles) return {};
 
   llvm::SmallVector<int64_t, 4> best;
@@ -104,7 +151,7 @@ llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
     double cycles = CopyCycles(call.shape(), lanes, target);
     for (int64_t band = 1, start = 0; band <= count; ++band) {
       const int64_t end = std::min(size, vectors * band / count * lanes);
-      cycles += ProductCycles({end - start, end}, lanes, product, target) +
+      cycles += CyclesOf(product, {end - start, end}, false, target) +
                 TransposeCycles({start, end - start}, lanes, target);
       ends.push_back(start = end);
     }

@@ -29,9 +29,13 @@ struct Factors {
 // `part` is a rectangle of `call`'s result, or the transpose of one.
 Factors FactorsOf(const MatrixMultiply& call, const Access& part);
 
-// Whether Bᵀ Aᵀ, transposed afterwards, is faster than A B: it may fill the
-// lanes better, or have less to pack.
-bool IsFasterTransposed(const Product& product, const Target& target);
+// The order in which a product's users would like its elements.
+enum class ReadAs : uint8_t { kItIs, kTransposed, kEitherWay };
+
+// Whether Bᵀ Aᵀ is faster than A B, with a transpose after either if need be:
+// it may fill the lanes better, or have less to pack.
+bool IsFasterTransposed(const Product& product, ReadAs read_as,
+                        const Target& target);
 
 // Xᵀ X and X Xᵀ are symmetric. Where it pays, returns the ends of bands of rows
 // of which only the part up to the diagonal is computed; the rest is mirrored.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace matlower {
@@ -16,16 +17,13 @@ int64_t PowerOfTwoAbove(int64_t count) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(count));
 }
 
-// Where a full register takes two passes, filling its second half with another
-// column gains nothing. Zen 1 also splits each instruction, so there the halves
-// do the same arithmetic with cheaper broadcasts and no shuffle between them.
-// AVX has no permute across the halves, and LLVM 22 can hang making one up.
-bool PrefersHalves(Shape shape, int lanes, const Target& target) {
-  if (lanes == 1) return false;
-  if (target.isa == Isa::kAvx) return 2 * shape.rows <= lanes;
-  if (!target.double_pumped) return false;
+// Whether half a register is as good as a whole one. Where that takes two
+// passes, filling its second half with another column gains nothing.
+bool SuitsHalves(Shape shape, int lanes, const Target& target) {
+  if (lanes == 1 || !(target.PrefersHalves() || target.double_pumped))
+    return false;
   return 2 * shape.rows <= lanes ||
-         (target.isa == Isa::kAvx2 &&
+         (target.splits_instructions &&
           RegisterCount(shape, {.lanes = lanes / 2}) <= kMaxRegistersPerMatrix);
 }
 
@@ -53,13 +51,24 @@ std::vector<Lanes> BlockLanes(Shape shape, const Blocking& blocking) {
   return registers;
 }
 
+int64_t SquareSide(llvm::Type* element) {
+  return llvm::bit_floor(
+      std::max(1U, 128 / StoredType(element)->getScalarSizeInBits()));
+}
+
 int64_t RegisterCount(Shape shape, const Blocking& blocking) {
   return llvm::divideCeilSigned(shape.rows, blocking.lanes) *
          llvm::divideCeilSigned(shape.cols, blocking.columns_per_register);
 }
 
+int64_t AccumulatorCount(const Step& step) {
+  return step.product->schedule == Schedule::kAlongDepth
+             ? step.blocking.block.size()
+             : RegisterCount(step.blocking.block, step.blocking);
+}
+
 Blocking SingleBlock(Shape shape, int lanes, const Target& target) {
-  if (PrefersHalves(shape, lanes, target)) lanes /= 2;
+  if (SuitsHalves(shape, lanes, target)) lanes /= 2;
   Blocking blocking{.block = shape, .lanes = lanes};
   const int64_t pitch = PowerOfTwoAbove(shape.rows);
   if (pitch < lanes && (pitch == shape.rows || target.HasMasksAndPermutes())) {
@@ -67,6 +76,10 @@ Blocking SingleBlock(Shape shape, int lanes, const Target& target) {
         static_cast<int>(std::min(lanes / pitch, PowerOfTwoAbove(shape.cols)));
   }
   return blocking;
+}
+
+bool IsShuffledWhole(int64_t size, int lanes) {
+  return size <= int64_t{kMaxRegistersPerMatrix} * lanes;
 }
 
 bool FitsRegisters(Shape shape, int lanes, const Target& target) {

@@ -23,12 +23,23 @@ using Lanes = llvm::SmallVector<std::optional<Coord>, 16>;
 //   2x3, two columns to a register:  [00 10 01 11] [02 12]
 std::vector<Lanes> BlockLanes(Shape shape, const Blocking& blocking);
 
+// How many `element`s make a side of the squares that are cheap to transpose on
+// every target: 128 bits' worth.
+int64_t SquareSide(llvm::Type* element);
+
 // The size of `BlockLanes`, where padding is allowed.
 int64_t RegisterCount(Shape shape, const Blocking& blocking);
+
+// The registers that hold the sums of a block of `step`'s product.
+int64_t AccumulatorCount(const Step& step);
 
 // All of `shape` as one block, with several columns to a register where they
 // fit and `target` shuffles them cheaply.
 Blocking SingleBlock(Shape shape, int lanes, const Target& target);
+
+// Whether scattered lanes of a matrix in memory are best picked out of whole
+// registers.
+bool IsShuffledWhole(int64_t size, int lanes);
 
 // Whether a matrix is small enough to be one block, and to stay in registers.
 bool FitsRegisters(Shape shape, int lanes, const Target& target);

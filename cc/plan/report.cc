@@ -21,7 +21,7 @@ constexpr const char* kPassName = "matlower";
 
 // In the order of their enums.
 constexpr std::array kStepKinds{"compute", "shuffle", "bitcast", "extract",
-                                "reduce",  "import",  "export"};
+                                "reduce",  "import",  "export",  "pack"};
 constexpr std::array kOverlaps{"impossible", "checked", "assumed"};
 
 int64_t StackBytes(const Plan& plan) {
@@ -82,8 +82,8 @@ json::Value ProductToJson(const Step& step) {
       {"kernel", InnerStepName(product.inner)},
       {"tiles", product.tiles ? TilesToJson(*product.tiles) : nullptr},
       {"group", product.group},
-      {"unrolled", !product.looped},
-      {"along_depth", product.along_depth},
+      {"unrolled", product.unroll == 0},
+      {"along_depth", product.schedule == Schedule::kAlongDepth},
       {"packs_lhs", product.packed_lhs != kNone},
       {"packs_rhs", product.packed_rhs != kNone},
       {"line", Line(product.call)}};

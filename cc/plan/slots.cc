@@ -133,9 +133,11 @@ class SlotAssigner {
     if (InSlot(step.result)) AddDefinition(step, index);
     const Product product = step.product.value_or(Product());
     const TileKernel tiles = product.tiles.value_or(TileKernel());
+    if (product.lhs_is_ready && InSlot(product.packed_lhs))
+      AddUse(product.packed_lhs, index, ReadTime(index + 1));
     for (const int scratch :
-         {step.detour, product.packed_lhs, product.packed_rhs, tiles.packed_lhs,
-          tiles.packed_rhs, tiles.sums}) {
+         {step.detour, product.lhs_is_ready ? kNone : product.packed_lhs,
+          product.packed_rhs, tiles.packed_lhs, tiles.packed_rhs, tiles.sums}) {
       if (scratch == kNone) continue;
       ranges_[scratch].Add(ReadTime(index), ReadTime(index + 1), scratch);
     }

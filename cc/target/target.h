@@ -26,6 +26,11 @@ struct Target {
   // A full-width operation takes two passes through half-width units, so a
   // half-width one costs half as much.
   bool double_pumped = false;
+  // It is decoded as two as well, so half-width broadcasts are cheaper.
+  bool splits_instructions = false;
+
+  // Shuffles of full registers use the same units as multiplies.
+  bool shuffles_compete = false;
 
   bool vnni = false;      // x86 dot products of bytes and of words
   bool bf16_dot = false;  // AVX512-BF16, or Arm's bfdot
@@ -37,6 +42,11 @@ struct Target {
   bool IsX86() const { return isa != Isa::kPortable && isa != Isa::kNeon; }
   // Masked accesses and any permutation of two registers cost one instruction.
   bool HasMasksAndPermutes() const { return isa == Isa::kAvx512; }
+  // Whether small values are best kept in half-width registers. AVX has no
+  // permute across the halves.
+  bool PrefersHalves() const {
+    return splits_instructions || (isa == Isa::kAvx && vector_bits == 256);
+  }
   // How many `element`s one register computes on: a power of two.
   int Lanes(const llvm::Type* element) const;
 };

@@ -165,10 +165,7 @@ bool TransposesForFree(const llvm::Value* value) {
 
 bool IgnoresLaneOrder(const llvm::Use& use) {
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(use.getUser());
-  if (call == nullptr || !call->getCalledFunction()->getName().starts_with(
-                             "llvm.vector.reduce.")) {
-    return false;
-  }
+  if (call == nullptr || !IsReduction(*call)) return false;
   const llvm::Intrinsic::ID id = call->getIntrinsicID();
   const bool is_sequential = id == llvm::Intrinsic::vector_reduce_fadd ||
                              id == llvm::Intrinsic::vector_reduce_fmul;

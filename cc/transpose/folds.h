@@ -17,11 +17,6 @@ namespace matlower {
 
 inline constexpr Remarks kTransposeRemarks("matlower-transposes");
 
-// Where transposing a `shape` matrix puts `lane`.
-inline int64_t TransposedLane(int64_t lane, Shape shape) {
-  return (lane % shape.rows * shape.cols) + (lane / shape.rows);
-}
-
 llvm::Instruction* CreateTranspose(llvm::IRBuilderBase& builder,
                                    llvm::Value* input, Shape input_shape);
 
