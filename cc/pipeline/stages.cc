@@ -10,6 +10,8 @@
 #include "cc/pipeline/planning.h"
 #include "cc/pipeline/tile_stages.h"
 #include "cc/plan/planner.h"
+#include "cc/stack/stacks.h"
+#include "cc/target/target.h"
 #include "cc/transpose/transposes.h"
 #include "llvm/IR/InstIterator.h"
 
@@ -30,6 +32,13 @@ absl::StatusOr<bool> RunTransposes(llvm::Function& function,
   return OptimizeTransposes(function);
 }
 
+absl::StatusOr<bool> RunStacks(llvm::Function& function,
+                               const StageContext& context) {
+  return VectorizeStacks(function,
+                         DescribeTarget(function, context.tti(function)),
+                         context.options.allow_contract);
+}
+
 }  // namespace
 
 llvm::ArrayRef<Stage> AllStages() {
@@ -45,6 +54,8 @@ llvm::ArrayRef<Stage> AllStages() {
       {"transposes",
        "Folds, sinks and lifts transposes, and re-brackets chains of products",
        UnlessMinimal, HasMatrixIntrinsic, RunTransposes},
+      {"stacks", "Gives each item a lane in loops over stacks of tiny matrices",
+       UnlessMinimal, HasMatrixIntrinsic, RunStacks},
       {"emit", "Plans the matrix code and emits loops and vector kernels",
        Always, NeedsLowering, PlanAndEmit},
   };

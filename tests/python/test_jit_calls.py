@@ -381,3 +381,41 @@ def test_large_temporaries_fit_a_small_stack():
         result = pool.submit(jitted, a).result()
     threading.stack_size(previous)
     same(result, (a @ a + 1) @ (a.T @ a))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_items_done_side_by_side_match_items_done_alone(dtype):
+    @ml.jit(math="strict", signature="(n,n),(n)->(n),()")
+    def solve(a, b):
+        return np.linalg.solve(a @ a.T, b), np.linalg.det(a)
+
+    rng = np.random.default_rng(0)
+    a, b = rng.random((70, 3, 3), dtype), rng.random((70, 3), dtype)
+    remarks = solve.trace(a, b).lower().remarks
+    assert any("items at once" in remark.message for remark in remarks)
+    for together, alone in zip(solve(a, b), zip(*map(solve, a, b))):
+        np.testing.assert_array_equal(together, alone)
+
+
+@pytest.mark.parametrize("singular", [0, 5, 16, 33, 39])
+def test_a_singular_item_stops_a_stack_exactly_there(singular):
+    stack = np.tile(2 * np.eye(3, dtype=np.float32), (40, 1, 1))
+    stack[singular] = 0
+    out = np.full_like(stack, 7)
+    with pytest.raises(np.linalg.LinAlgError):
+        ml.jit(lambda a: np.linalg.inv(a))(stack, out=out)
+    assert (out[:singular] == np.eye(3) / 2).all()
+    assert (out[singular:] == 7).all()
+
+
+@pytest.mark.parametrize("low, high", [(-128, 127), (0, 255), (-300, 300), (0, 2**20)])
+def test_constant_weights_get_a_dot_kernel_where_they_fit(low, high):
+    def layer(x):
+        weights = np.linspace(low, high, 21 * 18).astype(np.int32)
+        return weights.reshape(21, 18) @ x.astype(np.int32)
+
+    jitted = ml.jit(layer, signature="(n)->(m)")
+    x = np.arange(-128, 124, 14).astype(np.int8)
+    np.testing.assert_array_equal(jitted(x), layer(x))
+    remarks = jitted.trace(x).lower(cpu="x86-64-v3").remarks
+    assert any("pmaddwd" in remark.message for remark in remarks) == (high < 2**15)

@@ -66,6 +66,7 @@ class Function(Body):
         self.name = name
         self.returns = None if returns is None else as_type(returns)
         self.is_internal = False
+        self.attributes: list[str] = []
         self._builder = builder
         self._parameters: list[Any] = []
         if isinstance(self.returns, Tile):
@@ -300,6 +301,7 @@ class Function(Body):
         )
         linkage = "internal " if self.is_internal else ""
         head = f"define {linkage}{self.result_ir} @{literals.name(self.name)}({parameters})"
+        head = " ".join([head, *self.attributes])
         end = "" if self._is_finished else "\n  ret void"
         return f"{head} {{\nentry:\n{self._lines()}{end}\n}}\n"
 

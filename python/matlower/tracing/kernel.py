@@ -71,6 +71,9 @@ class Kernel:
         self._count = (
             self.function.add_parameter("count", INT64) if is_stacked else None
         )
+        if is_stacked:
+            # Items past one that fails a check exist, so they may be started with it.
+            self.function.attributes.append('"matlower-whole-stacks"')
         self._index: Value | None = None
         self._checks = self.function.bookmark()
         # The checks add blocks later, so loops must name this one in their phis.

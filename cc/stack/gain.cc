@@ -1,0 +1,123 @@
+#include "cc/stack/gain.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "cc/plan/registers.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace matlower {
+namespace {
+
+// Costs are in vector operations, and were fitted to stacks of products,
+// inverses, norms and filters.
+constexpr double kDivisionCost = 8;
+// Work on single elements mostly waits for the step before.
+constexpr double kScalarCost = 2;
+// Spills, mostly: a group has many more values than there are registers.
+constexpr double kGroupOverhead = 1.4;
+// The whole body is unrolled, and this bounds its time to compile.
+constexpr double kMaxOperations = 2000;
+constexpr int kMaxWidth = 16;
+
+double CostOfOne(const llvm::Instruction& inst) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
+  const llvm::Intrinsic::ID id =
+      call != nullptr ? call->getIntrinsicID() : llvm::Intrinsic::not_intrinsic;
+  if (id == llvm::Intrinsic::arithmetic_fence) return 0;
+  return inst.isFPDivRem() || id == llvm::Intrinsic::sqrt ? kDivisionCost : 1;
+}
+
+// The cost of one item's `inst`, as the planner would lower it.
+double CostAlone(const llvm::Instruction& inst, const ShapeMap& shapes,
+                 const Target& target) {
+  const llvm::Value* value = &inst;
+  if (IsReduction(inst)) {
+    value = llvm::cast<llvm::CallInst>(inst).args().end()[-1];
+  } else if (inst.mayWriteToMemory()) {
+    value = inst.getOperand(0);
+  }
+  if (!value->getType()->isVectorTy())
+    return std::max(kScalarCost, CostOfOne(inst));
+  const Shape shape =
+      Upright(shapes.Of(value).value_or(Shape{ElementCount(*value), 1}));
+  const int lanes = target.Lanes(value->getType()->getScalarType());
+  const Blocking blocking = SingleBlock(shape, lanes, target);
+  const auto registers = static_cast<double>(RegisterCount(shape, blocking));
+  if (const auto* product = llvm::dyn_cast<MatrixMultiply>(&inst)) {
+    // Each step also takes a broadcast for each column, or a shuffle.
+    return static_cast<double>(product->depth()) *
+           (registers + std::min(registers, static_cast<double>(shape.cols)));
+  }
+  if (IsReduction(inst)) {
+    return registers +
+           2 * kScalarCost *
+               llvm::Log2_64_Ceil(std::min<int64_t>(shape.size(), lanes));
+  }
+  return llvm::isa<llvm::InsertElementInst>(inst) ? 1
+                                                  : registers * CostOfOne(inst);
+}
+
+// The vector operations that `inst` becomes for a group, memory aside.
+double OperationsInGroup(const llvm::Instruction& inst, const StackLoop& loop) {
+  if (IsMove(inst) || loop.StreamOf(inst) != nullptr) return 0;
+  if (inst.isTerminator()) return 1;
+  if (IsReduction(inst)) {
+    return static_cast<double>(
+        ElementCount(*llvm::cast<llvm::CallInst>(inst).args().end()[-1]));
+  }
+  const auto* product = llvm::dyn_cast<MatrixMultiply>(&inst);
+  return static_cast<double>(loop.live.at(&inst).count() *
+                             (product != nullptr ? product->depth() : 1));
+}
+
+double TransferCost(const Stream& stream, int width) {
+  if (stream.is_prefetch()) return 0;
+  const int64_t size = stream.shape.size();
+  if (stream.step == 0 || (size == 1 && stream.HasNoGaps()))
+    return static_cast<double>(size);
+  // An access for each side of a square, and the shuffles that turn it.
+  const int64_t side = std::min(SquareSide(stream.element), stream.shape.rows);
+  return static_cast<double>(size) *
+         (static_cast<double>(width) / static_cast<double>(side) +
+          llvm::Log2_64_Ceil(SquareSide(stream.element)));
+}
+
+int FullWidth(const StackLoop& loop, const Target& target) {
+  int width = kMaxWidth;
+  for (const Stream& stream : loop.streams) {
+    if (stream.is_prefetch()) continue;
+    const int lanes = target.Lanes(stream.element);
+    width = std::min(width, target.PrefersHalves() ? lanes / 2 : lanes);
+  }
+  return width;
+}
+
+}  // namespace
+
+int BestGroupWidth(const StackLoop& loop, const ShapeMap& shapes,
+                   const Target& target) {
+  const int width = FullWidth(loop, target);
+  const auto* trips = llvm::dyn_cast<llvm::SCEVConstant>(loop.whole_trips);
+  if (width < 2 ||
+      (trips != nullptr && trips->getAPInt().ult(uint64_t{2} * width)))
+    return 1;
+  double alone = 0;
+  double operations = 0;
+  double together = 0;
+  for (const llvm::Instruction* inst : loop.body) {
+    const Stream* stream = loop.StreamOf(*inst);
+    if (stream != nullptr && stream->is_prefetch()) continue;
+    if (stream != nullptr) together += TransferCost(*stream, width);
+    alone += CostAlone(*inst, shapes, target);
+    operations += OperationsInGroup(*inst, loop);
+    together += OperationsInGroup(*inst, loop) * CostOfOne(*inst);
+  }
+  return operations <= kMaxOperations &&
+                 kGroupOverhead * together < alone * width
+             ? width
+             : 1;
+}
+
+}  // namespace matlower
