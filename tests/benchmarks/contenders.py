@@ -61,11 +61,13 @@ def _bias_and_relu(formula):
     return _each_element(formula, "out", "out_[at] + c_[i] > 0 ? out_[at] + c_[i] : 0")
 
 
-def _clang(formula, plugin):
+def _clang(formula, plugin, any_order=False):
     ways = {"pointers": False, "builtins": True}
-    source = "".join(_matrix_types(formula, way, ways[way], plugin) for way in ways)
+    source = "#pragma clang fp reassociate(on)\n" * any_order
+    source += "".join(_matrix_types(formula, way, ways[way], plugin) for way in ways)
     built = library(source, NATIVE, plugin)
-    return {f"{OURS if plugin else 'LLVM'}: {way}": built[way] for way in ways}
+    who = OURS if plugin else "LLVM"
+    return {f"{who}: {way}{', any order' * any_order}": built[way] for way in ways}
 
 
 def _eigen_way(formula, name, product):
@@ -197,10 +199,15 @@ def _libxsmm(formula):
     return kernels
 
 
-def kernels(formula):
-    """Returns the kernels of every contender but Eigen, by "contender: way"."""
-    found = _clang(formula, plugin=True) | _libxsmm(formula) | _openblas(formula)
+def kernels(formula, any_order):
+    """Returns the kernels of every contender but Eigen, by "contender: way".
+
+    With `any_order`, clang may also reorder a sum, as the libraries always may.
+    """
+    found = _libxsmm(formula) | _openblas(formula)
     elements = max(rows * cols for rows, cols in formula.shapes.values())
-    if formula.products <= STOCK_PRODUCTS and elements <= STOCK_ELEMENTS:
-        found |= _clang(formula, plugin=False)
+    for order in {False, any_order}:
+        found = _clang(formula, True, order) | found
+        if formula.products <= STOCK_PRODUCTS and elements <= STOCK_ELEMENTS:
+            found |= _clang(formula, False, order)
     return found

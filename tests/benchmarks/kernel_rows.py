@@ -11,9 +11,9 @@ from tests.benchmarks.results import OURS, Case
 FLOATS = ["float32", "float64"]
 
 
-def _case(formula, rng, eigen):
+def _case(formula, rng, eigen, any_order=False):
     operands = formula.random_operands(rng)
-    kernels = contenders.kernels(formula) | eigen
+    kernels = contenders.kernels(formula, any_order) | eigen
     expected, in_place = formula.evaluate(operands), 1 if formula.in_place else None
     measured = native.race(
         formula.label,
@@ -33,17 +33,17 @@ def _sizes(rng, least, most, count):
     return np.exp(logarithms).astype(int).tolist()
 
 
-def _beside_every_peer(drawn, rng):
+def _beside_every_peer(drawn, rng, any_order=False):
     for formula, eigen in zip(drawn, contenders.eigen_kernels(drawn)):
-        yield _case(formula, rng, eigen)
+        yield _case(formula, rng, eigen, any_order)
 
 
-def products(rng):
+def products(rng, any_order=False):
     drawn = [
         formulas.product(dtype, *_sizes(rng, 2, 128, 3), *transposed)
         for dtype, *transposed, _ in itertools.product(FLOATS, [0, 1], [0, 1], range(3))
     ]
-    return _beside_every_peer(drawn, rng)
+    return _beside_every_peer(drawn, rng, any_order)
 
 
 def squares(rng):

@@ -66,6 +66,13 @@ def repeater(kernel, *arrays):
     return lambda calls: repeat(ctypes.c_long(calls), kernel, *pointers)
 
 
+def peak(dtype):
+    """Returns a repeater of multiply-adds at the CPU's peak, and how many a call has."""
+    zeros = timing.aligned(np.zeros(1024, np.uint8))
+    products = ctypes.c_long.in_dll(_machine(), f"peak_{dtype}_products").value
+    return repeater(_machine()[f"peak_{dtype}"], zeros, zeros, zeros), products
+
+
 def race(label, kernels, operands, expected, result_type, in_place=None, products=0):
     """Checks and times `kernels`. Returns their times, and that of `products` at peak.
 
@@ -83,13 +90,9 @@ def race(label, kernels, operands, expected, result_type, in_place=None, product
             repeat(1)
             timing.check(f"{name}, on {label},", out, expected)
 
-    peak = f"peak_{operands[0].dtype.name}"
-    if products:
-        zeros = timing.aligned(np.zeros(1024, np.uint8))
-        contenders[peak] = repeater(_machine()[peak], zeros, zeros, zeros)
-    times = timing.best_of_variants(timing.race(contenders))
     if not products:
-        return times, None
-    per_call = ctypes.c_long.in_dll(_machine(), f"{peak}_products").value
-    at_peak = times.pop(peak) * products / per_call
+        return timing.best_of_variants(timing.race(contenders)), None
+    contenders["peak"], products_per_call = peak(operands[0].dtype.name)
+    times = timing.best_of_variants(timing.race(contenders))
+    at_peak = times.pop("peak") * products / products_per_call
     return times, at_peak

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 import matlower as ml
-from tests.benchmarks import timing
+from tests.benchmarks import native, timing
 from tests.benchmarks.results import OURS, Case
 
 jax.config.update("jax_enable_x64", True)
@@ -78,6 +78,18 @@ def _label(formula, n, dtype):
     return f"{formula} {n} f{dtype[-2:]}"
 
 
+def _check(label, statements, scope, expected):
+    for name, statement in statements.items():
+        scope["out"][...] = 0
+        timing.check(f"{name}, on {label},", eval(statement, scope), expected)
+
+
+def _timers(statements, scope):
+    return {
+        name: timeit.Timer(s, globals=scope).timeit for name, s in statements.items()
+    }
+
+
 def _case(formula, n, dtype, count, rng):
     expression, single_form, in_place_form = FORMULAS[formula]
     function, names = _function(formula)
@@ -110,20 +122,19 @@ def _case(formula, n, dtype, count, rng):
         statements["Numba: operators"] = f"operators({names})"
         scope["operators"] = _numba_operators(formula)
     label, expected = _label(formula, n, dtype), function(*operands)
-    for name, statement in statements.items():
-        scope["out"][...] = 0
-        timing.check(f"{name}, on {label},", eval(statement, scope), expected)
+    _check(label, statements, scope, expected)
     if count > 1000:
         statements["stream"] = "add(a, b, out)"
 
-    timers = {
-        name: timeit.Timer(s, globals=scope).timeit for name, s in statements.items()
-    }
-    times = timing.best_of_variants(timing.race(timers))
+    peak, products_per_call = native.peak(dtype)
+    times = timing.best_of_variants(
+        timing.race(_timers(statements, scope) | {"peak": peak})
+    )
+    at_peak = times.pop("peak") * expression.count("@") * n**3 / products_per_call
     times = {name: nanoseconds / (count or 1) for name, nanoseconds in times.items()}
     # The streaming add moves three arrays.
     streaming = times.pop("stream", 0) * (len(operands) + 1) / 3
-    return Case(label, times, streaming=streaming or None)
+    return Case(label, times, at_peak, streaming or None)
 
 
 def _first_call(formula, n, dtype, rng):
@@ -148,3 +159,64 @@ def calls(rng, count):
                 yield _first_call(formula, n, dtype, rng)
             else:
                 yield _case(formula, n, dtype, count, rng)
+
+
+def _numba_solver(n):
+    """Elimination with partial pivoting, at a constant size."""
+
+    @numba.njit(fastmath=True, error_model="numpy")
+    def solve(a, b, rows, out):
+        if a.shape[1] != n or a.shape[2] != n or rows.shape[1] != n + 1:
+            return
+        for m in range(len(out)):
+            for i in range(n):
+                for j in range(n):
+                    rows[i, j] = a[m, i, j]
+                rows[i, n] = b[m, i, 0]
+            for k in range(n):
+                pivot = k
+                for i in range(k + 1, n):
+                    if abs(rows[i, k]) > abs(rows[pivot, k]):
+                        pivot = i
+                for j in range(k, n + 1):
+                    rows[k, j], rows[pivot, j] = rows[pivot, j], rows[k, j]
+                for i in range(k + 1, n):
+                    factor = rows[i, k] / rows[k, k]
+                    for j in range(k + 1, n + 1):
+                        rows[i, j] -= factor * rows[k, j]
+            for k in range(n - 1, -1, -1):
+                rest = rows[k, n]
+                for j in range(k + 1, n):
+                    rest -= rows[k, j] * out[m, j, 0]
+                out[m, k, 0] = rest / rows[k, k]
+
+    return solve
+
+
+def solves(rng, count=1000):
+    for dtype in "float32", "float64":
+        for n in sorted([3, 4, 6, int(rng.choice([2, 5, 7, 8]))]):
+            # Well conditioned, with its rows in an order that takes pivoting.
+            a = (
+                rng.random((count, n, n))
+                + n * np.eye(n)[rng.random((count, n)).argsort()]
+            )
+            a, b = timing.aligned(a.astype(dtype)), rng.random((count, n, 1), dtype)
+            scope = {"a": a, "b": b, "out": np.empty_like(b), "np": np}
+            scope |= {
+                "ours": ml.jit(lambda a, b: np.linalg.solve(a, b)),
+                "loops": _numba_solver(n),
+                "rows": np.empty((n, n + 1), dtype),
+                "xla": jax.jit(jax.numpy.linalg.solve),
+                "on_device": jax.device_put((a, b)),
+            }
+            statements = {
+                OURS: "ours(a, b, out=out)",
+                "NumPy": "np.linalg.solve(a, b)",
+                "Numba": "loops(a, b, rows, out) or out",
+                "JAX": "xla(*on_device).block_until_ready()",
+            }
+            label = _label("solve", n, dtype)
+            _check(label, statements, scope, np.linalg.solve(a, b))
+            times = timing.race(_timers(statements, scope))
+            yield Case(label, {name: ns / count for name, ns in times.items()})

@@ -1,6 +1,7 @@
 """Times matlower beside its peers, checks every result, and writes a table and a plot."""
 
 import argparse
+import functools
 import importlib
 import os
 import re
@@ -14,11 +15,12 @@ from tests.benchmarks.native import NATIVE
 from tests.benchmarks.results import Row
 
 
-def _from_python(count):
+def _from_python(function, *arguments):
     def cases(rng):
         # JAX sizes its thread pool by this as it is imported; the others use one core.
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-        return importlib.import_module("tests.benchmarks.python_rows").calls(rng, count)
+        module = importlib.import_module("tests.benchmarks.python_rows")
+        return getattr(module, function)(rng, *arguments)
 
     return cases
 
@@ -81,6 +83,16 @@ ROWS = [
         Row("products", "one product, M, N, K of 2 to 128", BEST, 1.1, 0.85),
         kernel_rows.products,
     ),
+    (
+        Row(
+            "products/any-order",
+            "the same, where sums may be reordered",
+            BEST,
+            1.1,
+            0.85,
+        ),
+        functools.partial(kernel_rows.products, any_order=True),
+    ),
     (Row("squares", "square products of 32 to 512", PEAK, 0, 0.9), kernel_rows.squares),
     (
         Row("expressions", "five expressions, sizes 3 to 32", BEST, 1.3),
@@ -100,10 +112,17 @@ ROWS = [
         ),
         kernel_rows.loops,
     ),
-    (Row("first-call", "the first Python call", "JAX", 0, 1), _from_python(None)),
-    (Row("call", "one Python call, n up to 16", PYTHON, 3), _from_python(0)),
-    (Row("stacks-1k", "stacks of 1,000", PYTHON, 2.5), _from_python(1000)),
-    (Row("stacks-100k", "stacks of 100,000", PYTHON, 0, 2), _from_python(100_000)),
+    (
+        Row("first-call", "the first Python call", "JAX", 0, 1),
+        _from_python("calls", None),
+    ),
+    (Row("call", "one Python call, n up to 16", PYTHON, 3), _from_python("calls", 0)),
+    (Row("stacks-1k", "stacks of 1,000", PYTHON, 2.5), _from_python("calls", 1000)),
+    (
+        Row("stacks-100k", "stacks of 100,000", PYTHON, 0, 2),
+        _from_python("calls", 100_000),
+    ),
+    (Row("stacks-solve", "1,000 linear systems", PYTHON, 2.5), _from_python("solves")),
 ]
 
 
@@ -137,10 +156,9 @@ def main():
         if row.name not in arguments.rows:
             continue
         print(f"{row.name}: {row.work}", flush=True)
-        # A row's shapes don't depend on which other rows run.
-        for case in cases(
-            np.random.default_rng([arguments.seed, zlib.crc32(row.name.encode())])
-        ):
+        # A row's shapes don't depend on which other rows run, and its variants share them.
+        stream = zlib.crc32(row.name.split("/")[0].encode())
+        for case in cases(np.random.default_rng([arguments.seed, stream])):
             row.cases.append(case)
             (_, label), *cells = report.case_cells(case).items()
             print(

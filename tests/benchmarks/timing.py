@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 BATCH_NS = 200_000
-ROUNDS = 40
+ROUNDS = 20
 # Slow calls get fewer rounds, down to the least.
 CASE_NS, LEAST_ROUNDS = 1.5e9, 5
 
