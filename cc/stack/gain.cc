@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cc/plan/inner_step.h"
+#include "cc/plan/product_form.h"
 #include "cc/plan/registers.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Support/MathExtras.h"
@@ -15,7 +17,8 @@ namespace {
 constexpr double kDivisionCost = 8;
 // Work on single elements mostly waits for the step before.
 constexpr double kScalarCost = 2;
-// Spills, mostly: a group has many more values than there are registers.
+// Spills, mostly: a group has many more values than there are registers. The
+// largest bodies add another half.
 constexpr double kGroupOverhead = 1.4;
 // The whole body is unrolled, and this bounds its time to compile.
 constexpr double kMaxOperations = 2000;
@@ -84,14 +87,18 @@ double TransferCost(const Stream& stream, int width) {
           llvm::Log2_64_Ceil(SquareSide(stream.element)));
 }
 
+// The widest element in memory or in a matrix decides.
 int FullWidth(const StackLoop& loop, const Target& target) {
-  int width = kMaxWidth;
-  for (const Stream& stream : loop.streams) {
-    if (stream.is_prefetch()) continue;
-    const int lanes = target.Lanes(stream.element);
-    width = std::min(width, target.PrefersHalves() ? lanes / 2 : lanes);
+  int lanes = kMaxWidth;
+  for (const llvm::Instruction* inst : loop.body) {
+    const Stream* stream = loop.StreamOf(*inst);
+    if (stream != nullptr && !stream->is_prefetch()) {
+      lanes = std::min(lanes, target.Lanes(stream->element));
+    } else if (inst->getType()->isVectorTy()) {
+      lanes = std::min(lanes, target.Lanes(inst->getType()->getScalarType()));
+    }
   }
-  return width;
+  return target.PrefersHalves() ? lanes / 2 : lanes;
 }
 
 }  // namespace
@@ -106,16 +113,21 @@ int BestGroupWidth(const StackLoop& loop, const ShapeMap& shapes,
   double alone = 0;
   double operations = 0;
   double together = 0;
-  for (const llvm::Instruction* inst : loop.body) {
+  for (llvm::Instruction* inst : loop.body) {
     const Stream* stream = loop.StreamOf(*inst);
     if (stream != nullptr && stream->is_prefetch()) continue;
+    // A dot-product kernel does several multiplies in each lane.
+    if (auto* product = llvm::dyn_cast<MatrixMultiply>(inst);
+        product != nullptr &&
+        HasDotKernel(DescribeProduct(*product, false), target))
+      return 1;
     if (stream != nullptr) together += TransferCost(*stream, width);
     alone += CostAlone(*inst, shapes, target);
     operations += OperationsInGroup(*inst, loop);
     together += OperationsInGroup(*inst, loop) * CostOfOne(*inst);
   }
-  return operations <= kMaxOperations &&
-                 kGroupOverhead * together < alone * width
+  const double overhead = kGroupOverhead + operations / kMaxOperations / 2;
+  return operations <= kMaxOperations && overhead * together < alone * width
              ? width
              : 1;
 }

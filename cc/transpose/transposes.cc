@@ -3,7 +3,7 @@
 #include "cc/ir/matrix_ops.h"
 #include "cc/transpose/chains.h"
 #include "cc/transpose/folds.h"
-#include "cc/transpose/narrow_constants.h"
+#include "cc/transpose/narrow_factors.h"
 #include "cc/transpose/orientation.h"
 #include "cc/transpose/turning.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -60,7 +60,7 @@ absl::StatusOr<bool> OptimizeTransposes(llvm::Function& function) {
     }
     changed = true;
   }
-  changed |= NarrowConstantFactors(function);
+  changed |= NarrowFactors(function);
   ExplainUnbracketedChains(function);
   ExplainRemaining(function);
   return changed;
