@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.amx import tile_programs, tools
+from tests.amx import tile_programs, tile_state, tools
 from tests.support.tools import opt
 
 
@@ -34,7 +34,7 @@ WAYS = NATIVE | EMULATED
 def verdicts(seeds, way, folder):
     """Returns for each seed's program how its result is wrong, or None."""
     programs = [tile_programs.Program(seed) for seed in seeds]
-    images = [tile_programs.image(seed) for seed in seeds]
+    images = [tile_state.image(seed) for seed in seeds]
     jobs = [(image, *image[:6].view(np.int16)) for image in images]
     code = WAYS[way](tile_programs.module(programs), folder / "programs.o")
     results = tools.run_kernels(code, jobs, trap=way in NATIVE)

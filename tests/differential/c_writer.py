@@ -5,6 +5,7 @@ What matrix types have no operator for becomes a loop over m[i][j], as it does f
 
 import re
 
+from tests.differential import control
 from tests.differential import operations as op
 from tests.differential import statements as st
 from tests.differential.program import Discard
@@ -190,13 +191,13 @@ class _Writer:
             case st.Assign(to, value, declares):
                 x = self.value(value, _own_shape(to))
                 line(f"{_type(to, _own_shape(to)) * declares} {to.name[1:]} = {x};")
-            case st.Loop(counter, turns, tests_first, body):
+            case control.Loop(counter, turns, tests_first, body):
                 i, first = counter[1:], "" if tests_first else f"!{counter[1:]} || "
                 end = turns.name.lstrip("%")
                 line(f"for (long {i} = 0; {first}{i} < {end}; {i}++) {{")
                 self.block(body)
                 line("}")
-            case st.Switch(selector, arms, _):
+            case control.Switch(selector, arms, _):
                 line(f"switch ({self.value(selector, None)}) {{")
                 for i, arm in enumerate(arms):
                     line("default: {" if (i, len(arms)) == (1, 2) else f"case {i}: {{")
@@ -212,7 +213,10 @@ class _Writer:
             self.lines.append(f"__builtin_memcpy(&{reshaped}, &{x}, sizeof {x});")
             return reshaped
         match expression:
-            case st.Variable(name=name) | st.Counter(loop=st.Loop(counter=name)):
+            case (
+                st.Variable(name=name)
+                | control.Counter(loop=control.Loop(counter=name))
+            ):
                 return name[1:]
             case op.Literal(text=name) if name.startswith("%"):
                 return name[1:]

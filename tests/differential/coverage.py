@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections import Counter, defaultdict
 
+from tests.differential import control
 from tests.differential import operations as op
 from tests.differential import statements as st
 from tests.differential.program import Parameter
@@ -112,16 +113,16 @@ def _features(nodes, loop):
                 yield from _features([value], loop)
             case st.Assign(value=value):
                 yield from _features([value], loop)
-            case st.Loop(body=body):
+            case control.Loop(body=body):
                 if loop:
                     yield "statement", "nested Loop"
                 yield from _features(body, node)
-            case st.Switch(arms=arms, dead=dead):
+            case control.Switch(arms=arms, dead=dead):
                 if dead:
                     yield "statement", "unreachable block"
                 for arm in arms:
                     yield from _features(arm, loop)
-            case st.Try(body=body, handler=handler):
+            case control.Try(body=body, handler=handler):
                 yield from _features(body + handler, loop)
 
 

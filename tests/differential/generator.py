@@ -1,5 +1,6 @@
 """Makes a random program from a tree of choices. The simplest option comes first."""
 
+from tests.differential import control
 from tests.differential import operations as op
 from tests.differential import statements as st
 from tests.differential.elements import F64, F80, I32
@@ -173,7 +174,7 @@ class Generator:
             turns = Parameter(str(count), count)
         else:
             turns = self.places.parameter(count)
-        loop = st.Loop(self._name("i"), turns, c.chance("tests first", 50), [])
+        loop = control.Loop(self._name("i"), turns, c.chance("tests first", 50), [])
         self.loops.append(loop)
         return loop
 
@@ -196,12 +197,12 @@ class Generator:
         count = 1 + c.below("arms", 3)
         arms = [self._block(c / f"arm{i}", nesting - 1, 30) for i in range(count)]
         dead = self._block(c / "dead", 0) if c.chance("has dead", 20) else []
-        return st.Switch(
+        return control.Switch(
             self.values.index(c / "selector", count + 1, False), arms, dead
         )
 
     def _throw(self, c, nesting):
-        return st.Throw(self.values.index(c, 3))
+        return control.Throw(self.values.index(c, 3))
 
     def _try(self, c, nesting):
         self.in_try = True
@@ -211,4 +212,4 @@ class Generator:
             body.append(self._throw(c / f"throw{i}", 0))
         self.in_try = False
         kind = c.pick("handler", ["catch", "cleanup", "mismatch"])
-        return st.Try(kind, body, self._block(c / "handler", 0, 48))
+        return control.Try(kind, body, self._block(c / "handler", 0, 48))

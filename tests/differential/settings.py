@@ -74,19 +74,16 @@ class Setting:
         }
         # The back end is most of a run's time, and is not what is being tested.
         codegen = "-O2" if c.chance("optimised", 4) else "-O0"
-        checks = c.chance("repeats", 20), c.chance("alignment", 30)
-        return Setting(cpu, c.weighted("passes", pipelines), codegen, *checks)
+        pipeline = c.weighted("passes", pipelines)
+        # The sanitizer overstates the alignment of some of its own loads.
+        alignment = c.chance("alignment", 30) and not _is_sanitized(pipeline)
+        return Setting(cpu, pipeline, codegen, c.chance("repeats", 20), alignment)
 
     def __str__(self):
         if self.tile_way:
             return f"tile programs, {self.tile_way}"
-        return f"{self.cpu.name}, {self.command}, llc {self.codegen}"
-
-    @property
-    def command(self):
-        return (
-            f"clang {self.pipeline}" if self.in_c else f"opt -passes='{self.pipeline}'"
-        )
+        tool = "clang {}" if self.in_c else "opt -passes='{}'"
+        return f"{self.cpu.name}, {tool.format(self.pipeline)}, llc {self.codegen}"
 
     @property
     def tile_way(self):

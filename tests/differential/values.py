@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.differential import control
 from tests.differential import operations as op
 from tests.differential import statements as st
 from tests.differential.elements import (
@@ -88,7 +89,7 @@ class Values:
     def index(self, c, limit, may_be_constant=True):
         loops = [loop for loop in self.loops if loop.turns.value <= limit]
         if loops and c.chance("counter", 60):
-            return st.Counter(I64, None, c.pick("loop", loops))
+            return control.Counter(I64, None, c.pick("loop", loops))
         value = limit - 1 if c.chance("last", 20) else c.below("index", limit)
         if may_be_constant and not c.chance("run time", self.theme.run_time_index):
             return op.constant(I64, None, [value])
@@ -101,7 +102,7 @@ class Values:
         if kind == "constant":
             return op.constant(element, None, [c.pick("value", [2, -1, 0, 1, 3])])
         if kind == "counter":
-            counter = st.Counter(I64, None, c.pick("loop", self.loops))
+            counter = control.Counter(I64, None, c.pick("loop", self.loops))
             return op.cast(counter, element, signed=True)
         if kind == "load":
             place = self.places.choose(c / "from", element, 1, 1, self.loops, True)
