@@ -222,6 +222,9 @@ class _Writer:
                 return name[1:]
             case op.Literal(values=values) if not shape:
                 return self.declare(declared, str(int(values[0])))
+            case op.Table(values=values):
+                table = self.array(_scalar(expression.element), values)
+                return self.declare(declared, f"*(const {declared}*){table}")
             case op.Literal(values=values):
                 return self.fill(declared, shape, self.table(values, shape))
             case st.Load(place=place) if place.stride:
@@ -252,11 +255,12 @@ class _Writer:
     def table(self, values, shape):
         if len(set(values)) == 1:
             return int(values[0])
+        return f"{self.array('int', values)}[j * {shape[0]} + i]"
+
+    def array(self, scalar, values):
         listed = ", ".join(str(int(value)) for value in values)
-        table = self.declare(
-            f"static const typeof(int[{len(values)}])", f"{{{listed}}}"
-        )
-        return f"{table}[j * {shape[0]} + i]"
+        declared = f"static const typeof({scalar}[{len(values)}])"
+        return self.declare(declared, f"{{{listed}}}")
 
     def outlined(self, outlined, shape):
         operation = outlined.operation

@@ -151,5 +151,7 @@ def _product_features(product, loop):
             yield f"widened from {operand.element.name}"
         if isinstance(operand, op.Literal):
             yield f"constant {operand.element.name} operand"
+        if isinstance(operand, op.Table):
+            yield "operand in a constant global"
         if loop and isinstance(operand, st.Load) and operand.place.loop is not loop:
             yield "operand at one address throughout a loop"

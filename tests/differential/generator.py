@@ -30,7 +30,7 @@ class Generator:
         else:
             style = "exact"
         self.program = Program(f"kernel{c.seed}", theme.name, exact)
-        self.places = Places(self.program, theme, style, setting)
+        self.places = Places(c, self.program, theme, style, setting)
         # What is in scope.
         self.variables, self.loops, self.in_try = [], [], False
         self.values = Values(c, self.places, self.variables, self.loops)
@@ -65,7 +65,11 @@ class Generator:
     def _declare(self, c):
         rows, cols = self.values.shape(c)
         depth = c.below("depth", max(self.theme.depth, 2))
-        value = self.values.matrix(c, self.element, rows, cols, depth)
+        if c.chance("widened variable", self.theme.widened_variables):
+            source = c.pick("from", self.theme.narrow[self.element])
+            value = self.values.widened(c, source, self.element, rows, cols, depth)
+        else:
+            value = self.values.matrix(c, self.element, rows, cols, depth)
         variable = st.Variable(self.element, rows * cols, self._name("m"), rows, cols)
         self.variables.append(variable)
         return st.Assign(variable, value, declares=True)
@@ -110,7 +114,7 @@ class Generator:
             value = op.cast(value, F64 if value.element.floating else I32, signed=True)
         dense = value.lanes is None
         place = self.places.choose(
-            c / "to", value.element, rows, cols, self.loops, dense
+            c / "to", value.element, rows, cols, self.loops, dense, written=True
         )
         return st.Store(place, value)
 
@@ -124,7 +128,7 @@ class Generator:
     def _update(self, c, nesting):
         """Stores a matrix where it was loaded from, with one element or all changed."""
         element, (rows, cols) = self.element, self.values.shape(c)
-        place = self.places.choose(c, element, rows, cols, self.loops)
+        place = self.places.choose(c, element, rows, cols, self.loops, written=True)
         old, flags = st.Load(element, rows * cols, place), self.values.flags(c, element)
         kind = c.pick("update", ["element", "sum", "product", "transpose"])
         if kind == "element":

@@ -42,6 +42,30 @@ class Literal(Expression):
 
 
 @dataclass(eq=False)
+class Table(Literal):
+    """A literal that is loaded from a constant global, with `gap` ones after each column."""
+
+    rows: int
+    gap: int
+
+    def write(self, writer):
+        element, name = self.element, "@" + writer.fresh(f"{writer.name}.table")
+        gap = 0 if writer.row_major else self.gap
+        columns = self.values.astype(int).reshape(-1, self.rows)
+        padded = np.pad(columns, [(0, 0), (0, gap)], constant_values=1).ravel()
+        listed = ", ".join(f"{element.name} {element.literal(x)}" for x in padded)
+        array = f"[{len(padded)} x {element.name}] [{listed}]"
+        writer.helpers.append(f"{name} = private constant {array}")
+        if not gap:
+            return writer.value(f"load {self.type}, ptr {name}, align {element.size}")
+        shape = writer.dimensions(self.rows, len(columns))
+        operands = f"ptr {name}, i64 {self.rows + gap}, i1 0, {shape}"
+        return writer.value(
+            f"call {self.type} @llvm.matrix.column.major.load({operands})"
+        )
+
+
+@dataclass(eq=False)
 class Operation(Expression):
     # Its name, then whatever else it takes to write it in another language.
     kind: tuple

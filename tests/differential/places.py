@@ -6,12 +6,14 @@ from tests.support.runner import MAX_ARGUMENTS, PAGE
 
 
 class Places:
-    def __init__(self, program, theme, style, setting):
+    def __init__(self, c, program, theme, style, setting):
         self.program, self.theme, self.style = program, theme, style
         # C has no misaligned pointers, and leaves volatile matrices to the compiler.
         self.unusual = not setting.in_c
         # clang has no strided load or store for row-major matrices.
         self.strided = not (setting.in_c and setting.row_major)
+        # Then a loop writes whole items in order, and every stride is a constant.
+        self.regular = c.chance("regular", theme.regular)
         self.earlier = []
 
     def parameter(self, value, buffer=None):
@@ -21,7 +23,9 @@ class Places:
         parameters.append(Parameter(f"%p{len(parameters)}", value, buffer))
         return parameters[-1]
 
-    def choose(self, c, element, rows, cols, loops, dense=False, divisor=False):
+    def choose(
+        self, c, element, rows, cols, loops, dense=False, divisor=False, written=False
+    ):
         """Returns a place in a new buffer, or one that overlaps an earlier place."""
         others = [p for p in self.earlier if p.pointer.buffer.element is element]
         if others and not divisor and c.chance("overlaps", self.theme.overlaps):
@@ -38,11 +42,14 @@ class Places:
 
         if self.strided and not dense:
             place.stride = place.stride or self._stride(c, element, rows, cols)
-            place.volatile = c.chance("volatile", 3 * self.unusual)
+            place.volatile = (
+                self.unusual and not self.regular and c.chance("volatile", 3)
+            )
         else:
             place.stride = None
-        if loops and c.chance("moves", self.theme.moves):
-            self._move(c, place, c.pick("loop", loops))
+        in_order = self.regular and written
+        if loops and (in_order or c.chance("moves", self.theme.moves)):
+            self._move(c, place, c.pick("loop", loops), in_order)
         place.largest_alignment = c.pick("alignment", [element.size, element.size, 64])
 
         buffer = place.pointer.buffer
@@ -59,14 +66,16 @@ class Places:
                 if sum(other.buffer is pointer.buffer for other in pointers) == 1:
                     pointer.attributes = "noalias"
 
-    def _move(self, c, place, loop):
+    def _move(self, c, place, loop, in_order):
         """Makes `place` an item of an array, a field of one, or a sliding window."""
         indices = place.indices(0)
         extent = int(indices[-1] - indices[0]) + 1
         steps = [extent] * 4 + [place.rows, 1, extent + 1, 2 * extent + 3]
-        steps += [p.step for p in self.earlier if p.loop is loop and p.step > 0][-1:]
+        buffer = place.pointer.buffer
+        steps += 3 * [p.step for p in self.earlier if p.pointer.buffer is buffer]
+        steps = [step for step in steps if step >= (extent if in_order else 1)]
         place.loop, place.step = loop, c.pick("step", steps)
-        if c.chance("backwards", 8):
+        if not self.regular and c.chance("backwards", 8):
             place.offset += loop.last_turn * place.step
             place.step = -place.step
 
@@ -95,4 +104,5 @@ class Places:
         elif kind == "paged":
             # Every column then borders on a page that must not be touched.
             stride = (rows * element.size // PAGE + 2) * PAGE // element.size
-        return self.parameter(stride) if c.chance("run-time stride", 40) else stride
+        at_run_time = not self.regular and c.chance("run-time stride", 40)
+        return self.parameter(stride) if at_run_time else stride

@@ -15,7 +15,7 @@ BATCH = 50
 # opt's passes for IR, or clang's flags for C, each with its weight.
 PIPELINES = {
     "function(mem2reg,early-cse),matlower": 58,
-    "function(mem2reg),matlower": 24,
+    "function(mem2reg),matlower": 20,
     "matlower": 14,
     "function(mem2reg),matlower<minimal>": 14,
     "function(mem2reg,early-cse),matlower<allow-contract>": 8,
@@ -26,7 +26,7 @@ PIPELINES = {
     "default<O2>": 8,
     "-O0 -g": 2,
     "-O1 -g": 2,
-    "-O2": 4,
+    "-O2": 6,
     "-O3 -ffast-math": 2,
     "-Os": 1,
     "-O2 -frounding-math": 1,

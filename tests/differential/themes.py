@@ -59,14 +59,17 @@ class Theme:
     # Of products, and of their operands:
     widened: int = 25
     transposed: int = 0
+    left_variable: int = 0
     # Of places, and of indices:
     overlaps: int = 45
     moves: int = 35
     run_time_index: int = 50
-    # Of variables: stored at the end, which also keeps them live to there.
+    # Of variables. One that is kept is stored at the end, and so is live until then.
     kept: int = 65
-    # Of programs: with a variable so large that the slots go on the heap.
+    widened_variables: int = 0
+    # Of programs: with slots that need the heap; with loops that suit the stacks stage.
     heap: int = 0
+    regular: int = 0
 
 
 _COMMON = {F32: 40, F64: 30, I32: 15, I8: 3, I16: 3, I64: 3}
@@ -75,7 +78,7 @@ _PRODUCTS = {"product": 200}
 
 # Each with its weight.
 THEMES = {
-    Theme("general"): 560,
+    Theme("general"): 500,
     Theme(
         "integer dot products",
         elements={I32: 1},
@@ -99,6 +102,22 @@ THEMES = {
         widened=90,
     ): 80,
     Theme(
+        "dot products in a loop",
+        elements={I32: 4, F32: 1},
+        narrow={I32: NARROW[I32], F32: [BF16]},
+        sizes={(2, 5, 8, 13, 16, 24, 33, 47): 1},
+        centre="loop",
+        depth=1,
+        statements={"computed_store": 80, "assign": 8},
+        operations=_PRODUCTS,
+        exact=90,
+        all_flags=90,
+        widened=95,
+        left_variable=90,
+        kept=20,
+        widened_variables=90,
+    ): 40,
+    Theme(
         "thin products",
         elements=_COMMON,
         sizes={(1, 2, 3, 4): 1},
@@ -120,6 +139,7 @@ THEMES = {
         operations=_PRODUCTS,
         leaves={"constant": 7},
         transposed=25,
+        left_variable=30,
         moves=50,
         kept=20,
     ): 80,
@@ -129,12 +149,13 @@ THEMES = {
         sizes={(1, 2, 3, 4): 1},
         turns=(16, 17, 8, 9, 15, 19, 31, 33, 70, 7, 5, 4, 3, 2, 1, 0),
         centre="stack_loop",
-        operations={"insert": 25, "select": 14, "shuffle": 14},
+        operations={"insert": 25, "select": 14, "shuffle": 14, "product": 45},
         strides={"plain": 250, "paged": 0},
         overlaps=25,
         moves=85,
-        run_time_index=2,
-    ): 80,
+        run_time_index=1,
+        regular=85,
+    ): 130,
     Theme(
         "exceptions",
         # The AArch64 runner has no unwinder.

@@ -190,7 +190,15 @@ class Values:
             values = np.eye(cols, rows, dtype=int).ravel()[:count]
         else:
             values = np.random.default_rng(c.noise("values")).choice(among, count)
-        return op.constant(element, lanes, values.tolist())
+        literal = op.constant(element, lanes, values.tolist())
+        if count > 1 and element.stored and c.chance("global", 35):
+            gap = c.pick("gap", [0, 0, 3])
+            return op.Table(element, lanes, "", literal.values, rows, gap)
+        return literal
+
+    def widened(self, c, source, element, rows, cols, depth):
+        value = self.matrix(c, source, rows, cols, min(depth, 1))
+        return op.cast(value, element, c.chance("signed", 60))
 
     def product(self, c, element, rows, cols, depth):
         if self.theme.long_sizes and c.chance("deep", 75):
@@ -207,8 +215,7 @@ class Values:
             if c_operand.chance("folded", 10):  # As LLVM leaves a widened constant.
                 return self._constant(c_operand, element, *shape)
             source = c.pick("narrow", self.theme.narrow[element])
-            value = self.matrix(c_operand, source, *shape, min(depth, 1))
-            return op.cast(value, element, c_operand.chance("signed", 60))
+            return self.widened(c_operand, source, element, *shape, depth)
 
         def operand(c_operand, height, width):
             if not c_operand.chance("transposed", self.theme.transposed):
@@ -216,7 +223,12 @@ class Values:
             value = stored(c_operand, width, height)
             return op.transpose(value, width, height, self.flags(c, element))
 
-        a = operand(c / "a", rows, k)
+        lefts = [v for v in self.variables if (v.element, v.rows) == (element, rows)]
+        if lefts and c.chance("of a variable", self.theme.left_variable):
+            a = c.pick("left", lefts)
+            k = a.cols
+        else:
+            a = operand(c / "a", rows, k)
         flags = self.flags(c, element)
         if rows == cols and c.chance("gram", 12):
             # One load in both roles, after CSE or through a variable.
