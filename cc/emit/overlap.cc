@@ -29,7 +29,7 @@ llvm::Value* EmitOverlapTest(Frame& frame, const Step& step) {
     llvm::Value* overlaps = builder.CreateAnd(
         starts_before,
         builder.CreateICmpULT(result.pointer, EndOf(frame, node.matrix)));
-    if (step.ReadsInStep(node) && operand.HasLayoutOf(result)) {
+    if (step.MayOverwrite(node) && operand.HasLayoutOf(result)) {
       overlaps = builder.CreateAnd(
           overlaps, builder.CreateICmpNE(operand.pointer, result.pointer));
     }

@@ -75,6 +75,11 @@ void BlockElementWise(const Plan& plan, Step& step) {
 }
 
 Problem ProblemOf(const Plan& plan, const Step& step, int lanes) {
+  const Matrix& result = plan.matrices[step.result];
+  const auto is_overwritten = [&](const Node& node) {
+    return node.access == step.result_access &&
+           plan.MatrixOf(node).HasPlaceOf(result);
+  };
   Node lhs = step.nodes[step.product->lhs];
   const bool is_across = !IsAlongColumns(plan, lhs);
   lhs.access = lhs.access.Transposed();
@@ -83,7 +88,9 @@ Problem ProblemOf(const Plan& plan, const Step& step, int lanes) {
       .lanes = lanes,
       .lhs_is_across = is_across,
       .lies_along_depth = IsAlongColumns(plan, lhs) &&
-                          IsAlongColumns(plan, step.nodes[step.product->rhs])};
+                          IsAlongColumns(plan, step.nodes[step.product->rhs]),
+      .overwrites_lhs = is_overwritten(step.nodes[step.product->lhs]),
+      .overwrites_rhs = is_overwritten(step.nodes[step.product->rhs])};
 }
 
 void ChooseDepthLoop(const Plan& plan, Step& step) {
@@ -126,6 +133,14 @@ void ThinOutColumns(const Plan& plan, Step& step) {
   const Node& rhs = step.nodes[product.rhs];
   const Shape shape = step.shape();
   Blocking& blocking = step.blocking;
+  // AVX2 has a cheap shuffle only if each half has its own columns' elements.
+  const bool crosses_halves =
+      !plan.target.HasMasksAndPermutes() && !rhs.access.IsAcross() &&
+      rhs.access.col_step * blocking.columns_per_register != blocking.lanes;
+  if (crosses_halves &&
+      blocking.columns_per_register * shape.rows >
+          SquareSide(product.call->getType()->getScalarType()))
+    blocking.columns_per_register /= 2;
   if (plan.MatrixOf(rhs).home == Home::kRegisters) return;
   // One shuffle picks from two registers at most.
   while (blocking.columns_per_register > 2 &&

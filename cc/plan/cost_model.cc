@@ -205,6 +205,11 @@ class Search {
       }
       kernel.cycles += static_cast<double>(row_blocks) * cycles;
     }
+    if ((problem_.overwrites_lhs && block.cols < result.cols) ||
+        (problem_.overwrites_rhs && block.rows < result.rows)) {
+      kernel.cycles +=
+          CopyCycles(result, problem_.lanes, target_) + kCyclesPerLoop;
+    }
     if (kernel.cycles < best_.cycles) best_ = kernel;
   }
 

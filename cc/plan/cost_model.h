@@ -16,6 +16,10 @@ struct Problem {
   bool lhs_is_across = false;
   // Both operands are contiguous along k.
   bool lies_along_depth = false;
+  // The result goes where that operand is. It then takes a detour, unless a
+  // block is all of some rows, or of some columns.
+  bool overwrites_lhs = false;
+  bool overwrites_rhs = false;
 };
 
 struct Kernel {

@@ -144,8 +144,7 @@ void GuardOverlaps(const MemoryEffects& memory, Plan& plan) {
       const Matrix& operand = plan.MatrixOf(node);
       if (operand.home != Home::kInPlace ||
           !memory.MayOverlap(result, operand) ||
-          (operand.pointer == result.pointer && step.ReadsInStep(node) &&
-           operand.HasLayoutOf(result))) {
+          (operand.HasPlaceOf(result) && step.MayOverwrite(node))) {
         continue;
       }
       step.overlapping.push_back(static_cast<int>(index));

@@ -79,6 +79,9 @@ struct Matrix {
     return shape == other.shape && stride == other.stride &&
            run_time_stride == other.run_time_stride;
   }
+  bool HasPlaceOf(const Matrix& other) const {
+    return pointer != nullptr && pointer == other.pointer && HasLayoutOf(other);
+  }
   // From the first element to the end of the last, for a constant stride.
   int64_t SpanBytes() const {
     return (stride * (shape.cols - 1) + shape.rows) * element_bytes;
@@ -259,6 +262,15 @@ struct Step {
   // Whether each lane of `node` is needed for that lane of the result alone.
   bool ReadsInStep(const Node& node) const {
     return node.role == Role::kElementWise && node.access == result_access;
+  }
+  // Whether the result may go over `node`, lane for lane: no block reads what
+  // another one writes.
+  bool MayOverwrite(const Node& node) const {
+    if (node.role == Role::kElementWise) return ReadsInStep(node);
+    if (!product || product->tiles || node.access != result_access)
+      return false;
+    return node.role == Role::kLhs ? blocking.block.cols == shape().cols
+                                   : blocking.block.rows == shape().rows;
   }
   llvm::InsertElementInst* insert() const {
     return llvm::dyn_cast_or_null<llvm::InsertElementInst>(

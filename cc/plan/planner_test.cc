@@ -137,6 +137,29 @@ TEST(Planner, ChecksAPossibleOverlapAtRunTime) {
   EXPECT_THAT(plan.Text(), HasSubstr("no FMA without -ffp-contract=fast"));
 }
 
+TEST(Planner, UpdatesInPlaceWhereABlockReadsOnlyWhatItWrites) {
+  const auto overlap = [](const std::string& operands) {
+    return Planned(4, R"(define void @f(ptr noalias %a, ptr noalias %b) {
+      %small = load M, ptr %a
+      %long = load <400 x float>, ptr %b
+      %p = call <400 x float> @llvm.matrix.multiply()" +
+                          operands + R"()
+      store <400 x float> %p, ptr %b
+      ret void
+    })")
+        .Last()
+        .overlap;
+  };
+  EXPECT_EQ(overlap("M %small, <400 x float> %long, N, N, i32 100"),
+            Overlap::kImpossible);
+  EXPECT_EQ(overlap("<400 x float> %long, M %small, i32 100, N, N"),
+            Overlap::kImpossible);
+  EXPECT_EQ(
+      overlap(
+          "<400 x float> %long, <400 x float> %long, i32 20, i32 20, i32 20"),
+      Overlap::kAssumed);
+}
+
 TEST(Planner, CopiesOnlyTheOperandThatIsOverwritten) {
   const Planned plan(32, Product(kApart, "store float 0.0, ptr %a"));
   EXPECT_EQ(plan.Copies(), 1);
