@@ -51,9 +51,13 @@ ROWS = [
         program_rows.beside_stock(["-O2", "-march=x86-64-v3"]),
     ),
     (
+        Row("more-programs", "ten more programs, `-march=native`", STOCK, 3, 1),
+        program_rows.beside_stock(NATIVE, "more_applications"),
+    ),
+    (
         Row(
             "held-out",
-            "ten more programs, not tuned on, `-march=native`",
+            "five programs written after tuning, `-march=native`",
             STOCK,
             3,
             1,

@@ -48,8 +48,8 @@ def test_right_in_debians_clang(source, check):
     check("-O2", source, compiler=DEBIAN_CLANG)
 
 
-@each_program("held_out")
-def test_held_out_program_is_right(source, check):
+@each_program("more_applications", "held_out")
+def test_further_program_is_right(source, check):
     check("-O2", "-march=native", source)
 
 
