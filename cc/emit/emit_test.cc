@@ -95,6 +95,21 @@ TEST(Emit, ABlockAddressStillMeansTheTopOfItsBlock) {
   EXPECT_EQ(&address->getBasicBlock()->front(), ir["first"]);
 }
 
+TEST(Emit, PacksASplatThatIsReadAcross) {
+  TestModule ir(R"(define void @f(ptr noalias %a, ptr noalias %c, i16 %s) {
+    %x = load <2 x i16>, ptr %a
+    %one = insertelement <400 x i16> poison, i16 %s, i64 0
+    %all = shufflevector <400 x i16> %one, <400 x i16> poison, <400 x i32> zeroinitializer
+    %wide_x = sext <2 x i16> %x to <2 x i32>
+    %wide_all = sext <400 x i16> %all to <400 x i32>
+    %p = call <200 x i32> @llvm.matrix.multiply(<2 x i32> %wide_x, <400 x i32> %wide_all, i32 1, i32 2, i32 200)
+    store <200 x i32> %p, ptr %c
+    ret void
+  })");
+  Lower(ir);
+  EXPECT_THAT(ir.Text(), HasSubstr("pmaddw"));
+}
+
 TEST(Emit, ALiveUserOfALoweredValueIsAnError) {
   TestModule ir(Sized(4, kSquareThenCall));
   const Plan plan = PlanFor(ir);

@@ -70,6 +70,28 @@ View PackRhs(Frame& frame, const Step& step) {
   return to;
 }
 
+llvm::Value* Interleave(llvm::IRBuilderBase& builder,
+                        llvm::ArrayRef<llvm::Value*> columns) {
+  llvm::Value* all = llvm::concatenateVectors(builder, columns);
+  const auto rows = static_cast<unsigned>(LaneCount(columns[0]->getType()));
+  if (columns.size() != 4 || rows != 16)
+    return builder.CreateShuffleVector(
+        all, llvm::createInterleaveMask(rows, columns.size()));
+  // Dwords first, then the bytes in each 128 bits: two instructions, where LLVM
+  // makes eleven of one shuffle. The freeze keeps them apart.
+  const llvm::SmallVector<int, 16> square = llvm::createInterleaveMask(4, 4);
+  llvm::Value* dwords = builder.CreateShuffleVector(
+      builder.CreateBitCast(
+          all, llvm::FixedVectorType::get(builder.getInt32Ty(), 16)),
+      square);
+  llvm::SmallVector<int, 64> bytes;
+  for (int lane = 0; lane < 64; ++lane)
+    bytes.push_back(lane / 16 * 16 + square[lane % 16]);
+  return builder.CreateShuffleVector(
+      builder.CreateBitCast(builder.CreateFreeze(dwords), all->getType()),
+      bytes);
+}
+
 // Interleaves each group of columns of `from`, which is `rows` rows of
 // `operand`, into one column of `to`.
 void PackGroups(llvm::IRBuilderBase& builder, const Node& operand,
@@ -96,15 +118,13 @@ void PackGroups(llvm::IRBuilderBase& builder, const Node& operand,
       }
       columns.resize(size, llvm::Constant::getNullValue(columns[0]->getType()));
       StoreLanes(builder, out, out.At(strip),
-                 widen(builder.CreateShuffleVector(
-                     llvm::concatenateVectors(builder, columns),
-                     llvm::createInterleaveMask(strip.size(), size))));
+                 widen(Interleave(builder, columns)));
     }
   };
   const int64_t whole_groups = depth / size;
-  if (from.IsAcross() && from.IsVectorizable() && from.row_step.strides == 0 &&
-      from.row_step.elements % size == 0 && from.start.elements % size == 0 &&
-      from.start.strides == 0) {
+  if (from.base != nullptr && from.IsAcross() && from.IsVectorizable() &&
+      from.row_step.strides == 0 && from.row_step.elements % size == 0 &&
+      from.start.elements % size == 0 && from.start.strides == 0) {
     // The groups lie ready, so each is transposed as one element.
     View groups = from;
     groups.element =
