@@ -172,6 +172,23 @@ def test_operations_agree_with_numpy(name):
     agrees(*CASES[name])
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_a_stack_gives_what_its_items_give_alone(name):
+    function, *args = CASES[name]
+    signature = ",".join(f"({','.join(map(str, np.shape(a)))})" for a in args)
+    jitted = ml.jit(function, math="strict", signature=signature)
+    shuffle = np.random.default_rng(0).permutation
+    items = [
+        [shuffle(np.ravel(a)).reshape(np.shape(a)) for a in args] for _ in range(35)
+    ]
+    together = jitted(*map(np.stack, zip(*items)))
+    alone = [jitted(*item) for item in items]
+    if not isinstance(together, tuple):
+        together, alone = (together,), [(result,) for result in alone]
+    for got, wanted in zip(together, zip(*alone), strict=True):
+        np.testing.assert_array_equal(got, np.stack(wanted))
+
+
 @pytest.mark.parametrize("math", ["strict", "fast"])
 def test_each_math_setting(math):
     agrees(lambda a, b: np.exp(np.tanh(a @ b)).sum(0), A, B, math=math)
