@@ -34,7 +34,7 @@ def generate(choices, setting):
         image.source = setting.source(image.program)
     except Discard:
         return None
-    return image
+    return None if llvm_faults.spoil(image, setting) else image
 
 
 def _by_halves(judge, programs):

@@ -1,10 +1,10 @@
-"""Steers clear of faults that LLVM 22's back ends have without the plugin."""
+"""Steers clear of faults that LLVM 22 has without the plugin."""
 
 import re
 
-from tests.differential.program import Discard
-
 _PACKED_VARIABLE = re.compile(r"alloca <(\d+) x i7>")
+_NEGATION = re.compile(r"= fneg |(?:splat |= insertelement |= fmul |= fdiv ).* -1\.0")
+_BEFORE_THREE_FLOATS = re.compile(r"^define .*?\((.*), <3 x float> %a", re.MULTILINE)
 # Only a program's own instructions have such names, not those that the plugin emits.
 _BFLOAT_ARITHMETIC = re.compile(
     r"(%v\d+[\w.]*) = (f(?:add|sub|mul|div)[a-z ]*) <(\d+) x bfloat> "
@@ -12,13 +12,36 @@ _BFLOAT_ARITHMETIC = re.compile(
 )
 
 
-def discard_if_miscompiled(source, pipeline):
+def spoil(image, setting):
+    """Whether the program would come out wrong through no fault of the plugin's."""
+    if setting.cpu.architecture == "aarch64" and _may_stack_three_floats(image):
+        return True
+    if setting.simplifies_first:
+        return _may_negate_a_zero_sum(image)
+    return "mem2reg" not in setting.pipeline and _has_packed_variable(image.source)
+
+
+def _may_stack_three_floats(image):
+    """AArch64 crashes on a <3 x float> argument once its eight registers are taken."""
+    return any(
+        sum(int(lanes or 1) for lanes in re.findall(r"(?:<(\d+) x )?\w+>? %", before))
+        >= 8
+        for before in _BEFORE_THREE_FLOATS.findall(image.program.ir(row_major=False))
+    )
+
+
+def _may_negate_a_zero_sum(image):
+    """InstCombine turns A(-B) into -(AB), whose zeros have the other sign."""
+    program = image.program
+    if program.exact or not image.machine.has_zero_sum:
+        return False
+    return bool(_NEGATION.search(program.ir(row_major=False)))
+
+
+def _has_packed_variable(ir):
     """A <8n x i7> that is stored and loaded back is wrong, unless n is a power of two."""
-    if "mem2reg" in pipeline or "default" in pipeline:
-        return
-    for lanes in map(int, _PACKED_VARIABLE.findall(source)):
-        if lanes % 8 == 0 and lanes.bit_count() > 1:
-            raise Discard
+    lanes = map(int, _PACKED_VARIABLE.findall(ir))
+    return any(n % 8 == 0 and n.bit_count() > 1 for n in lanes)
 
 
 def avoid_in(ir, cpu):

@@ -83,6 +83,8 @@ class Operation(Expression):
     def evaluate(self, machine):
         operands = [operand.evaluate(machine) for operand in self.operands]
         result = self.element.wrap(self.meaning(*operands))
+        if self.kind[0] == "multiply" and self.element.floating:
+            machine.has_zero_sum |= not result.all()
         if machine.exact and self.element.floating:
             bound = self.bound(*map(_largest, operands)) if self.bound else 0
             if _largest(result) + bound > self.element.exact_limit:

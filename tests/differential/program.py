@@ -139,6 +139,8 @@ class Machine:
         self.volatile = {b: np.zeros(b.length, np.uint8) for b in program.buffers}
         # Variables and loop counters.
         self.values = {}
+        # Whether a floating-point product has had a zero in its result.
+        self.has_zero_sum = False
         # What became of each exception.
         self.unwindings = set()
         try:

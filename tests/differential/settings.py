@@ -1,9 +1,10 @@
 """How a batch of programs is written and lowered: the language, pipeline and CPU."""
 
+import re
 from dataclasses import dataclass
 
 from tests.amx.tile_runs import WAYS
-from tests.differential import c_writer, llvm_faults
+from tests.differential import c_writer
 from tests.differential.choices import Choices
 from tests.differential.targets import CPUS, Cpu
 from tests.support.runner import kernel_table
@@ -106,6 +107,10 @@ class Setting:
         return _is_sanitized(self.pipeline)
 
     @property
+    def simplifies_first(self):
+        return bool(re.match("default|-O[^0]", self.pipeline))
+
+    @property
     def needs_exact_values(self):
         return "contract" in self.pipeline or "fast-math" in self.pipeline
 
@@ -115,9 +120,7 @@ class Setting:
     def source(self, program):
         if self.in_c:
             return c_writer.write(program)
-        ir = program.ir(self.row_major)
-        llvm_faults.discard_if_miscompiled(ir, self.pipeline)
-        return ir
+        return program.ir(self.row_major)
 
     def module(self, images):
         """Returns one file with each image's kernel, and the runner's table of them."""
