@@ -53,6 +53,7 @@ _ELEMENT_WISE = {
     "srem": "{s0} % {s1}",
     "llvm.abs": "{s0} < 0 ? -{0} : {0}",
     "llvm.smin": "{s0} < {s1} ? {0} : {1}",
+    "llvm.smax": "{s0} > {s1} ? {0} : {1}",
     "llvm.umax": "{0} > {1} ? {0} : {1}",
     "llvm.fabs": "__builtin_elementwise_abs({0})",
     "llvm.sqrt": "__builtin_elementwise_sqrt({0})",

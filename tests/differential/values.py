@@ -200,6 +200,23 @@ class Values:
         value = self.matrix(c, source, rows, cols, min(depth, 1))
         return op.cast(value, element, c.chance("signed", 60))
 
+    def _confined(self, c, rows, cols, depth):
+        """Returns i32s that fit a byte or a short, or only just don't."""
+        bits = c.pick("bits", [8, 8, 7, 9, 15, 16, 17])
+        limit = 2 ** (bits - 1)
+        steps = [
+            [("and", 2 * limit - 1)],
+            [("shl", 32 - bits), ("ashr", 32 - bits)],
+            [("llvm.smin", limit - 1), ("llvm.smax", -limit)],
+            [("llvm.smin", 2 * limit - 1), ("llvm.smax", 0)],
+        ]
+        value = self.matrix(c / "a", I32, rows, cols, depth)
+        for name, operand in c.pick("means", steps):
+            value = op.lane_wise(
+                name, [value, op.constant(I32, rows * cols, [operand])]
+            )
+        return value
+
     def product(self, c, element, rows, cols, depth):
         if self.theme.long_sizes and c.chance("deep", 75):
             k = c.pick("depth of k", self.theme.long_sizes)
@@ -214,6 +231,8 @@ class Values:
                 return self.matrix(c_operand, element, *shape, depth)
             if c_operand.chance("folded", 10):  # As LLVM leaves a widened constant.
                 return self._constant(c_operand, element, *shape)
+            if element is I32 and c_operand.chance("confined", 15):
+                return self._confined(c_operand, *shape, depth)
             source = c.pick("narrow", self.theme.narrow[element])
             return self.widened(c_operand, source, element, *shape, depth)
 
