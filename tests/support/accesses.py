@@ -9,6 +9,8 @@ _VOLATILE = re.compile(
 _ALIGNED = re.compile(
     r"^  (?:\S+ = )?(?:load|store) .*, (ptr [%@][\w.]+), align (\d+).*$", re.MULTILINE
 )
+_FUNCTION = re.compile(r"^define .*?^}", re.MULTILINE | re.DOTALL)
+_SOFT_ARITHMETIC = re.compile(r"= f(?:add|sub|mul|div)[a-z ]* <\d+ x (?:bfloat|half)>")
 _BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "x86_fp80": 80}
 
 
@@ -27,5 +29,12 @@ def report_volatile_accesses(ir):
 
 def report_alignments(ir):
     """Puts a call of `void claim(void* address, uint64_t alignment)` before each access."""
-    reporting = _ALIGNED.sub(r"  call void @claim(\1, i64 \2)\n\g<0>", ir)
-    return reporting + "\ndeclare void @claim(ptr, i64)\n"
+
+    def instrument(function):
+        # That is a library call for each lane. With more calls among those, LLVM's
+        # scheduler can take a minute.
+        if _SOFT_ARITHMETIC.search(function[0]):
+            return function[0]
+        return _ALIGNED.sub(r"  call void @claim(\1, i64 \2)\n\g<0>", function[0])
+
+    return _FUNCTION.sub(instrument, ir) + "\ndeclare void @claim(ptr, i64)\n"
