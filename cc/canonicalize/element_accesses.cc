@@ -43,8 +43,9 @@ bool IsWorthMoving(const ElementWeb& web, bool has_matrix_intrinsic) {
 
 class WebMover {
  public:
-  WebMover(const ElementWeb& web, llvm::ScalarEvolution& evolution)
-      : web_(web), evolution_(evolution) {}
+  WebMover(const ElementWeb& web, llvm::ScalarEvolution& evolution,
+           const llvm::DominatorTree& dominators)
+      : web_(web), evolution_(evolution), dominators_(dominators) {}
 
   absl::Status MoveHome() const {
     std::vector<llvm::Instruction*> replaced(web_.stores.begin(),
@@ -77,8 +78,11 @@ class WebMover {
 
   Element ElementOf(llvm::IRBuilderBase& builder,
                     const llvm::Instruction& access) const {
-    llvm::Value* lane = InBoundsLane(builder, IndexOf(access),
-                                     LaneCount(web_.type), &evolution_);
+    llvm::Value* lane = InBoundsLane(
+        builder, IndexOf(access), LaneCount(web_.type),
+        SuitsScalarEvolution(*builder.GetInsertBlock(), dominators_)
+            ? &evolution_
+            : nullptr);
     // Lanes have no padding, though array elements may: x86_fp80 lanes are 10
     // bytes apart, not 16.
     llvm::Type* step = web_.type->getScalarType();
@@ -118,6 +122,7 @@ class WebMover {
 
   const ElementWeb& web_;
   llvm::ScalarEvolution& evolution_;
+  const llvm::DominatorTree& dominators_;
 };
 
 // Writes come first: their webs take in the reads of the loads they start from.
@@ -171,7 +176,8 @@ absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function) {
       staying.insert_range(web.versions);
       continue;
     }
-    if (absl::Status status = WebMover(web, evolution).MoveHome();
+    if (absl::Status status =
+            WebMover(web, evolution, aliases.dominators()).MoveHome();
         !status.ok()) {
       return status;
     }

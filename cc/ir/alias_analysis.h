@@ -15,6 +15,15 @@
 
 namespace matlower {
 
+// ScalarEvolution weighs every branch that leads to a loop against the others,
+// which takes minutes behind some thousands of them. So it is asked only about
+// blocks that pass this test.
+inline bool SuitsScalarEvolution(const llvm::BasicBlock& block,
+                                 const llvm::DominatorTree& dominators) {
+  constexpr unsigned kMaxDominators = 128;
+  return dominators.getNode(&block)->getLevel() <= kMaxDominators;
+}
+
 // Built here rather than taken from a pass manager, so that every front lowers
 // the same IR in the same way. Valid until the function's blocks change.
 class LocalAliasAnalysis {

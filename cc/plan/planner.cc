@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "cc/ir/alias_analysis.h"
 #include "cc/ir/lane_index.h"
 #include "cc/plan/blocking.h"
 #include "cc/plan/fusion.h"
@@ -81,15 +82,17 @@ void PinBroadcastSlots(Plan& plan) {
   }
 }
 
-void ProveIndices(llvm::ScalarEvolution* evolution, Plan& plan) {
+void ProveIndices(llvm::ScalarEvolution* evolution,
+                  const llvm::DominatorTree& dominators, Plan& plan) {
   for (Step& step : plan.steps) {
     if ((step.kind != Step::Kind::kExtract && step.insert() == nullptr) ||
         llvm::isa<llvm::ConstantInt>(LaneIndex(*step.source)))
       continue;
-    step.index_in_bounds =
-        IsLaneInRange(LaneIndex(*step.source),
-                      LaneCount(step.source->getOperand(0)->getType()),
-                      step.source, evolution);
+    step.index_in_bounds = IsLaneInRange(
+        LaneIndex(*step.source),
+        LaneCount(step.source->getOperand(0)->getType()), step.source,
+        SuitsScalarEvolution(*step.source->getParent(), dominators) ? evolution
+                                                                    : nullptr);
   }
 }
 
@@ -138,7 +141,8 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   ListKeptWide(values, plan);
 
   const MemoryEffects memory(function, options.aliases);
-  const llvm::LoopInfo loops{llvm::DominatorTree(function)};
+  const llvm::DominatorTree dominators(function);
+  const llvm::LoopInfo loops(dominators);
   BuildSteps(values, memory, loops, plan);
   ChooseLoops(plan);
   if (absl::Status status = PlaceMatrices(plan); !status.ok()) return status;
@@ -146,7 +150,7 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   GuardOverlaps(memory, plan);
   SortSteps(plan);
   ElideUndefinedCopies(plan);
-  ProveIndices(options.evolution, plan);
+  ProveIndices(options.evolution, dominators, plan);
   AssignSlots(loops, plan);
   PinBroadcastSlots(plan);
   return plan;

@@ -72,7 +72,9 @@ bool VectorizeStacks(llvm::Function& function, const Target& target,
     for (llvm::Loop* loop : loops.getLoopsInPreorder()) {
       const llvm::Instruction* first =
           loop->isInnermost() ? FindMatrixIntrinsic(*loop) : nullptr;
-      if (first == nullptr) continue;
+      if (first == nullptr ||
+          !SuitsScalarEvolution(*loop->getHeader(), analysis.dominators()))
+        continue;
       std::optional<StackLoop> found =
           MatchStackLoop(*loop, evolution, analysis.results());
       if (!found || !CanComputeAhead(*found, expander)) continue;
