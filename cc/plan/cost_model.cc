@@ -33,6 +33,9 @@ constexpr double kMovesPerSpill = 4;
 // clear and store a full-width sum.
 constexpr double kMovesPerSplitBroadcast = 1.2;
 constexpr double kMovesPerSplitSum = 3;
+// Each kind of edge block is code of its own, and takes time to compile. Among
+// kernels that are about as fast, this picks the one with the least.
+constexpr double kPenaltyPerEdgeSum = 0.001;
 // What the address registers can keep track of, and what is worth the code.
 constexpr int64_t kMaxStridedCols = 8;
 constexpr int64_t kMaxCols = 16;
@@ -189,6 +192,7 @@ class Search {
   void Try(Kernel kernel) {
     const Shape result = problem_.result;
     const Shape block = kernel.block;
+    double edge_sums = 0;
     for (const auto [rows, row_blocks] :
          {std::pair{block.rows, result.rows / block.rows},
           std::pair{result.rows % block.rows, int64_t{1}}}) {
@@ -198,6 +202,8 @@ class Search {
            {std::pair{block.cols, result.cols / block.cols},
             std::pair{result.cols % block.cols, int64_t{1}}}) {
         if (cols == 0) continue;
+        if (rows != block.rows || cols != block.cols)
+          edge_sums += Ceil(rows, kernel.lanes) * static_cast<double>(cols);
         cycles += static_cast<double>(col_blocks) *
                   (kernel.schedule == Schedule::kAlongDepth
                        ? DotProductCycles(kernel, {rows, cols})
@@ -205,6 +211,7 @@ class Search {
       }
       kernel.cycles += static_cast<double>(row_blocks) * cycles;
     }
+    kernel.cycles *= 1 + kPenaltyPerEdgeSum * edge_sums;
     if ((problem_.overwrites_lhs && block.cols < result.cols) ||
         (problem_.overwrites_rhs && block.rows < result.rows)) {
       kernel.cycles +=
