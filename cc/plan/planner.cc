@@ -111,6 +111,23 @@ absl::Status CheckSizes(const LoweredValues& values) {
   return absl::OkStatus();
 }
 
+// These reach the back end whole, and it crashes on larger ones.
+absl::Status CheckPackedAccesses(const llvm::Function& function) {
+  constexpr int64_t kMaxPackedLanes = 1 << 15;
+  for (const llvm::Instruction& inst : llvm::instructions(function)) {
+    if (!llvm::isa<llvm::LoadInst, llvm::StoreInst>(inst)) continue;
+    const llvm::Type* type = llvm::getLoadStoreType(&inst);
+    const unsigned bits = type->getScalarSizeInBits();
+    if (bits > 1 && bits % 8 != 0 && LaneCount(type) > kMaxPackedLanes) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "a vector of ", LaneCount(type), " elements of ", bits,
+          " bits is accessed bit-packed, but the limit is ", kMaxPackedLanes,
+          "; use the matrix load and store, or whole bytes"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 void ListKeptWide(const LoweredValues& values, Plan& plan) {
   for (llvm::Instruction& inst : llvm::instructions(*plan.function)) {
     if (!values.Contains(&inst) && TouchesMatrix(inst) &&
@@ -138,6 +155,8 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
 
   const LoweredValues values(function, shapes);
   if (absl::Status status = CheckSizes(values); !status.ok()) return status;
+  if (absl::Status status = CheckPackedAccesses(function); !status.ok())
+    return status;
   ListKeptWide(values, plan);
 
   const MemoryEffects memory(function, options.aliases);

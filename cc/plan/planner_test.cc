@@ -181,6 +181,16 @@ TEST(Planner, RefusesAMatrixPastTheLimit) {
       HasSubstr("the limit is 16777216"));
 }
 
+TEST(Planner, RefusesABitPackedAccessThatWouldCrashTheBackEnd) {
+  TestModule ir(R"(define void @f(ptr %a) {
+    store <32769 x i7> zeroinitializer, ptr %a
+    ret void
+  })");
+  EXPECT_THAT(
+      MakePlan(ir.f(), InferShapes(ir.f()), Avx2(), {}).status().message(),
+      HasSubstr("the limit is 32768"));
+}
+
 std::string Web(const std::string& kept) {
   return R"(define void @f(ptr %out) {
   entry:

@@ -39,9 +39,12 @@ def _may_negate_a_zero_sum(image):
 
 
 def _has_packed_variable(ir):
-    """A <8n x i7> that is stored and loaded back is wrong, unless n is a power of two."""
+    """A <8n x i7> that is stored and loaded back is wrong, unless n is a power of two.
+
+    One of over 2^15 lanes crashes the back end, so the plugin refuses it.
+    """
     lanes = map(int, _PACKED_VARIABLE.findall(ir))
-    return any(n % 8 == 0 and n.bit_count() > 1 for n in lanes)
+    return any((n % 8 == 0 and n.bit_count() > 1) or n > 2**15 for n in lanes)
 
 
 def avoid_in(ir, cpu):
