@@ -5,7 +5,8 @@
 
 enum { PAGE = 4096, ARGUMENTS = 48, MAX_PAGES = 1 << 15 };
 enum { PRIVATE_ANONYMOUS = 0x22, FIXED = 0x10, READ_WRITE = 3 };
-static uint8_t* const arena = (uint8_t*)0x40000000;
+// Linux starts the C library's heap anywhere in the gigabyte after the program.
+static uint8_t* const arena = (uint8_t*)0x60000000;
 // Counts the volatile accesses to each byte of the arena.
 static uint8_t* const shadow = (uint8_t*)0x50000000;
 

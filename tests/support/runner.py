@@ -11,7 +11,7 @@ from tests.support.tools import run
 
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 # These agree with runner.c.
-ARENA, PAGE, MAX_PAGES, MAX_ARGUMENTS = 0x40000000, 4096, 1 << 15, 48
+ARENA, PAGE, MAX_PAGES, MAX_ARGUMENTS = 0x60000000, 4096, 1 << 15, 48
 SHUT, READ_ONLY, WRITABLE = 0, 1, 3
 EXIT_CAUSES = {
     3: "memcpy of overlapping memory",
