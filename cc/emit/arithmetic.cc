@@ -83,6 +83,20 @@ llvm::Value* Arithmetic::Accumulate(llvm::Value* sum, llvm::Value* lhs,
                                   {lhs, rhs, sum}, product_.flags);
 }
 
+// Starting from +0 only keeps the sum from being -0, and adding +0 to any term
+// does that. The last one has time for it.
+llvm::Value* Arithmetic::AccumulateTerm(int64_t k, llvm::Value* sum,
+                                        llvm::Value* lhs,
+                                        llvm::Value* rhs) const {
+  if (!product_.starts_from_zero || product_.inner != InnerStep::kMultiplyAdd ||
+      product_.depth < 3 || builder_.getIsFPConstrained())
+    return Accumulate(sum, lhs, rhs);
+  llvm::Value* term = Multiply(lhs, rhs);
+  if (k == product_.depth - 1)
+    term = Add(term, Zero(LaneCount(lhs->getType())));
+  return sum == nullptr ? term : Add(sum, term);
+}
+
 llvm::Value* Arithmetic::Dot(llvm::Value* sum, llvm::Value* lhs,
                              llvm::Value* rhs) const {
   const int64_t lanes = LaneCount(sum->getType());

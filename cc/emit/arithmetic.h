@@ -3,6 +3,8 @@
 #ifndef MATLOWER_CC_EMIT_ARITHMETIC_H_
 #define MATLOWER_CC_EMIT_ARITHMETIC_H_
 
+#include <cstdint>
+
 #include "cc/emit/loops.h"
 #include "cc/plan/plan.h"
 #include "llvm/IR/IRBuilder.h"
@@ -23,6 +25,9 @@ class Arithmetic {
   // empty one. For a dot product each lane is an i32 that holds a group of k.
   llvm::Value* Accumulate(llvm::Value* sum, llvm::Value* lhs,
                           llvm::Value* rhs) const;
+  // Likewise for term `k` of a sum that has all its terms, in order.
+  llvm::Value* AccumulateTerm(int64_t k, llvm::Value* sum, llvm::Value* lhs,
+                              llvm::Value* rhs) const;
 
   // A vector whose lane i is the sum of all lanes of `vectors[i]`. Their number
   // and their width are powers of two, and the width is the greater.

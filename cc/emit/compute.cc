@@ -10,6 +10,7 @@
 #include "cc/emit/product.h"
 #include "cc/emit/reader.h"
 #include "cc/emit/scalar_steps.h"
+#include "cc/emit/sparse_product.h"
 #include "cc/emit/tile_product.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -47,31 +48,35 @@ void EmitBlocks(Frame& frame, const Step& step, const View& result) {
   // Rows outermost, so that their part of the left operand stays in the cache.
   kernel.emplace(frame, step);
   const int panels = step.product->panels;
-  ForEachSpan(builder, step.shape().rows, size.rows * panels,
-              [&](auto* top, auto height) {
-                kernel->BeginRows(top, height);
-                ForEachSpan(builder, step.shape().cols, size.cols,
-                            [&](auto* col, auto cols) {
-                              if (panels == 1)
-                                return emit_block(top, col, {height, cols});
-                              ForEachSpan(builder, height, size.rows,
-                                          [&](auto* offset, auto rows) {
-                                            kernel->SelectPanel(offset, rows);
-                                            emit_block(
-                                                builder.CreateAdd(top, offset),
-                                                col, {rows, cols});
-                                          });
-                            });
-              });
+  const auto for_each_span = [&](Role along, int64_t total, int64_t span,
+                                 const auto& body) {
+    if (step.sparse() != nullptr && step.sparse()->role == along)
+      return UnrollSpans(builder, total, span, body);
+    ForEachSpan(builder, total, span, body);
+  };
+  const auto emit_rows = [&](llvm::Value* top, int64_t height) {
+    kernel->BeginRows(top, height);
+    for_each_span(
+        Role::kRhs, step.shape().cols, size.cols, [&](auto* col, auto cols) {
+          if (panels == 1) return emit_block(top, col, {height, cols});
+          ForEachSpan(builder, height, size.rows, [&](auto* offset, auto rows) {
+            kernel->SelectPanel(offset, rows);
+            emit_block(builder.CreateAdd(top, offset), col, {rows, cols});
+          });
+        });
+  };
+  for_each_span(Role::kLhs, step.shape().rows, size.rows * panels, emit_rows);
 }
 
 void EmitWhole(Frame& frame, const Step& step) {
   const Block block = WholeBlock(frame.builder(), step);
   Values sums;
   if (step.product) {
-    ProductKernel kernel(frame, step);
-    kernel.BeginRows(block.row, block.shape.rows);
-    sums = kernel.Sums(block);
+    sums = EmitVersions(frame, step, [&](const Step& version) {
+      ProductKernel kernel(frame, version);
+      kernel.BeginRows(block.row, block.shape.rows);
+      return kernel.Sums(block);
+    });
   }
   DefineWhole(frame, step, block, EvaluateBlock(frame, step, block, sums));
 }
@@ -121,7 +126,12 @@ void DefineWhole(Frame& frame, const Step& step, const Block& block,
 void EmitCompute(Frame& frame, const Step& step) {
   if (step.looped && !step.copy_elided) {
     WriteResult(frame, step, [&](const View& result) {
-      const auto with_vectors = [&] { EmitBlocks(frame, step, result); };
+      const auto with_vectors = [&] {
+        EmitVersions(frame, step, [&](const Step& version) {
+          EmitBlocks(frame, version, result);
+          return Values();
+        });
+      };
       if (!step.product || !step.product->tiles) return with_vectors();
       EmitTileProduct(frame, step, result, with_vectors);
     });

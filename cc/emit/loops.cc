@@ -1,5 +1,6 @@
 #include "cc/emit/loops.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "llvm/ADT/STLExtras.h"
@@ -92,11 +93,24 @@ void ForEachSpan(
     llvm::IRBuilderBase& builder, int64_t total, int64_t size,
     llvm::function_ref<void(llvm::Value* start, int64_t size)> body) {
   Values nothing;
-  EmitLoop(builder, total / size, size, nothing,
+  ForEachSpan(builder, total, size, nothing, body);
+}
+
+void ForEachSpan(
+    llvm::IRBuilderBase& builder, int64_t total, int64_t size, Values& carried,
+    llvm::function_ref<void(llvm::Value* start, int64_t size)> body) {
+  EmitLoop(builder, total / size, size, carried,
            [&](llvm::Value* start) { body(start, size); });
   if (const int64_t edge = total % size; edge != 0) {
     body(builder.getInt64(total - edge), edge);
   }
+}
+
+void UnrollSpans(
+    llvm::IRBuilderBase& builder, int64_t total, int64_t size,
+    llvm::function_ref<void(llvm::Value* start, int64_t size)> body) {
+  for (int64_t start = 0; start < total; start += size)
+    body(builder.getInt64(start), std::min(size, total - start));
 }
 
 void ForEachBlock(
@@ -121,6 +135,34 @@ void EmitIf(llvm::IRBuilderBase& builder, llvm::Value* condition,
   MoveBefore(builder, builder.CreateBr(gap.tail));
   body();
   MoveBefore(builder, gap.resume);
+}
+
+Values EmitIfElse(llvm::IRBuilderBase& builder, llvm::Value* condition,
+                  llvm::function_ref<Values()> usual,
+                  llvm::function_ref<Values()> rare) {
+  const Gap gap = OpenGap(builder, "matrix.then");
+  llvm::BasicBlock* other = llvm::BasicBlock::Create(
+      builder.getContext(), "matrix.rare", gap.tail->getParent(), gap.tail);
+  builder.SetInsertPoint(gap.head);
+  builder.CreateCondBr(
+      condition, gap.middle, other,
+      llvm::MDBuilder(builder.getContext()).createLikelyBranchWeights());
+  const auto fill = [&](llvm::BasicBlock* block,
+                        llvm::function_ref<Values()> body) {
+    builder.SetInsertPoint(block);
+    MoveBefore(builder, builder.CreateBr(gap.tail));
+    return body();
+  };
+  Values merged = fill(gap.middle, usual);
+  const Values others = fill(other, rare);
+  MoveBefore(builder, gap.resume);
+  for (auto [value, other_value] : llvm::zip_equal(merged, others)) {
+    llvm::PHINode* phi = builder.CreatePHI(value->getType(), 2);
+    phi->addIncoming(value, gap.middle);
+    phi->addIncoming(other_value, other);
+    value = phi;
+  }
+  return merged;
 }
 
 }  // namespace matlower

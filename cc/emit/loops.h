@@ -31,6 +31,14 @@ void EmitLoop(llvm::IRBuilderBase& builder, int64_t trips, int64_t step,
 void ForEachSpan(
     llvm::IRBuilderBase& builder, int64_t total, int64_t size,
     llvm::function_ref<void(llvm::Value* start, int64_t size)> body);
+// Likewise, with `carried` as in EmitLoop.
+void ForEachSpan(
+    llvm::IRBuilderBase& builder, int64_t total, int64_t size, Values& carried,
+    llvm::function_ref<void(llvm::Value* start, int64_t size)> body);
+// Likewise with no loop, so that each start is a constant.
+void UnrollSpans(
+    llvm::IRBuilderBase& builder, int64_t total, int64_t size,
+    llvm::function_ref<void(llvm::Value* start, int64_t size)> body);
 
 // Covers `total` with blocks of `size`, column by column, and smaller ones at
 // its edges.
@@ -41,6 +49,12 @@ void ForEachBlock(
 // Runs `body` if `condition` holds, which is mostly rare.
 void EmitIf(llvm::IRBuilderBase& builder, llvm::Value* condition,
             llvm::function_ref<void()> body, bool is_rare = true);
+
+// Runs `usual` if `condition` holds, and `rare` otherwise. Returns the values
+// of the one that ran.
+Values EmitIfElse(llvm::IRBuilderBase& builder, llvm::Value* condition,
+                  llvm::function_ref<Values()> usual,
+                  llvm::function_ref<Values()> rare);
 
 }  // namespace matlower
 

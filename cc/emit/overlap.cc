@@ -42,7 +42,9 @@ llvm::Value* EmitOverlapTest(Frame& frame, const Step& step) {
 View SelectView(llvm::IRBuilderBase& builder, llvm::Value* overlaps,
                 const View& detour, const View& direct, Shape shape) {
   View view = direct;
-  view.base = builder.CreateSelect(overlaps, detour.base, direct.base);
+  // The call emits nothing, but keeps SROA from making a select for each store.
+  view.base = builder.CreateStripInvariantGroup(
+      builder.CreateSelect(overlaps, detour.base, direct.base));
   view.align = std::min(direct.align, detour.align);
   view.alias_tags = llvm::AAMDNodes();
   if (direct.row_step == detour.row_step &&

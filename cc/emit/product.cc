@@ -37,10 +37,13 @@ ProductKernel::ProductKernel(Frame& frame, const Step& step)
       step_(step),
       product_(*step.product),
       arithmetic_(builder_, step),
-      rhs_(PrepareRhs(frame, step)) {}
+      rhs_(PrepareRhs(frame, step)) {
+  if (product_.sparse) sparse_.emplace(frame, step);
+}
 
 void ProductKernel::BeginRows(llvm::Value* row, int64_t rows) {
   lhs_ = PrepareLhs(frame_, step_, row, rows);
+  if (sparse_) sparse_->BeginRows(row, rows);
   if (!product_.offset_rhs) return;
   // Flipping the top bit changed each element of the right operand by what the
   // instruction reads the byte 0x80 as. So take a column of those away.
@@ -63,7 +66,9 @@ Values ProductKernel::Sums(const Block& block) {
   builder_.SetCurrentDebugLocation(product_.call->getDebugLoc());
   const View rhs = rhs_.Shifted(builder_, builder_.getInt64(0), block.col);
   Values sums;
-  if (product_.schedule == Schedule::kAlongDepth) {
+  if (sparse_) {
+    sums = sparse_->Sums(block, lhs_, rhs);
+  } else if (product_.schedule == Schedule::kAlongDepth) {
     sums = SumAlongDepth(block, rhs);
   } else {
     for (size_t index = 0; index < block.registers.size(); ++index) {
@@ -77,14 +82,12 @@ Values ProductKernel::Sums(const Block& block) {
   return sums;
 }
 
-llvm::Value* ProductKernel::Accumulate(llvm::Value* sum, llvm::Value* lhs,
-                                       llvm::Value* rhs) {
-  if (product_.group == 1) {
-    llvm::Type* element = product_.call->getType()->getScalarType();
-    lhs = Widen(builder_, step_.nodes[product_.lhs], lhs, element);
-    rhs = Widen(builder_, step_.nodes[product_.rhs], rhs, element);
-  }
-  return arithmetic_.Accumulate(sum, lhs, rhs);
+llvm::Value* ProductKernel::Read(Reader& reader, Role role,
+                                 const Lanes& lanes) {
+  llvm::Value* vector = reader.Read(lanes);
+  return product_.group > 1 ? vector
+                            : Widen(builder_, step_.Factor(role), vector,
+                                    product_.call->getType()->getScalarType());
 }
 
 // `sums` has `partial_sums` sets of accumulators, and the result has one.
@@ -133,8 +136,11 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
         const auto add = [&](size_t index, int64_t k) {
           const Lanes& lanes = block.registers[index];
           llvm::Value*& sum = sums[k % product_.partial_sums * count + index];
-          llvm::Value* a = left.Read(InColumn(lanes, k));
-          sum = Accumulate(sum, a, right.Read(RhsLanes(lanes, k)));
+          llvm::Value* a = Read(left, Role::kLhs, InColumn(lanes, k));
+          llvm::Value* b = Read(right, Role::kRhs, RhsLanes(lanes, k));
+          sum = product_.unroll == 0 && product_.partial_sums == 1
+                    ? arithmetic_.AccumulateTerm(k, sum, a, b)
+                    : arithmetic_.Accumulate(sum, a, b);
         };
         // A strip of rows uses up what its shuffle network gave before the next
         // strip takes any registers.
@@ -170,25 +176,25 @@ Values ProductKernel::SumAlongDepth(const Block& block, const View& rhs) {
         for (int64_t step = 0; step < steps; ++step) {
           const bool is_edge =
               is_last && step == steps - 1 && depth % width != 0;
-          const auto read = [&](Reader& reader, int64_t col) {
+          const auto read = [&](Reader& reader, Role role, int64_t col) {
             Lanes lanes =
                 ColumnLanes(is_edge ? depth % width : width, step * width, col);
             lanes.resize(width);
-            llvm::Value* vector = reader.Read(lanes);
+            llvm::Value* vector = Read(reader, role, lanes);
             return FillPadding(builder_, vector, lanes,
                                llvm::Constant::getNullValue(
                                    vector->getType()->getScalarType()));
           };
           Values columns;
           for (int64_t col = 0; col < shape.cols; ++col)
-            columns.push_back(read(right, col));
+            columns.push_back(read(right, Role::kRhs, col));
           llvm::Value** set =
               &partial[step % product_.partial_sums * shape.size()];
           for (int64_t row = 0; row < shape.rows; ++row) {
-            llvm::Value* a = read(left, row);
+            llvm::Value* a = read(left, Role::kLhs, row);
             for (int64_t col = 0; col < shape.cols; ++col) {
               llvm::Value*& sum = set[row + col * shape.rows];
-              sum = Accumulate(sum, a, columns[col]);
+              sum = arithmetic_.Accumulate(sum, a, columns[col]);
             }
           }
         }

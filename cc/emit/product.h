@@ -4,10 +4,13 @@
 #define MATLOWER_CC_EMIT_PRODUCT_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "cc/emit/arithmetic.h"
 #include "cc/emit/expression.h"
 #include "cc/emit/frame.h"
+#include "cc/emit/reader.h"
+#include "cc/emit/sparse_product.h"
 #include "cc/plan/plan.h"
 
 namespace matlower {
@@ -34,13 +37,15 @@ class ProductKernel {
   Values RunDepth(int64_t steps, bool peel_last, Values sums, Steps body);
   Values SumOuterProducts(const Block& block, const View& rhs, Values start);
   Values SumAlongDepth(const Block& block, const View& rhs);
-  llvm::Value* Accumulate(llvm::Value* sum, llvm::Value* lhs, llvm::Value* rhs);
+  // Lanes of an operand, as the inner step takes them.
+  llvm::Value* Read(Reader& reader, Role role, const Lanes& lanes);
 
   Frame& frame_;
   llvm::IRBuilderBase& builder_;
   const Step& step_;
   const Product& product_;
   Arithmetic arithmetic_;
+  std::optional<SparseKernel> sparse_;
   View rhs_;
   // Of the current rows.
   View lhs_;

@@ -68,4 +68,30 @@ bool IsLaneWise(const llvm::Instruction& inst) {
                    llvm::FreezeInst>(inst);
 }
 
+bool IsMove(const llvm::Instruction& inst) {
+  if (llvm::isa<llvm::ExtractElementInst, llvm::InsertElementInst>(inst)) {
+    const auto* index = llvm::dyn_cast<llvm::ConstantInt>(
+        inst.getOperand(inst.getNumOperands() - 1));
+    return index != nullptr &&
+           index->getValue().ult(LaneCount(inst.getOperand(0)->getType()));
+  }
+  return llvm::isa<llvm::ShuffleVectorInst, MatrixTranspose>(inst);
+}
+
+std::optional<Source> SourceOf(const llvm::Instruction& move, int64_t element) {
+  if (const auto* transpose = llvm::dyn_cast<MatrixTranspose>(&move))
+    return Source{0, TransposedLane(element, transpose->shape())};
+  if (const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&move)) {
+    const int lane = shuffle->getMaskValue(element);
+    const int64_t lanes = LaneCount(move.getOperand(0)->getType());
+    if (lane == llvm::PoisonMaskElem) return std::nullopt;
+    return Source{lane < lanes ? 0U : 1U, lane % lanes};
+  }
+  const auto index = static_cast<int64_t>(
+      llvm::cast<llvm::ConstantInt>(move.getOperand(move.getNumOperands() - 1))
+          ->getZExtValue());
+  if (llvm::isa<llvm::ExtractElementInst>(move)) return Source{0, index};
+  return element == index ? Source{1, 0} : Source{0, element};
+}
+
 }  // namespace matlower

@@ -5,6 +5,7 @@
 #define MATLOWER_CC_IR_MATRIX_OPS_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -110,6 +111,17 @@ bool IsLaneWiseIntrinsic(llvm::Intrinsic::ID id);
 
 // Whether `inst` calls one of the `llvm.vector.reduce` intrinsics.
 bool IsReduction(const llvm::Instruction& inst);
+
+// An element of one of an instruction's operands.
+struct Source {
+  unsigned operand;
+  int64_t element;
+};
+
+// Whether `inst` only picks elements out of its operands.
+bool IsMove(const llvm::Instruction& inst);
+// Where such an instruction gets `element` from; nowhere if that is poison.
+std::optional<Source> SourceOf(const llvm::Instruction& move, int64_t element);
 
 }  // namespace matlower
 

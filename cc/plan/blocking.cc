@@ -9,6 +9,7 @@
 #include "cc/plan/inner_step.h"
 #include "cc/plan/packed_operands.h"
 #include "cc/plan/registers.h"
+#include "cc/plan/sparse_cost.h"
 #include "cc/plan/tile_kernel.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/bit.h"
@@ -99,6 +100,11 @@ void ChooseDepthLoop(const Plan& plan, Step& step) {
   const bool along_depth = product.schedule == Schedule::kAlongDepth;
   const int64_t steps = llvm::divideCeilSigned(
       product.depth, along_depth ? step.blocking.lanes : product.group);
+  // The dense kernel behind a sparse one hardly runs, so it is kept short.
+  if (product.sparse) {
+    product.unroll = 1;
+    return;
+  }
   if (product.MayReorder())
     product.partial_sums = PartialSums(accumulators, steps);
   if (along_depth ? accumulators * steps <= kMaxUnrolledMultiplies
@@ -133,6 +139,12 @@ void ThinOutColumns(const Plan& plan, Step& step) {
   const Node& rhs = step.nodes[product.rhs];
   const Shape shape = step.shape();
   Blocking& blocking = step.blocking;
+  // Alone in a register, a column's zeros and ones fold, and its scalars need
+  // no vector.
+  if (!plan.target.HasMasksAndPermutes() && product.rhs_is_known) {
+    blocking.columns_per_register = 1;
+    return;
+  }
   // AVX2 has a cheap shuffle only if each half has its own columns' elements.
   const bool crosses_halves =
       !plan.target.HasMasksAndPermutes() && !rhs.access.IsAcross() &&
@@ -172,8 +184,23 @@ bool SuitsRegisters(const Plan& plan, const Step& step) {
              kMaxUnrolledMultiplies;
 }
 
+void ChooseSparseKernel(const Plan& plan, Step& step, int lanes) {
+  Product& product = *step.product;
+  const Node& rhs = step.nodes[product.rhs];
+  product.sparse->may_use_diagonals = IsAlongColumns(plan, rhs);
+  const Kernel kernel =
+      BestSparseKernel(ProblemOf(plan, step, lanes), product, plan.target);
+  product.reads_memory = true;
+  product.schedule = kernel.schedule;
+  product.packs_lhs = kernel.packs_lhs;
+  step.looped |= step.blocking.columns_per_register > 1;
+  if (step.looped)
+    step.blocking = {.block = kernel.block, .lanes = kernel.lanes};
+}
+
 void ChooseKernel(const Plan& plan, Step& step, int lanes) {
   Product& product = *step.product;
+  if (product.sparse) return ChooseSparseKernel(plan, step, lanes);
   const Node& rhs = step.nodes[product.rhs];
   product.rhs_has_run_time_stride =
       plan.MatrixOf(rhs).run_time_stride != nullptr && !rhs.access.IsAcross();

@@ -6,33 +6,15 @@
 #include <utility>
 
 #include "cc/plan/registers.h"
+#include "cc/plan/work.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace matlower {
 namespace {
 
-// A core with two vector multipliers and two load ports: close enough to Zen,
-// recent Intel and Neoverse to rank kernels. The figures were fitted to some
-// thousands of kernels for 180 shapes, timed on Zen 1.
-constexpr double kMultipliesPerCycle = 2;
-constexpr double kVectorOperationsPerCycle = 2.5;
-constexpr double kLoadsPerCycle = 2;
-constexpr double kInstructionsPerCycle = 5;
-constexpr double kAccumulateLatency = 4;
 constexpr int64_t kSumsInFlight = 8;
-constexpr double kLoopInstructions = 2;
-// Blocks of fewer instructions overlap, which hides their latency.
-constexpr double kInstructionsInFlight = 200;
-// To enter and leave a loop over k.
-constexpr double kCyclesPerLoop = 3;
-// Loads, stores and shuffles never hide completely behind the arithmetic.
-constexpr double kMovePenalty = 0.15;
 constexpr double kMovesPerSpill = 4;
-// What a core that splits instructions adds for a full-width broadcast, and to
-// clear and store a full-width sum.
-constexpr double kMovesPerSplitBroadcast = 1.2;
-constexpr double kMovesPerSplitSum = 3;
 // Each kind of edge block is code of its own, and takes time to compile. Among
 // kernels that are about as fast, this picks the one with the least.
 constexpr double kPenaltyPerEdgeSum = 0.001;
@@ -42,64 +24,6 @@ constexpr int64_t kMaxCols = 16;
 constexpr int64_t kMaxHalfWidthLhs = 1024;
 constexpr int64_t kMaxUnrolledMultiplies = 64;
 
-// Operations as the core counts them: a double-pumped one is two.
-struct Work {
-  double multiplies = 0;
-  double adds = 0;
-  double shuffles = 0;
-  double loads = 0;
-  double stores = 0;
-  double others = 0;
-  // Moves that the back end adds to those above.
-  double extra_moves = 0;
-
-  double Instructions() const {
-    return multiplies + adds + shuffles + loads + stores + others;
-  }
-  double Cycles(double latency = 0) const {
-    return std::max({latency, multiplies / kMultipliesPerCycle,
-                     (multiplies + adds + shuffles) / kVectorOperationsPerCycle,
-                     loads / kLoadsPerCycle, stores,
-                     Instructions() / kInstructionsPerCycle}) +
-           kMovePenalty * (loads + stores + shuffles + extra_moves);
-  }
-};
-
-double Ceil(int64_t count, int64_t unit) {
-  return static_cast<double>(llvm::divideCeilSigned(count, unit));
-}
-
-// How many lanes one pass through a vector unit takes, of a full register's.
-int UnitLanes(int lanes, const Target& target) {
-  return target.double_pumped ? std::max(1, lanes / 2) : lanes;
-}
-
-// A column's last rows are stored in pieces.
-double Stores(int64_t rows, int unit, const Target& target) {
-  if (target.HasMasksAndPermutes()) return Ceil(rows, unit);
-  const int64_t whole = rows / unit;
-  return static_cast<double>(
-      whole + llvm::popcount(static_cast<uint64_t>(rows % unit)));
-}
-
-// The lanes in 128 bits, of a full register's.
-int SideOf(int lanes, const Target& target) {
-  return std::max(1, lanes * 128 / std::max(128, target.vector_bits));
-}
-
-// To read `shape` across into registers of `used` lanes: a load for each 128
-// bits, and a shuffle network.
-Work ReadAcross(Shape shape, int used, int lanes, const Target& target) {
-  const int side = SideOf(lanes, target);
-  const auto cols = static_cast<double>(shape.cols);
-  const double pieces = Ceil(shape.rows, side);
-  const double joins = pieces - Ceil(shape.rows, used);
-  return {.shuffles = cols * (Ceil(shape.rows, UnitLanes(lanes, target)) *
-                                  llvm::Log2_32(side) +
-                              joins * (target.splits_instructions ? 2 : 1)),
-          .loads = cols * pieces};
-}
-
 class Search {
  public:
   Search(const Problem& problem, const Product& product, const Target& target)
@@ -108,11 +32,7 @@ class Search {
         target_(target),
         unit_(UnitLanes(problem.lanes, target)),
         steps_(llvm::divideCeilSigned(product.depth, product.group)),
-        // The product then needs a register before it is added to its sum.
-        multiplies_separately_(
-            product.inner == InnerStep::kMultiplyAdd ||
-            product.inner == InnerStep::kPmaddwd ||
-            (product.inner == InnerStep::kFusedMultiplyAdd && !target.fma)) {}
+        multiplies_separately_(MultipliesSeparately(product, target)) {}
 
   Kernel Run() {
     const int lanes = problem_.lanes;
@@ -212,11 +132,7 @@ class Search {
       kernel.cycles += static_cast<double>(row_blocks) * cycles;
     }
     kernel.cycles *= 1 + kPenaltyPerEdgeSum * edge_sums;
-    if ((problem_.overwrites_lhs && block.cols < result.cols) ||
-        (problem_.overwrites_rhs && block.rows < result.rows)) {
-      kernel.cycles +=
-          CopyCycles(result, problem_.lanes, target_) + kCyclesPerLoop;
-    }
+    kernel.cycles += DetourCycles(problem_, block, target_);
     if (kernel.cycles < best_.cycles) best_ = kernel;
   }
 
@@ -267,10 +183,7 @@ class Search {
     work.stores = Stores(block.rows, unit_, target_) * cols;
     work.others += sums + kLoopInstructions;
     double latency = kAccumulateLatency * steps;
-    if (kernel.schedule != Schedule::kLoop) {
-      return work.Cycles(
-          latency * std::min(1.0, work.Instructions() / kInstructionsInFlight));
-    }
+    if (kernel.schedule != Schedule::kLoop) return work.StraightCycles(latency);
     work.others += kLoopInstructions * steps;
     if (product_.MayReorder()) {
       latency /=
@@ -333,15 +246,12 @@ int PartialSums(int64_t accumulators, int64_t steps) {
   return steps >= 4 * int64_t{copies} ? copies : 1;
 }
 
-double CopyCycles(Shape result, int lanes, const Target& target) {
-  return Stores(result.rows, UnitLanes(lanes, target), target) *
-         static_cast<double>(result.cols);
-}
-
-double TransposeCycles(Shape result, int lanes, const Target& target) {
-  Work work = ReadAcross(result, lanes, lanes, target);
-  work.stores = CopyCycles(result, lanes, target);
-  return work.Cycles() + kCyclesPerLoop;
+double DetourCycles(const Problem& problem, Shape block, const Target& target) {
+  const Shape result = problem.result;
+  return (problem.overwrites_lhs && block.cols < result.cols) ||
+                 (problem.overwrites_rhs && block.rows < result.rows)
+             ? CopyCycles(result, problem.lanes, target) + kCyclesPerLoop
+             : 0;
 }
 
 }  // namespace matlower

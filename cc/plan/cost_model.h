@@ -41,8 +41,9 @@ Kernel BestKernel(const Problem& problem, const Product& product,
 int StepsInFlight(int64_t accumulators);
 int PartialSums(int64_t accumulators, int64_t steps);
 
-double TransposeCycles(Shape result, int lanes, const Target& target);
-double CopyCycles(Shape result, int lanes, const Target& target);
+// To copy the result into place, if blocks of that shape can't go straight
+// there.
+double DetourCycles(const Problem& problem, Shape block, const Target& target);
 
 }  // namespace matlower
 

@@ -1,5 +1,6 @@
 #include "cc/plan/describer.h"
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
+#include "cc/plan/sparse_terms.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -128,6 +130,13 @@ std::string Describer::ProductMethod(const Step& step) const {
       ShapeText(block), " block in ", AccumulatorCount(step), " registers of ",
       step.blocking.lanes, " lanes");
   if (product.unroll == 0) absl::StrAppend(&text, ", unrolled");
+  if (const SparseOperand* sparse = step.sparse()) {
+    absl::StrAppend(&text, ", unrolled over the ",
+                    llvm::count_if(sparse->scalars, std::not_fn(IsZero)),
+                    " nonzeros of the ",
+                    sparse->role == Role::kLhs ? left : right,
+                    sparse->needs_finite ? " if all is finite" : "");
+  }
   if (step.blocking.columns_per_register > 1) {
     absl::StrAppend(&text, ", ", step.blocking.columns_per_register,
                     row_major_ ? " rows" : " columns", " to a register");

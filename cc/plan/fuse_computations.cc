@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "cc/plan/inner_step.h"
@@ -100,20 +101,38 @@ bool ReadNarrow(StepGraph& graph, llvm::CastInst& cast, Request request) {
   return true;
 }
 
+// A sparse operand that is all known needs no matrix from the program.
+int AddFactor(StepGraph& graph, Product& product, Request request) {
+  Node& node = graph.NodeOf(request);
+  std::optional<SparseOperand>& sparse = product.sparse;
+  if (!sparse || sparse->role != node.role || !sparse->is_built_late)
+    return graph.Ask(request);
+  node.access = Access::Whole(sparse->shape);
+  node.matrix =
+      graph.plan().AddMatrix(node.value, node.value->getType()->getScalarType(),
+                             sparse->shape, Home::kSlot);
+  return request.node;
+}
+
 void ExpandProduct(StepGraph& graph, Product product, Request request) {
   graph.NodeOf(request).kind = Node::Kind::kProduct;
-  const Factors factors =
-      FactorsOf(*product.call, graph.NodeOf(request).access);
-  product.lhs = graph.Ask(
+  const Access part = graph.NodeOf(request).access;
+  const Factors factors = FactorsOf(*product.call, part);
+  product.sparse =
+      FindSparseOperand(product, part, graph.known(), graph.plan().target);
+  product.rhs_is_known = graph.known().Of(*factors.rhs) != nullptr;
+  product.lhs = AddFactor(
+      graph, product,
       graph.AddNode(request.step, factors.lhs, Role::kLhs, factors.lhs_access));
-  product.rhs = graph.Ask(
+  product.rhs = AddFactor(
+      graph, product,
       graph.AddNode(request.step, factors.rhs, Role::kRhs, factors.rhs_access));
-  graph.plan().steps[request.step].product = product;
+  graph.plan().steps[request.step].product = std::move(product);
 }
 
 bool ComputeSymmetric(StepGraph& graph, const Product& product,
                       const Requests& requests) {
-  const auto ends = SymmetricBands(product, graph.plan().target);
+  const auto ends = SymmetricBands(product, graph.known(), graph.plan().target);
   if (ends.empty()) return false;
   MatrixMultiply& call = *product.call;
   const int64_t size = call.shape().rows;
@@ -155,7 +174,7 @@ bool ComputeTransposed(StepGraph& graph, const Product& product,
                        const Requests& requests) {
   MatrixMultiply& call = *product.call;
   if (!IsFasterTransposed(product, HowRead(graph, call, requests),
-                          graph.plan().target))
+                          graph.known(), graph.plan().target))
     return false;
   if (requests.size() == 1 &&
       CanFuse(graph, call, requests[0], /*transposed=*/true)) {

@@ -121,8 +121,8 @@ void Visit(StepGraph& graph, llvm::Instruction& inst,
 }  // namespace
 
 void BuildSteps(const LoweredValues& values, const MemoryEffects& memory,
-                const llvm::LoopInfo& loops, Plan& plan) {
-  StepGraph graph(values, memory, loops, plan);
+                const llvm::LoopInfo& loops, KnownElements& known, Plan& plan) {
+  StepGraph graph(values, memory, loops, known, plan);
   PhiInputs phi_inputs;
   for (llvm::Instruction* inst : values.InOrder()) {
     if (auto* phi = llvm::dyn_cast<llvm::PHINode>(inst))

@@ -3,6 +3,7 @@
 #ifndef MATLOWER_CC_PLAN_FUSION_H_
 #define MATLOWER_CC_PLAN_FUSION_H_
 
+#include "cc/plan/known_elements.h"
 #include "cc/plan/lowered_values.h"
 #include "cc/plan/memory_effects.h"
 #include "cc/plan/plan.h"
@@ -20,7 +21,7 @@ namespace matlower {
 // is read where it lies; a computation with one user joins that user's step.
 // Whatever remains gets a matrix, in registers for now, and a step of its own.
 void BuildSteps(const LoweredValues& values, const MemoryEffects& memory,
-                const llvm::LoopInfo& loops, Plan& plan);
+                const llvm::LoopInfo& loops, KnownElements& known, Plan& plan);
 
 }  // namespace matlower
 

@@ -5,8 +5,10 @@
 #include <optional>
 #include <vector>
 
+#include "cc/ir/lane_addresses.h"
 #include "cc/plan/tile_kernel.h"
 #include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/IR/DataLayout.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace matlower {
@@ -36,27 +38,6 @@ int AddGroups(Plan& plan, const Step& step, int64_t rows) {
                     PackedShape(step, rows));
 }
 
-// A lane of a constant or of a constant global, or else null.
-llvm::Constant* ConstantAt(const Matrix& matrix, int64_t lane,
-                           const llvm::DataLayout& layout) {
-  llvm::Constant* element = nullptr;
-  auto* global = llvm::dyn_cast_or_null<llvm::Constant>(matrix.pointer);
-  if (const auto* all = llvm::dyn_cast_or_null<llvm::Constant>(matrix.value)) {
-    element = all->getAggregateElement(lane);
-  } else if (global != nullptr && matrix.run_time_stride == nullptr) {
-    const int64_t index =
-        lane % matrix.shape.rows + lane / matrix.shape.rows * matrix.stride;
-    element = llvm::ConstantFoldLoadFromConstPtr(
-        global, matrix.element,
-        llvm::APInt(layout.getIndexTypeSizeInBits(global->getType()),
-                    index * matrix.element_bytes),
-        layout);
-  }
-  return llvm::isa_and_nonnull<llvm::ConstantInt, llvm::ConstantFP>(element)
-             ? element
-             : nullptr;
-}
-
 // All of the left operand as the emitter would pack it, if it is a constant.
 // Otherwise kNone.
 int PackConstant(Plan& plan, const Step& step) {
@@ -65,8 +46,11 @@ int PackConstant(Plan& plan, const Step& step) {
   const Node& lhs = step.nodes[product.lhs];
   const llvm::DataLayout& layout = plan.function->getDataLayout();
   const Matrix& source = plan.MatrixOf(lhs);
-  if (lhs.access.extent.size() > kMaxPackedConstant ||
-      ConstantAt(source, lhs.access.offset, layout) == nullptr)
+  const llvm::Constant* constant =
+      source.value != nullptr && source.shape.size() <= kMaxPackedConstant
+          ? AsConstant(*source.value)
+          : nullptr;
+  if (constant == nullptr || lhs.access.extent.size() > kMaxPackedConstant)
     return kNone;
   std::vector<llvm::Constant*> lanes(
       packed.size() * product.group,
@@ -74,8 +58,9 @@ int PackConstant(Plan& plan, const Step& step) {
   for (int64_t k = 0; k < product.depth; ++k) {
     for (int64_t row = 0; row < step.shape().rows; ++row) {
       llvm::Constant* element =
-          ConstantAt(source, lhs.access.Lane({row, k}), layout);
-      if (element == nullptr) return kNone;
+          constant->getAggregateElement(lhs.access.Lane({row, k}));
+      if (!llvm::isa_and_nonnull<llvm::ConstantInt, llvm::ConstantFP>(element))
+        return kNone;
       if (element->getType() != product.packed_element) {
         element = llvm::ConstantFoldCastOperand(
             lhs.widening->getOpcode(), element, product.packed_element, layout);
@@ -156,8 +141,8 @@ void PackLhsIfReused(Plan& plan, Step& step) {
   const bool leaves_cache = matrix.home != Home::kSplat &&
                             block.rows < step.shape().rows &&
                             row_bytes * product.depth > kMaxUnpackedLhsBytes;
-  if (!product.packs_lhs &&
-      (product.schedule != Schedule::kLoop || !leaves_cache || reuses < 4))
+  if (!product.packs_lhs && (product.schedule != Schedule::kLoop ||
+                             product.sparse || !leaves_cache || reuses < 4))
     return;
   const auto rows =
       static_cast<int64_t>(llvm::alignTo(block.rows, step.blocking.lanes));

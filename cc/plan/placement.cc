@@ -80,6 +80,13 @@ absl::Status AddImport(Plan& plan, int matrix) {
   return absl::OkStatus();
 }
 
+// Such a step reads everything before it writes anything.
+bool IsOneBlock(const Step& step) {
+  return step.kind == Step::Kind::kCompute &&
+         step.blocking.block == step.shape() &&
+         !(step.product && step.product->tiles);
+}
+
 // Whether two matrices in place overlap for certain.
 bool KnownToOverlap(const Matrix& a, const Matrix& b,
                     const llvm::DataLayout& layout) {
@@ -134,7 +141,8 @@ void GuardOverlaps(const MemoryEffects& memory, Plan& plan) {
   const llvm::Type* slot_pointer =
       layout.getAllocaPtrType(plan.function->getContext());
   for (Step& step : plan.steps) {
-    if (!step.looped || plan.matrices[step.result].home != Home::kInPlace) {
+    if (!step.looped || plan.matrices[step.result].home != Home::kInPlace ||
+        IsOneBlock(step)) {
       continue;
     }
     const Matrix result = plan.matrices[step.result];

@@ -154,6 +154,27 @@ struct TileKernel {
   int sums = kNone;
 };
 
+// A product's operand with zeros to skip, or ones that need no multiply. The
+// kernel is unrolled along it.
+struct SparseOperand {
+  Role role = Role::kRhs;
+  Shape shape;
+  // Its elements by lane. Null for one that is read from its node.
+  std::vector<llvm::Value*> scalars;
+  // Zero times infinity is NaN. So the other operand is tested at run time,
+  // and the dense kernel takes over unless it is finite.
+  bool needs_finite = false;
+  // An element may be NaN in place of its scalar, so it is tested too.
+  bool unless_nan = false;
+  // Its matrix is scratch, which is filled only for the dense kernel.
+  bool is_built_late = false;
+  bool may_use_diagonals = false;
+
+  llvm::Value* At(Coord at) const {
+    return scalars[at.row + at.col * shape.rows];
+  }
+};
+
 struct Product {
   MatrixMultiply* call = nullptr;
   // Nodes. Where the step computes the transpose of `call`, they are its
@@ -169,6 +190,8 @@ struct Product {
   // How many consecutive k one inner step sums, and as what type.
   int group = 1;
   llvm::Type* packed_element = nullptr;
+  // The right operand is a constant, or is made of scalars.
+  bool rhs_is_known = false;
   // Each column of the right operand then takes an address register.
   bool rhs_has_run_time_stride = false;
   // The instruction lacks the operands' signs: it gets the right one offset by
@@ -199,6 +222,7 @@ struct Product {
   // element (r, k) is (4 * r + k % 4, k / 4) of what its node reads.
   bool lhs_is_grouped = false;
   std::optional<TileKernel> tiles;
+  std::optional<SparseOperand> sparse;
 
   bool MayReorder() const {
     return call->getType()->isIntOrIntVectorTy() || flags.allowReassoc();
@@ -271,6 +295,13 @@ struct Step {
       return false;
     return node.role == Role::kLhs ? blocking.block.cols == shape().cols
                                    : blocking.block.rows == shape().rows;
+  }
+  // The product's left or right operand.
+  const Node& Factor(Role role) const {
+    return nodes[role == Role::kLhs ? product->lhs : product->rhs];
+  }
+  const SparseOperand* sparse() const {
+    return product && product->sparse ? &*product->sparse : nullptr;
   }
   llvm::InsertElementInst* insert() const {
     return llvm::dyn_cast_or_null<llvm::InsertElementInst>(

@@ -162,7 +162,8 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   const MemoryEffects memory(function, options.aliases);
   const llvm::DominatorTree dominators(function);
   const llvm::LoopInfo loops(dominators);
-  BuildSteps(values, memory, loops, plan);
+  KnownElements known({options.evolution, dominators});
+  BuildSteps(values, memory, loops, known, plan);
   ChooseLoops(plan);
   if (absl::Status status = PlaceMatrices(plan); !status.ok()) return status;
   ChooseBlockings(loops, plan);

@@ -26,7 +26,8 @@ struct PlanOptions {
   bool allow_contract = false;
   // Optional. Without it there are more copies and run-time overlap checks.
   llvm::AAResults* aliases = nullptr;
-  // Optional. Without it more run-time indices are clamped.
+  // Optional. Without it more run-time indices are clamped, and fewer zeros
+  // found.
   llvm::ScalarEvolution* evolution = nullptr;
 };
 

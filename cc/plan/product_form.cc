@@ -2,11 +2,18 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <tuple>
 #include <utility>
 
 #include "cc/plan/cost_model.h"
 #include "cc/plan/inner_step.h"
+#include "cc/plan/registers.h"
+#include "cc/plan/sparse_cost.h"
+#include "cc/plan/sparse_terms.h"
 #include "cc/plan/tile_kernel.h"
+#include "cc/plan/work.h"
 #include "llvm/IR/Operator.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -17,6 +24,10 @@ namespace {
 constexpr double kMinCycles = 100;
 // The other forms give up the fused epilogue, so they must win by this much.
 constexpr double kMargin = 0.9;
+// A shorter one is better off in registers, where LLVM folds what it may.
+constexpr double kMinSparseCycles = 16;
+// To load vectors from memory that scalars have just been stored to.
+constexpr double kStallCycles = 12;
 // Each band is a kernel of its own, and further ones save little.
 constexpr int64_t kMaxBands = 4;
 
@@ -29,25 +40,100 @@ const llvm::Value* BeforeWidening(const llvm::Value* operand) {
   return cast == operand ? cast->getOperand(0) : operand;
 }
 
-// The cycles for a rectangle of the product, or of its transpose.
-double CyclesOf(const Product& product, Shape part, bool transposed,
-                const Target& target) {
+bool IsTransposedPart(const MatrixMultiply& call, const Access& part) {
+  return part.extent.rows > 1 && (call.shape().rows == 1 || part.row_step != 1);
+}
+
+// A transpose in another block is most likely made ahead of a loop.
+bool IsMadeBeside(const llvm::Value* operand, const MatrixMultiply& call) {
+  const auto* inst = llvm::dyn_cast<llvm::Instruction>(operand);
+  return inst != nullptr && inst->getParent() == call.getParent();
+}
+
+// Whether `operand` has a zero, a 1 or a -1 to gain from.
+std::optional<SparseOperand> AsSparse(const Product& product, Role role,
+                                      const Elements* known,
+                                      const Access& access) {
+  const llvm::Type* element = product.call->getType()->getScalarType();
+  if (known == nullptr || !(element->isFloatTy() || element->isDoubleTy() ||
+                            element->isIntegerTy()))
+    return std::nullopt;
+  SparseOperand sparse{.role = role, .shape = access.extent};
+  for (int64_t col = 0; col < access.extent.cols; ++col) {
+    for (int64_t row = 0; row < access.extent.rows; ++row)
+      sparse.scalars.push_back(known->scalars[access.Lane({row, col})]);
+  }
+  const bool has_zero = llvm::any_of(sparse.scalars, IsZero);
+  // A constant of integers may have ones enough, as a Hadamard matrix has.
+  if (!has_zero &&
+      !(element->isIntegerTy() && role == Role::kRhs &&
+        llvm::all_of(sparse.scalars, llvm::IsaAndPresentPred<llvm::Constant>)))
+    return std::nullopt;
+  sparse.needs_finite = !element->isIntegerTy() && !product.flags.noNaNs();
+  sparse.unless_nan = sparse.needs_finite && known->unless_nan;
+  sparse.is_built_late =
+      !sparse.unless_nan && !llvm::is_contained(sparse.scalars, nullptr);
+  return sparse;
+}
+
+// To make the operand in memory, for a dense kernel.
+double BuildingCycles(const SparseOperand& sparse, int lanes,
+                      const Target& target) {
+  const auto stores = llvm::count_if(
+      sparse.scalars, std::not_fn(llvm::IsaPred<llvm::Constant>));
+  if (stores == 0) return 0;
+  return CopyCycles(sparse.shape, lanes, target) + static_cast<double>(stores) +
+         (sparse.role == Role::kLhs ? kStallCycles : 0);
+}
+
+struct Estimate {
+  double cycles;
+  std::optional<SparseOperand> sparse;
+};
+
+// For a rectangle of the product, or of its transpose.
+Estimate EstimatePart(const Product& product, const Access& part,
+                      KnownElements& known, const Target& target) {
   const MatrixMultiply& call = *product.call;
-  // A transpose in another block is most likely made ahead of a loop.
-  const auto is_transpose = [&](const llvm::Value* operand) {
-    const auto* transpose = llvm::dyn_cast<MatrixTranspose>(operand);
-    return transpose != nullptr && transpose->getParent() == call.getParent();
-  };
-  const bool lhs_along_depth = is_transpose(BeforeWidening(call.lhs()));
+  const bool transposed = IsTransposedPart(call, part);
+  const llvm::Value* lhs = BeforeWidening(call.lhs());
+  const bool lhs_along_depth =
+      llvm::isa<MatrixTranspose>(lhs) && IsMadeBeside(lhs, call);
   const bool rhs_along_depth =
       !llvm::isa<MatrixTranspose>(BeforeWidening(call.rhs()));
-  return BestKernel(
-             {.result = part,
-              .lanes = LanesOf(product, target),
-              .lhs_is_across = transposed ? rhs_along_depth : lhs_along_depth,
-              .lies_along_depth = lhs_along_depth && rhs_along_depth},
-             WithLikelyInnerStep(product, target), target)
-      .cycles;
+  const Problem problem{
+      .result = part.extent,
+      .lanes = LanesOf(product, target),
+      .lhs_is_across = transposed ? rhs_along_depth : lhs_along_depth,
+      .lies_along_depth = lhs_along_depth && rhs_along_depth};
+  const double dense =
+      BestKernel(problem, WithLikelyInnerStep(product, target), target).cycles;
+  Estimate best{.cycles = dense};
+  // The model knows nothing of several columns to a register.
+  const bool shares_registers =
+      FitsRegisters(part.extent, problem.lanes, target) &&
+      SingleBlock(part.extent, problem.lanes, target).columns_per_register > 1;
+  if (dense < kMinSparseCycles * (shares_registers ? 2 : 1) ||
+      ReadsNarrowOperands(product, target) ||
+      call.getFunction()->hasFnAttribute(llvm::Attribute::StrictFP) ||
+      call.getFunction()->hasOptSize())
+    return best;
+
+  const Factors factors = FactorsOf(call, part);
+  for (const auto& [role, operand, access] :
+       {std::tuple{Role::kRhs, factors.rhs, factors.rhs_access},
+        std::tuple{Role::kLhs, factors.lhs, factors.lhs_access}}) {
+    Product trial = product;
+    trial.sparse = AsSparse(product, role, known.Of(*operand), access);
+    if (!trial.sparse) continue;
+    trial.sparse->may_use_diagonals =
+        transposed ? lhs_along_depth : rhs_along_depth;
+    double cycles = BestSparseKernel(problem, trial, target).cycles / kMargin;
+    if (trial.sparse->is_built_late && IsMadeBeside(operand, call))
+      cycles -= BuildingCycles(*trial.sparse, problem.lanes, target);
+    if (cycles < best.cycles) best = {cycles, std::move(trial.sparse)};
+  }
+  return best;
 }
 
 // Whether `value` is only ever a factor. The sign of a zero term can't change a
@@ -97,8 +183,7 @@ bool ReadsNarrowOperands(const Product& product, const Target& target) {
 Factors FactorsOf(const MatrixMultiply& call, const Access& part) {
   const int64_t rows = call.shape().rows;
   const int64_t depth = call.depth();
-  const bool transposed =
-      part.extent.rows > 1 && (rows == 1 || part.row_step != 1);
+  const bool transposed = IsTransposedPart(call, part);
   const Shape extent = transposed ? part.extent.Transposed() : part.extent;
   const Access lhs =
       Access::Of({extent.rows, depth}, part.offset % rows, 1, rows);
@@ -109,8 +194,18 @@ Factors FactorsOf(const MatrixMultiply& call, const Access& part) {
   return {call.lhs(), lhs, call.rhs(), rhs};
 }
 
+std::optional<SparseOperand> FindSparseOperand(const Product& product,
+                                               const Access& part,
+                                               KnownElements& known,
+                                               const Target& target) {
+  if (known.Of(*product.call->lhs()) == nullptr &&
+      known.Of(*product.call->rhs()) == nullptr)
+    return std::nullopt;
+  return EstimatePart(product, part, known, target).sparse;
+}
+
 bool IsFasterTransposed(const Product& product, ReadAs read_as,
-                        const Target& target) {
+                        KnownElements& known, const Target& target) {
   const MatrixMultiply& call = *product.call;
   const Shape shape = call.shape();
   if (shape.IsVector()) return false;
@@ -119,8 +214,10 @@ bool IsFasterTransposed(const Product& product, ReadAs read_as,
     return read_as == ReadAs::kTransposed &&
            llvm::isa<MatrixTranspose>(call.rhs());
   const int lanes = LanesOf(product, target);
-  const double direct = CyclesOf(product, shape, false, target);
-  const double transposed = CyclesOf(product, shape.Transposed(), true, target);
+  const Access whole = Access::Whole(shape);
+  const double direct = EstimatePart(product, whole, known, target).cycles;
+  const double transposed =
+      EstimatePart(product, whole.Transposed(), known, target).cycles;
   if (read_as == ReadAs::kTransposed) {
     return kMargin * transposed <
            direct + TransposeCycles(shape.Transposed(), lanes, target);
@@ -131,6 +228,7 @@ bool IsFasterTransposed(const Product& product, ReadAs read_as,
 }
 
 llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
+                                             KnownElements& known,
                                              const Target& target) {
   const MatrixMultiply& call = *product.call;
   const int64_t size = call.shape().rows;
@@ -140,8 +238,9 @@ llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
     return {};
   }
   const int lanes = LanesOf(product, target);
-  const double direct = CyclesOf(product, call.shape(), false, target);
-  if (direct < kMinCycles) return {};
+  const auto [direct, sparse] =
+      EstimatePart(product, Access::Whole(call.shape()), known, target);
+  if (direct < kMinCycles || sparse) return {};
 
   llvm::SmallVector<int64_t, 4> best;
   double best_cycles = kMargin * direct;
@@ -151,7 +250,8 @@ llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
     double cycles = CopyCycles(call.shape(), lanes, target);
     for (int64_t band = 1, start = 0; band <= count; ++band) {
       const int64_t end = std::min(size, vectors * band / count * lanes);
-      cycles += CyclesOf(product, {end - start, end}, false, target) +
+      const Access part = Access::Of({end - start, end}, start, 1, size);
+      cycles += EstimatePart(product, part, known, target).cycles +
                 TransposeCycles({start, end - start}, lanes, target);
       ends.push_back(start = end);
     }

@@ -5,8 +5,10 @@
 #define MATLOWER_CC_PLAN_PRODUCT_FORM_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "cc/plan/access.h"
+#include "cc/plan/known_elements.h"
 #include "cc/plan/plan.h"
 #include "llvm/ADT/SmallVector.h"
 
@@ -29,13 +31,19 @@ struct Factors {
 // `part` is a rectangle of `call`'s result, or the transpose of one.
 Factors FactorsOf(const MatrixMultiply& call, const Access& part);
 
+// The operand whose zeros that rectangle's kernel should skip, if that pays.
+std::optional<SparseOperand> FindSparseOperand(const Product& product,
+                                               const Access& part,
+                                               KnownElements& known,
+                                               const Target& target);
+
 // The order in which a product's users would like its elements.
 enum class ReadAs : uint8_t { kItIs, kTransposed, kEitherWay };
 
 // Whether Bᵀ Aᵀ is faster than A B, with a transpose after either if need be:
 // it may fill the lanes better, or have less to pack.
 bool IsFasterTransposed(const Product& product, ReadAs read_as,
-                        const Target& target);
+                        KnownElements& known, const Target& target);
 
 // Xᵀ X and X Xᵀ are symmetric. Where it pays, returns the ends of bands of rows
 // of which only the part up to the diagonal is computed; the rest is mirrored.
@@ -44,6 +52,7 @@ bool IsFasterTransposed(const Product& product, ReadAs read_as,
 //   # # .
 //   # # #
 llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
+                                             KnownElements& known,
                                              const Target& target);
 
 }  // namespace matlower

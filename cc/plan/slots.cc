@@ -21,6 +21,13 @@ namespace {
 int ReadTime(int step) { return 2 * step; }
 int WriteTime(int step) { return 2 * step + 1; }
 
+int MatrixBuiltLate(const Step& step) {
+  const SparseOperand* sparse = step.sparse();
+  return sparse != nullptr && sparse->is_built_late
+             ? step.Factor(sparse->role).matrix
+             : kNone;
+}
+
 // The times at which memory holds something that is still needed, and what.
 // Copies have the same content, so their ranges may overlap in one slot.
 class LiveRange {
@@ -123,8 +130,9 @@ class SlotAssigner {
 
   void AddLiveness(int index) {
     const Step& step = plan_.steps[index];
+    const int built_late = MatrixBuiltLate(step);
     for (const Node& node : step.nodes) {
-      if (!InSlot(node.matrix)) continue;
+      if (!InSlot(node.matrix) || node.matrix == built_late) continue;
       const bool done_before_write = step.kind == Step::Kind::kCompute &&
                                      (!step.looped || step.ReadsInStep(node));
       AddUse(node.matrix, index,
@@ -136,8 +144,9 @@ class SlotAssigner {
     if (product.lhs_is_ready && InSlot(product.packed_lhs))
       AddUse(product.packed_lhs, index, ReadTime(index + 1));
     for (const int scratch :
-         {step.detour, product.lhs_is_ready ? kNone : product.packed_lhs,
-          product.packed_rhs, tiles.packed_lhs, tiles.packed_rhs, tiles.sums}) {
+         {step.detour, built_late,
+          product.lhs_is_ready ? kNone : product.packed_lhs, product.packed_rhs,
+          tiles.packed_lhs, tiles.packed_rhs, tiles.sums}) {
       if (scratch == kNone) continue;
       ranges_[scratch].Add(ReadTime(index), ReadTime(index + 1), scratch);
     }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "cc/plan/access.h"
+#include "cc/plan/known_elements.h"
 #include "cc/plan/lowered_values.h"
 #include "cc/plan/memory_effects.h"
 #include "cc/plan/plan.h"
@@ -25,13 +26,18 @@ using Requests = llvm::SmallVector<Request, 2>;
 class StepGraph {
  public:
   StepGraph(const LoweredValues& values, const MemoryEffects& memory,
-            const llvm::LoopInfo& loops, Plan& plan)
-      : values_(values), memory_(memory), loops_(loops), plan_(plan) {}
+            const llvm::LoopInfo& loops, KnownElements& known, Plan& plan)
+      : values_(values),
+        memory_(memory),
+        loops_(loops),
+        known_(known),
+        plan_(plan) {}
 
   const LoweredValues& values() const { return values_; }
   const MemoryEffects& memory() const { return memory_; }
   const llvm::LoopInfo& loops() const { return loops_; }
   Plan& plan() { return plan_; }
+  KnownElements& known() { return known_; }
 
   Node& NodeOf(Request request) {
     return plan_.steps[request.step].nodes[request.node];
@@ -72,6 +78,7 @@ class StepGraph {
   const LoweredValues& values_;
   const MemoryEffects& memory_;
   const llvm::LoopInfo& loops_;
+  KnownElements& known_;
   Plan& plan_;
   llvm::MapVector<llvm::Value*, Requests> requests_;
 };

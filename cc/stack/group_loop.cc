@@ -238,8 +238,8 @@ class Emitter {
           if (!live[row + col * shape.rows]) continue;
           llvm::Value*& sum = sums[row + col * shape.rows];
           llvm::Value* lhs = ElementOf(call.lhs(), row + k * shape.rows);
-          sum = arithmetic.Accumulate(
-              sum, lhs, ElementOf(call.rhs(), k + col * product.depth));
+          sum = arithmetic.AccumulateTerm(
+              k, sum, lhs, ElementOf(call.rhs(), k + col * product.depth));
         }
       }
     }

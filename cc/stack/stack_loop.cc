@@ -158,7 +158,7 @@ class Matcher {
                        unsigned pointer_index) {
     const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(access.stride());
     if (constant == nullptr || !constant->getValue().isIntN(kStepBits) ||
-        access.is_volatile() || !HasPlainType(matrix)) {
+        !HasPlainType(matrix)) {
       return false;
     }
     const auto stride = static_cast<int64_t>(constant->getZExtValue());
@@ -178,10 +178,8 @@ class Matcher {
       return AddMatrixStream(*load, load, 0);
     if (auto* store = llvm::dyn_cast<MatrixStore>(&inst))
       return AddMatrixStream(*store, store->matrix(), 1);
-    if (!llvm::isa<llvm::LoadInst, llvm::StoreInst>(inst) ||
-        inst.isVolatile() || inst.isAtomic()) {
+    if (!llvm::isa<llvm::LoadInst, llvm::StoreInst>(inst) || inst.isAtomic())
       return false;
-    }
     const llvm::Value* value =
         llvm::isa<llvm::LoadInst>(inst) ? &inst : inst.getOperand(0);
     return HasPlainType(value) &&
@@ -236,15 +234,16 @@ class Matcher {
   bool FindBody() {
     bool exits_later = false;
     for (llvm::Instruction* inst : llvm::reverse(all_)) {
+      if (llvm::isa<llvm::AssumeInst, llvm::NoAliasScopeDeclInst>(inst))
+        continue;
       const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(inst);
       if (auto* exit = llvm::dyn_cast<llvm::BranchInst>(inst)) {
         if (!exit->getFunction()->hasFnAttribute(kWholeStacksAttribute))
           return false;
         exits_later = true;
         LiveOf(exit->getCondition()).set();
-      } else if (llvm::isa<llvm::AssumeInst, llvm::NoAliasScopeDeclInst>(
-                     inst)) {
-        continue;
+      } else if (inst->isVolatile()) {
+        return false;
       } else if (call != nullptr &&
                  call->getIntrinsicID() == llvm::Intrinsic::prefetch) {
         if (!AddStream(*inst, call->getArgOperand(0), {})) continue;
@@ -332,32 +331,6 @@ bool KeepsScalar(const llvm::Use& operand) {
   return call != nullptr &&
          llvm::isVectorIntrinsicWithScalarOpAtArg(
              call->getIntrinsicID(), operand.getOperandNo(), /*TTI=*/nullptr);
-}
-
-bool IsMove(const llvm::Instruction& inst) {
-  if (llvm::isa<llvm::ExtractElementInst, llvm::InsertElementInst>(inst)) {
-    const auto* index = llvm::dyn_cast<llvm::ConstantInt>(
-        inst.getOperand(inst.getNumOperands() - 1));
-    return index != nullptr &&
-           index->getValue().ult(ElementCount(*inst.getOperand(0)));
-  }
-  return llvm::isa<llvm::ShuffleVectorInst, MatrixTranspose>(inst);
-}
-
-std::optional<Source> SourceOf(const llvm::Instruction& move, int64_t element) {
-  if (const auto* transpose = llvm::dyn_cast<MatrixTranspose>(&move))
-    return Source{0, TransposedLane(element, transpose->shape())};
-  if (const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&move)) {
-    const int lane = shuffle->getMaskValue(element);
-    const int64_t lanes = ElementCount(*move.getOperand(0));
-    if (lane == llvm::PoisonMaskElem) return std::nullopt;
-    return Source{lane < lanes ? 0U : 1U, lane % lanes};
-  }
-  const auto index = static_cast<int64_t>(
-      llvm::cast<llvm::ConstantInt>(move.getOperand(move.getNumOperands() - 1))
-          ->getZExtValue());
-  if (llvm::isa<llvm::ExtractElementInst>(move)) return Source{0, index};
-  return element == index ? Source{1, 0} : Source{0, element};
 }
 
 std::optional<StackLoop> MatchStackLoop(llvm::Loop& loop,

@@ -68,17 +68,6 @@ llvm::User::const_op_range ValueOperands(const llvm::Instruction& inst);
 // Whether `operand` of lane-wise work is a scalar in its vector form too.
 bool KeepsScalar(const llvm::Use& operand);
 
-// An element of one of an instruction's operands.
-struct Source {
-  unsigned operand;
-  int64_t element;
-};
-
-// Whether `inst` only picks elements out of its operands.
-bool IsMove(const llvm::Instruction& inst);
-// Where such an instruction gets `element` from; nowhere if that is poison.
-std::optional<Source> SourceOf(const llvm::Instruction& move, int64_t element);
-
 // Fails unless the trips of `loop` are independent, and can run side by side.
 std::optional<StackLoop> MatchStackLoop(llvm::Loop& loop,
                                         llvm::ScalarEvolution& evolution,

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "cc/ir/lane_addresses.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/transpose/folds.h"
-#include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
@@ -19,25 +19,6 @@ namespace {
 constexpr int64_t kMinMultiplies = 256;
 // Looking into a larger operand would slow the compiler down.
 constexpr int64_t kMaxElements = 1 << 16;
-
-// Sees through a load from a constant global.
-llvm::Constant* AsConstant(llvm::Value* operand) {
-  auto* load = llvm::dyn_cast<llvm::LoadInst>(operand);
-  if (load == nullptr) return llvm::dyn_cast<llvm::Constant>(operand);
-  auto* global = llvm::dyn_cast<llvm::Constant>(load->getPointerOperand());
-  const int64_t size = LaneCount(load->getType());
-  if (global == nullptr || !load->isSimple()) return nullptr;
-  const llvm::DataLayout& layout = load->getDataLayout();
-  llvm::SmallVector<llvm::Constant*> lanes;
-  for (int64_t lane = 0; lane < size; ++lane) {
-    lanes.push_back(llvm::ConstantFoldLoadFromConstPtr(
-        global, load->getType()->getScalarType(),
-        llvm::APInt(layout.getIndexTypeSizeInBits(global->getType()), 4 * lane),
-        layout));
-    if (lanes.back() == nullptr) return nullptr;
-  }
-  return llvm::ConstantVector::get(lanes);
-}
 
 // How `source` is to be truncated and widened again.
 struct Narrowing {
@@ -60,7 +41,7 @@ std::optional<Narrowing> FindNarrowing(llvm::Value* operand,
   if (LaneCount(operand->getType()) > kMaxElements ||
       llvm::getSplatValue(operand) != nullptr)
     return std::nullopt;
-  if (llvm::Constant* constant = AsConstant(elements)) {
+  if (llvm::Constant* constant = AsConstant(*elements)) {
     elements = constant;
     if (transpose == nullptr) operand = constant;
   }

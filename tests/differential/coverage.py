@@ -86,6 +86,7 @@ def _kernels_reached(remarks):
         if name == "Product":
             for phrase in re.split("[,;] ", _METHOD.search(arguments)[1]):
                 if not re.search(r"\dx\d|deep", phrase):
+                    phrase = re.sub(r"\d+ nonzeros", "nonzeros", phrase)
                     reached[program].add(("product kernel", phrase))
     return reached
 

@@ -68,6 +68,8 @@ class Generator:
         if c.chance("widened variable", self.theme.widened_variables):
             source = c.pick("from", self.theme.narrow[self.element])
             value = self.values.widened(c, source, self.element, rows, cols, depth)
+        elif c.chance("sparse variable", self.theme.sparse):
+            value = self.values.sparse(c, self.element, rows, cols)
         else:
             value = self.values.matrix(c, self.element, rows, cols, depth)
         variable = st.Variable(self.element, rows * cols, self._name("m"), rows, cols)

@@ -60,6 +60,7 @@ class Theme:
     widened: int = 25
     transposed: int = 0
     left_variable: int = 0
+    sparse: int = 0
     # Of places, and of indices:
     overlaps: int = 45
     moves: int = 35
@@ -143,6 +144,20 @@ THEMES = {
         moves=50,
         kept=20,
     ): 80,
+    Theme(
+        "sparse operands",
+        elements=_COMMON,
+        sizes={tuple(range(2, 19)): 6, (1, 3, 6, 9, 24, 33, 40): 1},
+        turns=(2, 3, 6, 1, 0),
+        depth=2,
+        statements={"set_lane": 40, "assign": 15, "loop": 25},
+        operations={"product": 90},
+        widened=0,
+        transposed=30,
+        left_variable=35,
+        sparse=40,
+        run_time_index=5,
+    ): 160,
     Theme(
         "stacks",
         elements=_COMMON,

@@ -196,6 +196,29 @@ class Values:
             return op.Table(element, lanes, "", literal.values, rows, gap)
         return literal
 
+    def sparse(self, c, element, rows, cols):
+        """Returns bands and stray elements among zeros, as a filter's F is written."""
+        random = np.random.default_rng(c.noise("pattern"))
+        density = c.pick("density", [0, 0.05, 0.15, 0.4])
+        values = random.choice([1, -1, 2], (cols, rows))
+        values *= random.random((cols, rows)) < density
+        for band in range(c.below("bands", 4)):
+            offset = band and c.below(f"band {band}", rows + cols) - rows
+            values[np.eye(cols, rows, -offset, dtype=bool)] = 1 + band // 2
+        value = op.constant(element, rows * cols, values.ravel().tolist())
+        for i in range(c.pick("scalars", [0, 1, 3, 8])):
+            at = op.constant(I64, None, [c.below(f"at {i}", rows * cols)])
+            value = op.insert(value, self.scalar(c / i, element, 0), at)
+        prefix, flags = "f" * bool(element.floating), self.flags(c, element)
+        if c.chance("scaled", 25):
+            scale = op.splat(self.scalar(c / "scale", element, 0), value.lanes)
+            value = op.lane_wise(f"{prefix}mul", [value, scale], flags)
+        if c.chance("summed", 20):
+            other = self.sparse(c / "other", element, rows, cols)
+            name = c.pick("sum", ["add", "sub"])
+            value = op.lane_wise(prefix + name, [other, value], flags)
+        return value
+
     def widened(self, c, source, element, rows, cols, depth):
         value = self.matrix(c, source, rows, cols, min(depth, 1))
         return op.cast(value, element, c.chance("signed", 60))
@@ -227,6 +250,8 @@ class Values:
         )
 
         def stored(c_operand, *shape):
+            if c_operand.chance("sparse", self.theme.sparse):
+                return self.sparse(c_operand, element, *shape)
             if not narrow:
                 return self.matrix(c_operand, element, *shape, depth)
             if c_operand.chance("folded", 10):  # As LLVM leaves a widened constant.

@@ -25,16 +25,19 @@ static void multiply(int* x, const signed char* w) {
   for (int at = 0; at < N * N; at++) x[at] = y[at];
 }
 
+static int wrap(int value) { return ((value + 128) & 255) - 128; }
+
 int main(void) {
   signed char w[N * N], x[N * N];
   int got[N * N], want[N * N];
   for (int at = 0; at < N * N; at++) {
     w[at] = (signed char)(at * at);
-    want[at] = x[at] = (signed char)(at * 37);
+    want[at] = wrap(at * 37);
+    x[at] = (signed char)want[at];
   }
   layers((Wide*)got, (Signed*)w, (Signed*)x);
   multiply(want, w);
-  for (int at = 0; at < N * N; at++) want[at] = (signed char)(want[at] / 3);
+  for (int at = 0; at < N * N; at++) want[at] = wrap(want[at] / 3);
   multiply(want, w);
   for (int at = 0; at < N * N; at++) want[at] = (unsigned char)(want[at] / 3);
   multiply(want, w);

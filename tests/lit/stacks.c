@@ -58,7 +58,7 @@ static void fill(void) {
 
 static int differs(void) {
   for (int i = 0; i < SIZE; i++) {
-    int are_nan = got[i] != got[i] && want[i] != want[i];
+    int are_nan = __builtin_isnan(got[i]) && __builtin_isnan(want[i]);
     if (got[i] != want[i] && !are_nan) return 1;
   }
   return 0;
