@@ -68,14 +68,21 @@ llvm::Value* EmitAreFinite(Frame& frame, const Step& step,
   Values sums(kTestSums, llvm::ConstantFP::getNegativeZero(type));
   for (const int index : {step.product->lhs, step.product->rhs}) {
     const Node& node = step.nodes[index];
-    if (node.role != sparse.role || sparse.unless_nan)
+    if (node.role != sparse.role || sparse.provisos.is_finite_itself)
       AddUp(frame, node, lanes, sums);
   }
   llvm::Value* total = sums.front();
   for (llvm::Value* sum : llvm::drop_begin(sums))
     total = builder.CreateFAdd(total, sum);
   llvm::Value* difference = builder.CreateFSub(total, total);
-  return builder.CreateAndReduce(builder.CreateFCmpORD(difference, difference));
+  llvm::Value* are_finite =
+      builder.CreateAndReduce(builder.CreateFCmpORD(difference, difference));
+  for (llvm::Value* scalar : sparse.provisos.finite_scalars) {
+    are_finite = builder.CreateAnd(
+        are_finite,
+        builder.createIsFPClass(builder.CreateFreeze(scalar), llvm::fcFinite));
+  }
+  return are_finite;
 }
 
 void BuildOperand(Frame& frame, const Step& step, const SparseOperand& sparse) {

@@ -37,6 +37,25 @@ bool MayMakeNan(const llvm::Instruction& inst) {
   return inst.getType()->isFPOrFPVectorTy() && !inst.hasNoNaNs();
 }
 
+// Those of lane-wise `inst` alone.
+Provisos ProvisosOf(const llvm::Instruction& inst) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&inst);
+  const bool multiplies = inst.getOpcode() == llvm::Instruction::FMul ||
+                          (call != nullptr && call->arg_size() == 3);
+  Provisos provisos;
+  if ((!multiplies && inst.getOpcode() != llvm::Instruction::FDiv) ||
+      !MayMakeNan(inst))
+    return provisos;
+  for (unsigned index = 0; multiplies && index < 2; ++index) {
+    llvm::Value* scale = llvm::getSplatValue(inst.getOperand(index));
+    if (scale == nullptr || IsZero(scale)) continue;
+    provisos.finite_scalars.insert(scale);
+    return provisos;
+  }
+  provisos.is_finite_itself = true;
+  return provisos;
+}
+
 // A run of insertelements at constant lanes.
 struct Inserts {
   llvm::Value* base;
@@ -207,7 +226,8 @@ Elements KnownElements::OfPhi(llvm::PHINode& phi) {
     const bool is_update = inserts.base == &phi;
     const Elements input =
         is_update ? Elements{std::move(inserts.scalars)} : OrUnknown(*incoming);
-    merged.unless_nan |= input.unless_nan;
+    // A scalar may come from a path that doesn't lead to the phi's users.
+    merged.provisos.is_finite_itself |= !input.provisos.empty();
     for (int64_t lane = 0; lane < lanes; ++lane) {
       llvm::Value* scalar = input.scalars[lane];
       if (is_update && scalar == nullptr) continue;
@@ -229,8 +249,12 @@ Elements KnownElements::OfMove(llvm::Instruction& move) {
       moved.scalars[lane] = ZeroOf(move);
     } else if (const Elements* input = Of(*move.getOperand(source->operand))) {
       moved.scalars[lane] = input->scalars[source->element];
-      moved.unless_nan |= input->unless_nan;
     }
+  }
+  for (llvm::Value* operand : move.operand_values()) {
+    const Elements* input =
+        operand->getType()->isVectorTy() ? Of(*operand) : nullptr;
+    if (input != nullptr) moved.provisos.Add(input->provisos);
   }
   return moved;
 }
@@ -242,17 +266,14 @@ std::optional<Elements> KnownElements::OfLaneWise(llvm::Instruction& inst) {
   }
   if (llvm::none_of(operands, HasZero)) return std::nullopt;
   Elements result;
-  result.unless_nan = (llvm::is_contained<unsigned>(
-                           {llvm::Instruction::FMul, llvm::Instruction::FDiv},
-                           inst.getOpcode()) ||
-                       operands.size() == 3) &&
-                      MayMakeNan(inst);
+  result.provisos = ProvisosOf(inst);
+  for (const Elements* operand : operands) {
+    if (operand != nullptr) result.provisos.Add(operand->provisos);
+  }
   for (int64_t lane = 0; lane < LaneCount(inst.getType()); ++lane) {
     llvm::SmallVector<llvm::Value*, 3> in;
-    for (const Elements* operand : operands) {
+    for (const Elements* operand : operands)
       in.push_back(operand != nullptr ? operand->scalars[lane] : nullptr);
-      result.unless_nan |= operand != nullptr && operand->unless_nan;
-    }
     result.scalars.push_back(Combine(inst, in));
   }
   return result;
@@ -269,7 +290,7 @@ std::optional<Elements> KnownElements::OfProduct(llvm::Instruction& inst) {
   const auto cols = Support(OrUnknown(*call.rhs()),
                             Access::Whole(call.rhs_shape()).Transposed());
   // Under nnan, an operand's NaN makes poison.
-  Elements result{.unless_nan = MayMakeNan(call)};
+  Elements result{.provisos = {.is_finite_itself = MayMakeNan(call)}};
   for (const llvm::SmallBitVector& col : cols) {
     for (const llvm::SmallBitVector& row : rows)
       result.scalars.push_back(row.anyCommon(col) ? nullptr : ZeroOf(call));

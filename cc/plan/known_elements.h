@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cc/plan/local_zeros.h"
+#include "cc/plan/plan.h"
 #include "llvm/IR/Instructions.h"
 
 namespace matlower {
@@ -18,8 +19,7 @@ namespace matlower {
 struct Elements {
   // By lane. Null where nothing is known.
   std::vector<llvm::Value*> scalars;
-  // An element may be NaN instead, as a zero of `A * dt` is for an infinite dt.
-  bool unless_nan = false;
+  Provisos provisos;
 };
 
 // Looks through constants, inserts, moves, phis, arithmetic and local

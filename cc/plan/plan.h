@@ -11,6 +11,7 @@
 #include "cc/ir/matrix_ops.h"
 #include "cc/plan/access.h"
 #include "cc/target/target.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/IR/FMF.h"
 #include "llvm/IR/Instructions.h"
@@ -154,6 +155,20 @@ struct TileKernel {
   int sums = kNone;
 };
 
+// What it takes for a matrix to be as it seems: the zeros of `A * dt` are NaN
+// if dt is infinite.
+struct Provisos {
+  llvm::SmallSetVector<llvm::Value*, 2> finite_scalars;
+  // Any element that is not as it seems is NaN.
+  bool is_finite_itself = false;
+
+  bool empty() const { return finite_scalars.empty() && !is_finite_itself; }
+  void Add(const Provisos& other) {
+    finite_scalars.insert_range(other.finite_scalars);
+    is_finite_itself |= other.is_finite_itself;
+  }
+};
+
 // A product's operand with zeros to skip, or ones that need no multiply. The
 // kernel is unrolled along it.
 struct SparseOperand {
@@ -164,8 +179,8 @@ struct SparseOperand {
   // Zero times infinity is NaN. So the other operand is tested at run time,
   // and the dense kernel takes over unless it is finite.
   bool needs_finite = false;
-  // An element may be NaN in place of its scalar, so it is tested too.
-  bool unless_nan = false;
+  // These are tested too.
+  Provisos provisos;
   // Its matrix is scratch, which is filled only for the dense kernel.
   bool is_built_late = false;
   bool may_use_diagonals = false;

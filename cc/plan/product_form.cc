@@ -70,9 +70,9 @@ std::optional<SparseOperand> AsSparse(const Product& product, Role role,
         llvm::all_of(sparse.scalars, llvm::IsaAndPresentPred<llvm::Constant>)))
     return std::nullopt;
   sparse.needs_finite = !element->isIntegerTy() && !product.flags.noNaNs();
-  sparse.unless_nan = sparse.needs_finite && known->unless_nan;
+  if (sparse.needs_finite) sparse.provisos = known->provisos;
   sparse.is_built_late =
-      !sparse.unless_nan && !llvm::is_contained(sparse.scalars, nullptr);
+      sparse.provisos.empty() && !llvm::is_contained(sparse.scalars, nullptr);
   return sparse;
 }
 
