@@ -38,7 +38,9 @@ class Evaluator {
   llvm::Value* Read(int index) {
     std::optional<Reader>& reader = readers_[index];
     if (!reader) {
-      const View view = frame_.ViewOf(step_.nodes[index]);
+      const Node& node = step_.nodes[index];
+      const View view =
+          step_.looped ? frame_.ViewOf(node) : frame_.RecentViewOf(node);
       reader.emplace(frame_.builder(),
                      view.Shifted(frame_.builder(), block_.row, block_.col),
                      block_.shape.cols);

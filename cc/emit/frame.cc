@@ -25,6 +25,14 @@ void AlignLocalVariable(llvm::Value& pointer, llvm::Align align) {
   }
 }
 
+View Homeless(const Plan& plan, const Matrix& matrix, const Access& access) {
+  return {.target = &plan.target,
+          .element = matrix.element,
+          .start = {access.offset},
+          .row_step = {access.row_step},
+          .col_step = {access.col_step}};
+}
+
 }  // namespace
 
 Frame::Frame(const Plan& plan, llvm::IRBuilderBase& builder)
@@ -72,9 +80,7 @@ void Frame::AllocateSlots() {
 
 std::vector<Lanes> Frame::PhiLayout(int matrix) const {
   const Matrix& phi = plan_.matrices[matrix];
-  return BlockLanes(
-      phi.shape,
-      SingleBlock(phi.shape, plan_.target.Lanes(phi.element), plan_.target));
+  return BlockLanes(phi.shape, PhiBlocking(phi, plan_.target));
 }
 
 void Frame::CreatePhis(int matrix) {
@@ -139,11 +145,7 @@ void Frame::DescribeMemory(int index, View& view) {
 
 View Frame::ViewOf(int matrix, const Access& access) {
   const Matrix& source = plan_.matrices[matrix];
-  View view{.target = &plan_.target,
-            .element = source.element,
-            .start = {access.offset},
-            .row_step = {access.row_step},
-            .col_step = {access.col_step}};
+  View view = Homeless(plan_, source, access);
   switch (source.home) {
     case Home::kSplat:
       view.splat = llvm::isa<llvm::UndefValue>(source.value)
@@ -175,6 +177,13 @@ View Frame::ViewOf(int matrix, const Access& access) {
   view.start = offset(window.origin);
   view.row_step = offset(window.per_row);
   view.col_step = offset(window.per_col);
+  return view;
+}
+
+View Frame::RecentViewOf(const Node& node) {
+  if (node.matrix != remembered_.first) return ViewOf(node);
+  View view = Homeless(plan_, plan_.MatrixOf(node), node.access);
+  view.registers = &remembered_.second;
   return view;
 }
 

@@ -10,31 +10,62 @@
 namespace matlower {
 namespace {
 
-template <typename Intrinsic>
-std::optional<LaneAddresses> OfColumns(const Intrinsic& access,
-                                       llvm::Type* type) {
-  const auto* stride = llvm::dyn_cast<llvm::ConstantInt>(access.stride());
-  if (stride == nullptr || !stride->getValue().isIntN(32) ||
-      !HasByteLanes(type))
-    return std::nullopt;
-  return LaneAddresses{
-      access.shape(), static_cast<int64_t>(stride->getZExtValue()),
-      static_cast<int64_t>(
-          access.getDataLayout().getTypeAllocSize(type->getScalarType()))};
+bool IsStore(const llvm::Instruction& access) {
+  return llvm::isa<llvm::StoreInst, MatrixStore>(access);
+}
+
+// Of a matrix load or store.
+Shape ShapeOf(const llvm::Instruction& access) {
+  return IsStore(access) ? llvm::cast<MatrixStore>(access).shape()
+                         : llvm::cast<MatrixLoad>(access).shape();
+}
+int64_t ElementBytes(const llvm::Instruction& access) {
+  return static_cast<int64_t>(access.getDataLayout().getTypeAllocSize(
+      AccessedType(access)->getScalarType()));
 }
 
 }  // namespace
 
+llvm::Value* PointerOf(const llvm::Instruction& access) {
+  return access.getOperand(IsStore(access) ? 1 : 0);
+}
+
+llvm::Type* AccessedType(const llvm::Instruction& access) {
+  return IsStore(access) ? access.getOperand(0)->getType() : access.getType();
+}
+
+llvm::Value* StrideOf(const llvm::Instruction& access) {
+  if (!llvm::isa<MatrixLoad, MatrixStore>(access)) return nullptr;
+  return access.getOperand(IsStore(access) ? 2 : 1);
+}
+
+llvm::Value* EmitSpan(llvm::IRBuilderBase& builder,
+                      const llvm::Instruction& access) {
+  llvm::Value* stride = StrideOf(access);
+  if (stride == nullptr) {
+    return builder.getInt64(
+        access.getDataLayout().getTypeStoreSize(AccessedType(access)));
+  }
+  const Shape shape = ShapeOf(access);
+  const int64_t bytes = ElementBytes(access);
+  return builder.CreateAdd(
+      builder.CreateMul(builder.CreateZExtOrTrunc(stride, builder.getInt64Ty()),
+                        builder.getInt64((shape.cols - 1) * bytes)),
+      builder.getInt64(shape.rows * bytes));
+}
+
 std::optional<LaneAddresses> AddressesOf(const llvm::Instruction& access) {
-  if (const auto* load = llvm::dyn_cast<MatrixLoad>(&access))
-    return OfColumns(*load, load->getType());
-  if (const auto* store = llvm::dyn_cast<MatrixStore>(&access))
-    return OfColumns(*store, store->matrix()->getType());
-  if (!llvm::isa<llvm::LoadInst, llvm::StoreInst>(access)) return std::nullopt;
-  const llvm::Type* type = llvm::getLoadStoreType(&access);
+  const llvm::Type* type = AccessedType(access);
   if (!HasByteLanes(type)) return std::nullopt;
-  return LaneAddresses{
-      {LaneCount(type), 1}, LaneCount(type), type->getScalarSizeInBits() / 8};
+  if (StrideOf(access) == nullptr) {
+    return LaneAddresses{
+        {LaneCount(type), 1}, LaneCount(type), type->getScalarSizeInBits() / 8};
+  }
+  const auto* stride = llvm::dyn_cast<llvm::ConstantInt>(StrideOf(access));
+  if (stride == nullptr || !stride->getValue().isIntN(32)) return std::nullopt;
+  return LaneAddresses{ShapeOf(access),
+                       static_cast<int64_t>(stride->getZExtValue()),
+                       ElementBytes(access)};
 }
 
 llvm::Constant* AsConstant(llvm::Value& value) {

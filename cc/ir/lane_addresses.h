@@ -1,4 +1,4 @@
-// Where the lanes of a vector's load or store are in memory.
+// Where the lanes of a load or store, plain or of a matrix, are in memory.
 
 #ifndef MATLOWER_CC_IR_LANE_ADDRESSES_H_
 #define MATLOWER_CC_IR_LANE_ADDRESSES_H_
@@ -8,8 +8,18 @@
 
 #include "cc/ir/matrix_ops.h"
 #include "llvm/IR/Constant.h"
+#include "llvm/IR/IRBuilder.h"
 
 namespace matlower {
+
+// These four take any such load or store.
+llvm::Value* PointerOf(const llvm::Instruction& access);
+llvm::Type* AccessedType(const llvm::Instruction& access);
+// Null for a plain access.
+llvm::Value* StrideOf(const llvm::Instruction& access);
+// The bytes from the first element to the end of the last, as an i64.
+llvm::Value* EmitSpan(llvm::IRBuilderBase& builder,
+                      const llvm::Instruction& access);
 
 struct LaneAddresses {
   Shape shape;
@@ -23,8 +33,7 @@ struct LaneAddresses {
   }
 };
 
-// Fails unless `access` is a plain or matrix load or store, of a vector of
-// whole bytes, with no run-time stride.
+// Fails unless `access` is of a vector of whole bytes, with no run-time stride.
 std::optional<LaneAddresses> AddressesOf(const llvm::Instruction& access);
 
 // The vector `value` if it is a constant, or what it loads if that is one.

@@ -5,6 +5,7 @@
 #include "cc/amx/emulate.h"
 #include "cc/amx/lower_types.h"
 #include "cc/canonicalize/canonicalize.h"
+#include "cc/hoist/hoist.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
@@ -25,6 +26,12 @@ bool UnlessMinimal(const Options& options) { return !options.minimal; }
 absl::StatusOr<bool> RunCanonicalize(llvm::Function& function,
                                      const StageContext& /*context*/) {
   return ScalarizeElementAccesses(function);
+}
+
+absl::StatusOr<bool> RunHoist(llvm::Function& function,
+                              const StageContext& context) {
+  return HoistSharedWork(function,
+                         DescribeTarget(function, context.tti(function)));
 }
 
 absl::StatusOr<bool> RunTransposes(llvm::Function& function,
@@ -51,6 +58,8 @@ llvm::ArrayRef<Stage> AllStages() {
        NeedsTileEmulation, RunAmxEmulate},
       {"amx-types", "Turns casts of AMX tiles into tile loads and stores",
        Always, HasTileValues, RunAmxTypes},
+      {"hoist", "Moves the work that all trips of a loop share ahead of it",
+       UnlessMinimal, HasMatrixIntrinsic, RunHoist},
       {"transposes",
        "Folds, sinks and lifts transposes, and re-brackets chains of products",
        UnlessMinimal, HasMatrixIntrinsic, RunTransposes},

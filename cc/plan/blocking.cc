@@ -147,8 +147,9 @@ void ThinOutColumns(const Plan& plan, Step& step) {
   }
   // AVX2 has a cheap shuffle only if each half has its own columns' elements.
   const bool crosses_halves =
-      !plan.target.HasMasksAndPermutes() && !rhs.access.IsAcross() &&
-      rhs.access.col_step * blocking.columns_per_register != blocking.lanes;
+      plan.target.may_split ||
+      (!plan.target.HasMasksAndPermutes() && !rhs.access.IsAcross() &&
+       rhs.access.col_step * blocking.columns_per_register != blocking.lanes);
   if (crosses_halves &&
       blocking.columns_per_register * shape.rows >
           SquareSide(product.call->getType()->getScalarType()))

@@ -81,14 +81,8 @@ int PackConstant(Plan& plan, const Step& step) {
 int PackAheadOfLoops(const llvm::LoopInfo& loops, Plan& plan, const Step& step,
                      std::vector<Step>& added) {
   const Node& lhs = step.nodes[step.product->lhs];
-  llvm::Instruction* position = nullptr;
-  for (const llvm::Loop* loop = loops.getLoopFor(step.position->getParent());
-       loop != nullptr && loop->isLoopInvariant(plan.MatrixOf(lhs).value);
-       loop = loop->getParentLoop()) {
-    llvm::BasicBlock* entry = loop->getLoopPredecessor();
-    if (entry != nullptr && llvm::isa<llvm::BranchInst>(entry->getTerminator()))
-      position = entry->getTerminator();
-  }
+  llvm::Instruction* position =
+      AheadOfLoops(loops, *plan.MatrixOf(lhs).value, *step.position);
   if (position == nullptr) return kNone;
   const int packed = AddGroups(plan, step, step.shape().rows);
   added.push_back({.kind = Step::Kind::kPack,
@@ -165,6 +159,20 @@ bool IsAlongColumns(const Plan& plan, const Node& node) {
   if (matrix.IsDense()) return !node.access.IsAcross();
   const std::optional<Window> window = Unflatten(node.access, matrix.shape);
   return window && !node.access.IsAcross() && window->per_row.col == 0;
+}
+
+llvm::Instruction* AheadOfLoops(const llvm::LoopInfo& loops,
+                                const llvm::Value& operand,
+                                const llvm::Instruction& user) {
+  llvm::Instruction* position = nullptr;
+  for (const llvm::Loop* loop = loops.getLoopFor(user.getParent());
+       loop != nullptr && loop->isLoopInvariant(&operand);
+       loop = loop->getParentLoop()) {
+    llvm::BasicBlock* entry = loop->getLoopPredecessor();
+    if (entry != nullptr && llvm::isa<llvm::BranchInst>(entry->getTerminator()))
+      position = entry->getTerminator();
+  }
+  return position;
 }
 
 void PlanPacking(const llvm::LoopInfo& loops, Plan& plan, Step& step,

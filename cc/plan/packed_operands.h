@@ -18,6 +18,12 @@ bool IsAlongColumns(const Plan& plan, const Node& node);
 void PlanPacking(const llvm::LoopInfo& loops, Plan& plan, Step& step,
                  std::vector<Step>& added);
 
+// The branch into the outermost loop around `user` that `operand` is the same
+// throughout, or null if there is none.
+llvm::Instruction* AheadOfLoops(const llvm::LoopInfo& loops,
+                                const llvm::Value& operand,
+                                const llvm::Instruction& user);
+
 }  // namespace matlower
 
 #endif  // MATLOWER_CC_PLAN_PACKED_OPERANDS_H_

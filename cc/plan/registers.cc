@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -75,6 +76,18 @@ Blocking SingleBlock(Shape shape, int lanes, const Target& target) {
     blocking.columns_per_register =
         static_cast<int>(std::min(lanes / pitch, PowerOfTwoAbove(shape.cols)));
   }
+  return blocking;
+}
+
+Blocking PhiBlocking(const Matrix& phi, const Target& target) {
+  Blocking blocking = SingleBlock(phi.shape, target.Lanes(phi.element), target);
+  // As products have it there, so that no trip splits and joins the halves.
+  if (target.may_split &&
+      blocking.columns_per_register * phi.shape.rows >
+          SquareSide(phi.element) &&
+      llvm::any_of(phi.value->users(), llvm::IsaPred<MatrixMultiply>))
+    blocking.columns_per_register =
+        std::max(1, blocking.columns_per_register / 2);
   return blocking;
 }
 

@@ -37,6 +37,9 @@ int64_t AccumulatorCount(const Step& step);
 // fit and `target` shuffles them cheaply.
 Blocking SingleBlock(Shape shape, int lanes, const Target& target);
 
+// The registers in which a phi carries its matrix.
+Blocking PhiBlocking(const Matrix& phi, const Target& target);
+
 // Whether scattered lanes of a matrix in memory are best picked out of whole
 // registers.
 bool IsShuffledWhole(int64_t size, int lanes);

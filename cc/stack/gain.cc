@@ -110,6 +110,7 @@ int BestGroupWidth(const StackLoop& loop, const ShapeMap& shapes,
   if (width < 2 ||
       (trips != nullptr && trips->getAPInt().ult(uint64_t{2} * width)))
     return 1;
+  const int judged_width = target.may_split ? width / 2 : width;
   double alone = 0;
   double operations = 0;
   double together = 0;
@@ -121,13 +122,14 @@ int BestGroupWidth(const StackLoop& loop, const ShapeMap& shapes,
         product != nullptr &&
         HasDotKernel(DescribeProduct(*product, false), target))
       return 1;
-    if (stream != nullptr) together += TransferCost(*stream, width);
+    if (stream != nullptr) together += TransferCost(*stream, judged_width);
     alone += CostAlone(*inst, shapes, target);
     operations += OperationsInGroup(*inst, loop);
     together += OperationsInGroup(*inst, loop) * CostOfOne(*inst);
   }
   const double overhead = kGroupOverhead + operations / kMaxOperations / 2;
-  return operations <= kMaxOperations && overhead * together < alone * width
+  return operations <= kMaxOperations &&
+                 overhead * together < alone * judged_width
              ? width
              : 1;
 }

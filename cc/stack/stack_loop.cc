@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "cc/ir/matrix_loops.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -64,16 +65,6 @@ class Matcher {
   }
 
  private:
-  // Computing it must add no counter to another loop that may be rewritten.
-  bool IsKnownAhead(const llvm::SCEV* value) const {
-    return !llvm::isa<llvm::SCEVCouldNotCompute>(value) &&
-           evolution_.isLoopInvariant(value, &loop_) &&
-           !llvm::SCEVExprContains(value, [&](const llvm::SCEV* part) {
-             const auto* counter = llvm::dyn_cast<llvm::SCEVAddRecExpr>(part);
-             return counter != nullptr && !counter->getLoop()->contains(&loop_);
-           });
-  }
-
   // The start of `value`, and its constant step.
   std::optional<std::pair<const llvm::SCEV*, int64_t>> AsAffine(
       llvm::Value* value) const {
@@ -81,13 +72,13 @@ class Matcher {
     const llvm::SCEV* start = evolution_.getSCEV(value);
     const auto* counter = llvm::dyn_cast<llvm::SCEVAddRecExpr>(start);
     if (counter == nullptr || counter->getLoop() != &loop_) {
-      if (!IsKnownAhead(start)) return std::nullopt;
+      if (!IsKnownAhead(start, loop_, evolution_)) return std::nullopt;
       return std::pair(start, 0);
     }
     const auto* step = llvm::dyn_cast<llvm::SCEVConstant>(
         counter->getStepRecurrence(evolution_));
     if (step == nullptr || !step->getAPInt().isSignedIntN(kStepBits) ||
-        !IsKnownAhead(counter->getStart())) {
+        !IsKnownAhead(counter->getStart(), loop_, evolution_)) {
       return std::nullopt;
     }
     return std::pair(counter->getStart(), step->getAPInt().getSExtValue());
@@ -117,7 +108,7 @@ class Matcher {
     } while (block != loop_.getHeader());
     if (counts.size() != 1) return false;
     found_.whole_trips = counts.front();
-    return IsKnownAhead(counts.front()) &&
+    return IsKnownAhead(counts.front(), loop_, evolution_) &&
            counts.front()->getType()->getIntegerBitWidth() <= 64;
   }
 
@@ -336,12 +327,8 @@ bool KeepsScalar(const llvm::Use& operand) {
 std::optional<StackLoop> MatchStackLoop(llvm::Loop& loop,
                                         llvm::ScalarEvolution& evolution,
                                         llvm::AAResults& aliases) {
-  const llvm::BasicBlock* entry = loop.getLoopPredecessor();
-  if (!loop.isInnermost() || entry == nullptr ||
-      !llvm::isa<llvm::BranchInst>(entry->getTerminator()) ||
-      (llvm::hasVectorizeTransformation(&loop) & llvm::TM_Disable) != 0) {
+  if ((llvm::hasVectorizeTransformation(&loop) & llvm::TM_Disable) != 0)
     return std::nullopt;
-  }
   return Matcher(loop, evolution).Match(aliases);
 }
 

@@ -68,7 +68,7 @@ llvm::User::const_op_range ValueOperands(const llvm::Instruction& inst);
 // Whether `operand` of lane-wise work is a scalar in its vector form too.
 bool KeepsScalar(const llvm::Use& operand);
 
-// Fails unless the trips of `loop` are independent, and can run side by side.
+// Fails unless the trips of `loop`, a MatrixLoop, can run side by side.
 std::optional<StackLoop> MatchStackLoop(llvm::Loop& loop,
                                         llvm::ScalarEvolution& evolution,
                                         llvm::AAResults& aliases);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cc/ir/alias_analysis.h"
+#include "cc/ir/matrix_loops.h"
 #include "cc/ir/remarks.h"
 #include "cc/shape/shape_map.h"
 #include "cc/stack/gain.h"
@@ -12,22 +13,12 @@
 #include "cc/stack/stack_loop.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Attributes.h"
-#include "llvm/Transforms/Utils/LoopUtils.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
 namespace matlower {
 namespace {
 
 constexpr Remarks kRemarks("matlower-stacks");
-
-const llvm::Instruction* FindMatrixIntrinsic(const llvm::Loop& loop) {
-  for (const llvm::BasicBlock* block : loop.blocks()) {
-    for (const llvm::Instruction& inst : *block) {
-      if (IsMatrixIntrinsic(&inst)) return &inst;
-    }
-  }
-  return nullptr;
-}
 
 bool CanComputeAhead(const StackLoop& loop, llvm::SCEVExpander& expander) {
   const llvm::Instruction* entry =
@@ -39,9 +30,7 @@ bool CanComputeAhead(const StackLoop& loop, llvm::SCEVExpander& expander) {
 }
 
 void ComputeAhead(GroupLoop& loop, llvm::SCEVExpander& expander,
-                  llvm::ScalarEvolution& evolution) {
-  llvm::Instruction* entry =
-      loop.source.loop->getLoopPreheader()->getTerminator();
+                  llvm::ScalarEvolution& evolution, llvm::Instruction* entry) {
   loop.whole_trips = expander.expandCodeFor(
       evolution.getNoopOrZeroExtend(
           loop.source.whole_trips, llvm::Type::getInt64Ty(entry->getContext())),
@@ -69,12 +58,8 @@ bool VectorizeStacks(llvm::Function& function, const Target& target,
     llvm::ScalarEvolution evolution =
         analysis.MakeScalarEvolution(function, loops);
     llvm::SCEVExpander expander(evolution, "stack", /*PreserveLCSSA=*/false);
-    for (llvm::Loop* loop : loops.getLoopsInPreorder()) {
-      const llvm::Instruction* first =
-          loop->isInnermost() ? FindMatrixIntrinsic(*loop) : nullptr;
-      if (first == nullptr ||
-          !SuitsScalarEvolution(*loop->getHeader(), analysis.dominators()))
-        continue;
+    for (const auto [loop, first] :
+         FindMatrixLoops(loops, analysis.dominators())) {
       std::optional<StackLoop> found =
           MatchStackLoop(*loop, evolution, analysis.results());
       if (!found || !CanComputeAhead(*found, expander)) continue;
@@ -86,19 +71,14 @@ bool VectorizeStacks(llvm::Function& function, const Target& target,
       chosen.push_back({.source = *std::move(found), .width = width});
     }
     for (GroupLoop& loop : chosen) {
-      if (loop.source.loop->getLoopPreheader() == nullptr) {
-        llvm::InsertPreheaderForLoop(loop.source.loop, &analysis.dominators(),
-                                     &loops, nullptr, /*PreserveLCSSA=*/false);
-      }
-      ComputeAhead(loop, expander, evolution);
+      ComputeAhead(loop, expander, evolution,
+                   EntryOf(*loop.source.loop, loops, analysis.dominators()));
     }
   }
   if (chosen.empty()) return false;
   for (const GroupLoop& loop : chosen)
     EmitGroupLoop(loop, target, allow_contract);
-  // Comparing addresses counts as capturing them.
-  for (llvm::Argument& argument : function.args())
-    argument.removeAttr(llvm::Attribute::Captures);
+  AllowAddressTests(function);
   llvm::AttributeFuncs::updateMinLegalVectorWidthAttr(function,
                                                       target.vector_bits);
   return true;

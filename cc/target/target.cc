@@ -57,6 +57,8 @@ void DescribeX86(const llvm::Function& function, const llvm::StringSet<>& has,
   target.fma = has.contains("fma") || has.contains("fma4");
   target.splits_instructions =
       target.cpu == "znver1" && target.vector_bits == 256;
+  target.may_split = target.isa == Isa::kAvx2 && target.vector_bits == 256 &&
+                     (target.cpu.empty() || target.cpu.starts_with("x86-64"));
   target.double_pumped = target.splits_instructions ||
                          (target.cpu == "znver4" && target.vector_bits == 512);
 

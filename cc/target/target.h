@@ -28,6 +28,9 @@ struct Target {
   bool double_pumped = false;
   // It is decoded as two as well, so half-width broadcasts are cheaper.
   bool splits_instructions = false;
+  // No CPU is named, and some at this level have only half-width units. Wide
+  // registers are then used only where they don't lose on those.
+  bool may_split = false;
 
   // Shuffles of full registers use the same units as multiplies.
   bool shuffles_compete = false;

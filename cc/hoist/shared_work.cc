@@ -1,0 +1,202 @@
+#include "cc/hoist/shared_work.h"
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "cc/ir/lane_addresses.h"
+#include "cc/ir/matrix_loops.h"
+#include "cc/ir/matrix_ops.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+
+namespace matlower {
+namespace {
+
+constexpr uint64_t kMinTrips = 4;
+// These bound the time here, and that of the tests.
+constexpr size_t kMaxWriters = 32;
+constexpr size_t kMaxTests = 16;
+// A matrix is worth hoisting for its own sake if it can stay in registers.
+constexpr int64_t kMaxRegisters = 8;
+// A hoisted matrix is copied, and a larger copy would need the heap.
+constexpr int64_t kMaxBytes = 64 << 10;
+
+int64_t BytesOf(const llvm::Value& matrix) {
+  return LaneCount(matrix.getType()) * matrix.getType()->getScalarSizeInBits() /
+         8;
+}
+
+// Whether `use` is the matrix in a row times a matrix, which is then
+// transposed.
+bool IsReadAcross(const llvm::Use& use) {
+  const auto* product = llvm::dyn_cast<MatrixMultiply>(use.getUser());
+  return product != nullptr && use.getOperandNo() == 1 &&
+         product->shape().rows == 1 && product->shape().cols > 1;
+}
+
+class Finder {
+ public:
+  Finder(llvm::Loop& loop, const llvm::DominatorTree& dominators,
+         llvm::ScalarEvolution& evolution, llvm::AAResults& aliases)
+      : loop_(loop),
+        dominators_(dominators),
+        evolution_(evolution),
+        aliases_(aliases) {
+    found_.loop = &loop;
+  }
+
+  std::optional<SharedWork> Find(const Target& target) && {
+    if (!CountTrips() || !ListWriters()) return std::nullopt;
+    ListCandidates();
+    KeepWorthwhile(target);
+    for (llvm::Instruction* inst : found_.instructions) {
+      for (llvm::Instruction* store : writers_of_.lookup(inst)) {
+        found_.may_overlap.emplace_back(inst, store);
+        for (llvm::Instruction* access : {inst, store})
+          found_.addresses[access] = FirstAndLast(*access);
+      }
+    }
+    if (found_.instructions.empty() || found_.may_overlap.size() > kMaxTests)
+      return std::nullopt;
+    return std::move(found_);
+  }
+
+ private:
+  bool CountTrips() {
+    const llvm::BasicBlock* latch = loop_.getLoopLatch();
+    if (latch == nullptr || loop_.getExitingBlock() != latch ||
+        !llvm::isa<llvm::BranchInst>(latch->getTerminator()))
+      return false;
+    found_.repeats = evolution_.getBackedgeTakenCount(&loop_);
+    const unsigned most = evolution_.getSmallConstantMaxTripCount(&loop_);
+    return IsKnownAhead(found_.repeats, loop_, evolution_) &&
+           (most == 0 || most >= kMinTrips);
+  }
+
+  bool ListWriters() {
+    for (llvm::BasicBlock* block : loop_.blocks()) {
+      for (llvm::Instruction& inst : *block) {
+        // The tests assume that each trip runs to its end.
+        if (!inst.isTerminator() &&
+            !llvm::isGuaranteedToTransferExecutionToSuccessor(&inst))
+          return false;
+        if (inst.mayWriteToMemory()) writers_.push_back(&inst);
+      }
+    }
+    return writers_.size() <= kMaxWriters;
+  }
+
+  // Null for an address that doesn't move evenly.
+  std::pair<const llvm::SCEV*, const llvm::SCEV*> FirstAndLast(
+      llvm::Instruction& access) const {
+    const llvm::SCEV* first = evolution_.getSCEV(PointerOf(access));
+    const llvm::SCEV* last = first;
+    const auto* counter = llvm::dyn_cast<llvm::SCEVAddRecExpr>(first);
+    if (counter != nullptr && counter->getLoop() == &loop_ &&
+        counter->isAffine()) {
+      first = counter->getStart();
+      last = counter->evaluateAtIteration(found_.repeats, evolution_);
+    }
+    if (!IsKnownAhead(first, loop_, evolution_) ||
+        !IsKnownAhead(last, loop_, evolution_))
+      return {};
+    return {first, last};
+  }
+
+  // Whether the bytes that `access` touches in all trips are known ahead.
+  bool HasKnownExtent(llvm::Instruction& access) const {
+    if (!llvm::isa<llvm::LoadInst, llvm::StoreInst, MatrixLoad, MatrixStore>(
+            access) ||
+        access.isAtomic() || access.isVolatile())
+      return false;
+    const llvm::Value* stride = StrideOf(access);
+    return !AccessedType(access)->isScalableTy() &&
+           PointerOf(access)->getType()->getPointerAddressSpace() == 0 &&
+           (stride == nullptr || loop_.isLoopInvariant(stride)) &&
+           dominators_.dominates(access.getParent(), loop_.getLoopLatch()) &&
+           FirstAndLast(access).first != nullptr;
+  }
+
+  // Fails if a write may come before `load` in a trip, or can't be tested.
+  bool FindWritersOf(llvm::Instruction& load) {
+    if (!HasKnownExtent(load)) return false;
+    const auto* plain = llvm::dyn_cast<llvm::LoadInst>(&load);
+    const llvm::MemoryLocation place =
+        plain != nullptr ? llvm::MemoryLocation::get(plain)
+                         : llvm::MemoryLocation::getAfter(PointerOf(load));
+    for (llvm::Instruction* writer : writers_) {
+      if (!llvm::isModSet(aliases_.getModRefInfo(writer, place))) continue;
+      if ((writer->getParent() == load.getParent() &&
+           writer->comesBefore(&load)) ||
+          !HasKnownExtent(*writer) ||
+          // It is most likely updated in place.
+          FirstAndLast(*writer).first == FirstAndLast(load).first)
+        return false;
+      writers_of_[&load].push_back(writer);
+    }
+    return true;
+  }
+
+  void ListCandidates() {
+    for (llvm::Instruction& inst : *loop_.getHeader()) {
+      if (llvm::isa<llvm::PHINode, llvm::AllocaInst>(inst) ||
+          inst.isTerminator() || inst.isEHPad() || inst.mayHaveSideEffects() ||
+          (llvm::isa<llvm::CallInst>(inst) &&
+           !llvm::isa<llvm::IntrinsicInst>(inst)) ||
+          BytesOf(inst) > kMaxBytes ||
+          !llvm::all_of(inst.operand_values(), [&](const llvm::Value* operand) {
+            return loop_.isLoopInvariant(operand) ||
+                   candidates_.contains(operand);
+          }))
+        continue;
+      if (!inst.mayReadFromMemory() || FindWritersOf(inst))
+        candidates_.insert(&inst);
+    }
+  }
+
+  // The matrices that gain, and what they need.
+  void KeepWorthwhile(const Target& target) {
+    llvm::SmallPtrSet<const llvm::Value*, 16> needed;
+    for (llvm::Instruction& inst : llvm::reverse(*loop_.getHeader())) {
+      if (!candidates_.contains(&inst)) continue;
+      const bool gains =
+          inst.getType()->isVectorTy() &&
+          (llvm::isa<MatrixMultiply, MatrixTranspose>(inst) ||
+           IsLaneWise(inst) ||
+           8 * BytesOf(inst) <= kMaxRegisters * target.vector_bits ||
+           llvm::any_of(inst.uses(), IsReadAcross));
+      if (!gains && !needed.contains(&inst)) continue;
+      needed.insert_range(inst.operand_values());
+      found_.instructions.push_back(&inst);
+    }
+    std::ranges::reverse(found_.instructions);
+  }
+
+  llvm::Loop& loop_;
+  const llvm::DominatorTree& dominators_;
+  llvm::ScalarEvolution& evolution_;
+  llvm::AAResults& aliases_;
+  std::vector<llvm::Instruction*> writers_;
+  llvm::SmallPtrSet<const llvm::Value*, 16> candidates_;
+  llvm::DenseMap<const llvm::Instruction*,
+                 llvm::SmallVector<llvm::Instruction*, 2>>
+      writers_of_;
+  SharedWork found_;
+};
+
+}  // namespace
+
+std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,
+                                         const llvm::DominatorTree& dominators,
+                                         llvm::ScalarEvolution& evolution,
+                                         llvm::AAResults& aliases,
+                                         const Target& target) {
+  return Finder(loop, dominators, evolution, aliases).Find(target);
+}
+
+}  // namespace matlower

@@ -1,0 +1,41 @@
+// Finds the work that every trip of a loop shares, unless its stores interfere.
+
+#ifndef MATLOWER_CC_HOIST_SHARED_WORK_H_
+#define MATLOWER_CC_HOIST_SHARED_WORK_H_
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "cc/target/target.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
+
+namespace matlower {
+
+struct SharedWork {
+  llvm::Loop* loop = nullptr;
+  // One less than the trips. The latch is the only way out.
+  const llvm::SCEV* repeats = nullptr;
+  // In order. All are in the header, and no store before them can interfere.
+  std::vector<llvm::Instruction*> instructions;
+  // A load among those and a store, which must be told apart at run time.
+  std::vector<std::pair<llvm::Instruction*, llvm::Instruction*>> may_overlap;
+  // For each of those accesses, its address in the first and in the last trip.
+  llvm::MapVector<llvm::Instruction*,
+                  std::pair<const llvm::SCEV*, const llvm::SCEV*>>
+      addresses;
+};
+
+// Fails where there is nothing to gain.
+std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,
+                                         const llvm::DominatorTree& dominators,
+                                         llvm::ScalarEvolution& evolution,
+                                         llvm::AAResults& aliases,
+                                         const Target& target);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_HOIST_SHARED_WORK_H_
