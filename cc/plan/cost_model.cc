@@ -183,7 +183,11 @@ class Search {
     work.stores = Stores(block.rows, unit_, target_) * cols;
     work.others += sums + kLoopInstructions;
     double latency = kAccumulateLatency * steps;
-    if (kernel.schedule != Schedule::kLoop) return work.StraightCycles(latency);
+    if (kernel.schedule != Schedule::kLoop) {
+      // What follows a dot product mostly waits for it.
+      return problem_.result.size() == 1 ? work.Cycles(latency)
+                                         : work.StraightCycles(latency);
+    }
     work.others += kLoopInstructions * steps;
     if (product_.MayReorder()) {
       latency /=

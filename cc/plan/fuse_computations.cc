@@ -163,6 +163,28 @@ void ExpandProduct(StepGraph& graph, Product product, Request request) {
   graph.plan().steps[request.step].product = std::move(product);
 }
 
+bool ComputePieces(StepGraph& graph, const Product& product,
+                   const Requests& requests) {
+  llvm::SmallVector<Access> accesses;
+  for (const Request request : requests)
+    accesses.push_back(graph.NodeOf(request).access);
+  const std::vector<Pieces> all =
+      PiecesToCompute(product, accesses, graph.known(), graph.plan().target);
+  MatrixMultiply& call = *product.call;
+  for (const auto& [request, pieces] : llvm::zip(requests, all)) {
+    Node& node = graph.NodeOf(request);
+    node.access = Access::Whole(node.access.extent);
+    const int matrix =
+        graph.plan().AddMatrix(&call, call.getType()->getScalarType(),
+                               node.access.extent, Home::kRegisters);
+    graph.Bind(request, matrix);
+    for (const auto& [from, to] : pieces)
+      ExpandProduct(graph, product,
+                    graph.AddPart(call, matrix, to, &call, from));
+  }
+  return !all.empty();
+}
+
 bool ComputeSymmetric(StepGraph& graph, const Product& product,
                       const Requests& requests) {
   const auto ends = SymmetricBands(product, graph.known(), graph.plan().target);
@@ -264,7 +286,8 @@ void VisitComputation(StepGraph& graph, llvm::Instruction& inst,
   if (call == nullptr)
     return ExpandLaneWise(graph, inst, FindHost(graph, inst, requests));
   const Product product = DescribeProduct(*call, graph.plan().allow_contract);
-  if (!ComputeSymmetric(graph, product, requests) &&
+  if (!ComputePieces(graph, product, requests) &&
+      !ComputeSymmetric(graph, product, requests) &&
       !ComputeTransposed(graph, product, requests)) {
     ExpandProduct(graph, product, FindHost(graph, inst, requests));
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "cc/ir/test_util.h"
 #include "cc/plan/access.h"
@@ -304,6 +305,47 @@ TEST(Planner, GivesWidenedBytesTheDotProductOfTheCpu) {
   })";
   EXPECT_THAT(Planned(16, text).Text(), HasSubstr("pmaddwd kernel"));
   EXPECT_THAT(Planned(16, text, Avx512()).Text(), HasSubstr("vpdpbusd kernel"));
+}
+
+// A product with an n x n operand that is zero but for its diagonal, as `%y`.
+std::string TimesDiagonal(int n, const std::string& flags) {
+  std::string text = "define void @f(ptr %a, ptr %c, float %s) {\n";
+  std::string last = "zeroinitializer";
+  for (int i = 0; i < n; ++i) {
+    absl::StrAppend(&text, "%d", i, " = insertelement M ", last,
+                    ", float %s, i64 ", i * (n + 1), "\n");
+    last = absl::StrCat("%d", i);
+  }
+  return absl::StrCat(text, "%x = load M, ptr %a\n%p = call ", flags,
+                      " M @llvm.matrix.multiply(M %x, M ", last,
+                      ", N, N, N)\nstore M %p, ptr %c\nret void\n}");
+}
+
+TEST(Sparse, SkipsZerosAndNeverBuildsTheOperand) {
+  const Planned plan(16, TimesDiagonal(16, ""));
+  EXPECT_EQ(plan->steps.size(), 1);
+  EXPECT_THAT(plan.Text(),
+              HasSubstr("16 nonzeros of the right operand if all is finite"));
+}
+
+TEST(Sparse, TestsNothingUnderNnan) {
+  const Planned plan(16, TimesDiagonal(16, "nnan"));
+  ASSERT_NE(plan.Last().sparse(), nullptr);
+  EXPECT_FALSE(plan.Last().sparse()->needs_finite);
+}
+
+TEST(Sparse, LeavesAProductThatWouldUnrollTooFar) {
+  EXPECT_EQ(Planned(65, TimesDiagonal(65, "")).Last().sparse(), nullptr);
+}
+
+TEST(Pieces, ComputesOnlyTheElementThatIsRead) {
+  const Planned plan(40, R"(define float @f(ptr %a) {
+    %x = load M, ptr %a
+    %p = call M @llvm.matrix.multiply(M %x, M %x, N, N, N)
+    %e = extractelement M %p, i64 83
+    ret float %e
+  })");
+  EXPECT_EQ(plan->steps.front().shape(), (Shape{1, 1}));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <optional>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "cc/plan/cost_model.h"
 #include "cc/plan/inner_step.h"
@@ -30,6 +31,9 @@ constexpr double kMinSparseCycles = 16;
 constexpr double kStallCycles = 12;
 // Each band is a kernel of its own, and further ones save little.
 constexpr int64_t kMaxBands = 4;
+// So is each piece. They must be few, and save much.
+constexpr int64_t kMaxPieces = 32;
+constexpr double kPiecesMargin = 0.7;
 
 int LanesOf(const Product& product, const Target& target) {
   return target.Lanes(product.call->getType()->getScalarType());
@@ -159,6 +163,23 @@ bool IsTransposeOf(const llvm::Value* value, const llvm::Value* other,
          transpose->input_shape() == shape;
 }
 
+// One rectangle, or else the single elements of a line. Empty for anything
+// else.
+Pieces PiecesOf(const Access& access, Shape shape) {
+  const Shape extent = access.extent;
+  const std::optional<Window> window = Unflatten(access, shape);
+  if (window && (extent.rows == 1 || window->per_row == Coord{1, 0}) &&
+      (extent.cols == 1 || window->per_col == Coord{0, 1}))
+    return {{access, Access::Whole(extent)}};
+  if (extent.cols != 1 || extent.rows > kMaxPieces) return {};
+  Pieces pieces;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    pieces.push_back({Access::Of({1, 1}, access.Lane({row, 0}), 0, 0),
+                      Access::Of({1, 1}, row, 0, 0)});
+  }
+  return pieces;
+}
+
 }  // namespace
 
 Product DescribeProduct(MatrixMultiply& call, bool allow_contract) {
@@ -225,6 +246,38 @@ bool IsFasterTransposed(const Product& product, ReadAs read_as,
   const double turning_back =
       read_as == ReadAs::kEitherWay ? 0 : TransposeCycles(shape, lanes, target);
   return direct > kMinCycles && transposed + turning_back < kMargin * direct;
+}
+
+std::vector<Pieces> PiecesToCompute(const Product& product,
+                                    llvm::ArrayRef<Access> accesses,
+                                    KnownElements& known,
+                                    const Target& target) {
+  const Shape shape = product.call->shape();
+  int64_t elements = 0;
+  for (const Access& access : accesses) elements += access.extent.size();
+  if (2 * elements > shape.size() ||
+      std::cmp_greater(accesses.size(), kMaxPieces) ||
+      product.call->getFunction()->hasFnAttribute(llvm::Attribute::StrictFP))
+    return {};
+  std::vector<Pieces> all;
+  int64_t count = 0;
+  double cycles = 0;
+  for (const Access& access : accesses) {
+    const Pieces& pieces = all.emplace_back(PiecesOf(access, shape));
+    count += std::ssize(pieces);
+    if (pieces.empty() || count > kMaxPieces) return {};
+    for (const Piece& piece : pieces) {
+      // Single elements are short, so they hide each other's latency.
+      cycles += piece.from.extent.size() == 1
+                    ? static_cast<double>(product.depth)
+                    : EstimatePart(product, piece.from, known, target).cycles;
+    }
+  }
+  const double whole =
+      EstimatePart(product, Access::Whole(Upright(shape)), known, target)
+          .cycles;
+  if (cycles >= kPiecesMargin * whole) return {};
+  return all;
 }
 
 llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,

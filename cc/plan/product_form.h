@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "cc/plan/access.h"
 #include "cc/plan/known_elements.h"
@@ -44,6 +45,20 @@ enum class ReadAs : uint8_t { kItIs, kTransposed, kEitherWay };
 // it may fill the lanes better, or have less to pack.
 bool IsFasterTransposed(const Product& product, ReadAs read_as,
                         KnownElements& known, const Target& target);
+
+// A rectangle of a product, and its place in what a user reads.
+struct Piece {
+  Access from;
+  Access to;
+};
+using Pieces = llvm::SmallVector<Piece, 1>;
+
+// For each of `accesses`, the pieces to compute, where those take much less
+// work than all of the product does: a corner of it, or its diagonal. Otherwise
+// empty.
+std::vector<Pieces> PiecesToCompute(const Product& product,
+                                    llvm::ArrayRef<Access> accesses,
+                                    KnownElements& known, const Target& target);
 
 // Xᵀ X and X Xᵀ are symmetric. Where it pays, returns the ends of bands of rows
 // of which only the part up to the diagonal is computed; the rest is mirrored.

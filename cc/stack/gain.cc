@@ -17,6 +17,12 @@ namespace {
 constexpr double kDivisionCost = 8;
 // Work on single elements mostly waits for the step before.
 constexpr double kScalarCost = 2;
+// A broadcast is a load, beside the arithmetic. It takes shuffles too on SSE2,
+// and for several columns to a register.
+constexpr double kBroadcastCost = 0.65;
+constexpr double kShuffledBroadcastCost = 1.5;
+// Code for one item, planned for full-width units, on half-width ones.
+constexpr double kMisfitPenalty = 1.12;
 // Spills, mostly: a group has many more values than there are registers. The
 // largest bodies add another half.
 constexpr double kGroupOverhead = 1.4;
@@ -24,7 +30,14 @@ constexpr double kGroupOverhead = 1.4;
 constexpr double kMaxOperations = 2000;
 constexpr int kMaxWidth = 16;
 
-double CostOfOne(const llvm::Instruction& inst) {
+// For one vector; of a product, for one term.
+double CostOfOne(const llvm::Instruction& inst, const Target& target) {
+  if (llvm::isa<MatrixMultiply>(inst)) {
+    return target.fma && inst.getType()->isFPOrFPVectorTy() &&
+                   inst.hasAllowContract()
+               ? 1
+               : 2;
+  }
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
   const llvm::Intrinsic::ID id =
       call != nullptr ? call->getIntrinsicID() : llvm::Intrinsic::not_intrinsic;
@@ -42,7 +55,7 @@ double CostAlone(const llvm::Instruction& inst, const ShapeMap& shapes,
     value = inst.getOperand(0);
   }
   if (!value->getType()->isVectorTy())
-    return std::max(kScalarCost, CostOfOne(inst));
+    return std::max(kScalarCost, CostOfOne(inst, target));
   const Shape shape =
       Upright(shapes.Of(value).value_or(Shape{ElementCount(*value), 1}));
   const int lanes = target.Lanes(value->getType()->getScalarType());
@@ -50,16 +63,23 @@ double CostAlone(const llvm::Instruction& inst, const ShapeMap& shapes,
   const auto registers = static_cast<double>(RegisterCount(shape, blocking));
   if (const auto* product = llvm::dyn_cast<MatrixMultiply>(&inst)) {
     // Each step also takes a broadcast for each column, or a shuffle.
+    const double spread =
+        blocking.columns_per_register > 1 || target.isa == Isa::kSse2
+            ? kShuffledBroadcastCost
+            : kBroadcastCost;
     return static_cast<double>(product->depth()) *
-           (registers + std::min(registers, static_cast<double>(shape.cols)));
+           (shape.size() == 1 ? kScalarCost : 1) *
+           (registers * CostOfOne(inst, target) +
+            spread * std::min(registers, static_cast<double>(shape.cols)));
   }
   if (IsReduction(inst)) {
     return registers +
            2 * kScalarCost *
                llvm::Log2_64_Ceil(std::min<int64_t>(shape.size(), lanes));
   }
-  return llvm::isa<llvm::InsertElementInst>(inst) ? 1
-                                                  : registers * CostOfOne(inst);
+  return llvm::isa<llvm::InsertElementInst>(inst)
+             ? 1
+             : registers * CostOfOne(inst, target);
 }
 
 // The vector operations that `inst` becomes for a group, memory aside.
@@ -110,7 +130,10 @@ int BestGroupWidth(const StackLoop& loop, const ShapeMap& shapes,
   if (width < 2 ||
       (trips != nullptr && trips->getAPInt().ult(uint64_t{2} * width)))
     return 1;
-  const int judged_width = target.may_split ? width / 2 : width;
+  // It must gain on the least of the CPUs that it may run on.
+  Target least = target;
+  least.splits_instructions |= target.may_split;
+  const int judged_width = FullWidth(loop, least);
   double alone = 0;
   double operations = 0;
   double together = 0;
@@ -123,10 +146,16 @@ int BestGroupWidth(const StackLoop& loop, const ShapeMap& shapes,
         HasDotKernel(DescribeProduct(*product, false), target))
       return 1;
     if (stream != nullptr) together += TransferCost(*stream, judged_width);
-    alone += CostAlone(*inst, shapes, target);
-    operations += OperationsInGroup(*inst, loop);
-    together += OperationsInGroup(*inst, loop) * CostOfOne(*inst);
+    const double count = OperationsInGroup(*inst, loop);
+    const double cost = count * CostOfOne(*inst, target);
+    // The planner too can compute just a few elements of a product.
+    alone += llvm::isa<MatrixMultiply>(inst) && !loop.live.at(inst).all()
+                 ? std::min(cost, CostAlone(*inst, shapes, least))
+                 : CostAlone(*inst, shapes, least);
+    operations += count;
+    together += cost;
   }
+  if (target.may_split) alone *= kMisfitPenalty;
   const double overhead = kGroupOverhead + operations / kMaxOperations / 2;
   return operations <= kMaxOperations &&
                  overhead * together < alone * judged_width

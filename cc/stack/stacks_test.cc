@@ -59,6 +59,9 @@ TEST(Stacks, LeavesWhatCannotRunSideBySide) {
   for (const auto& edit : Edits{
            {"load <4", "load volatile <4"},
            {"store <4", "store volatile <4"},
+           {"%next = add",
+            "call <4 x float> @llvm.matrix.column.major.load(ptr %from, i64 2, "
+            "i1 true, i32 2, i32 2)\n%next = add"},
            {"%next = add", "call void @g()\n%next = add"},
            {"[4 x float], ptr %out", "[3 x float], ptr %out"},
            {"%p, i64 3", "%p, i64 %i"},

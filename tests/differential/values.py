@@ -372,6 +372,7 @@ class Values:
 
     def _shuffle(self, c, element, rows, cols, depth):
         kinds = ["slice", "slice", "column", "row", "beside", "below"]
+        kinds += ["corner", "diagonal"] * (max(rows, cols) <= 24)
         kind = c.pick("shuffle", kinds + ["any"] * (rows * cols <= IRREGULAR_LANES))
         r, j = np.arange(rows)[None, :], np.arange(cols)[:, None]
         if kind == "slice":
@@ -384,6 +385,13 @@ class Values:
                 int(i.max()) + 1 + c.below(f"end {x}", 3) for i, x in zip((r, j), "rj")
             ]
             mask = j * shape[0] + r
+        elif kind == "corner":
+            shape = 2 * rows + c.below("more rows", 9), 3 * cols + c.below("more", 9)
+            top, left = c.below("top", rows + 1), c.below("left", 2 * cols + 1)
+            mask = (j + left) * shape[0] + r + top
+        elif kind == "diagonal":
+            shape = rows + cols, rows + 1
+            mask = r * (shape[0] + 1) + j
         elif kind in ("column", "row"):
             shape = (rows, 1) if kind == "column" else (1, cols)
             mask = r + 0 * j if kind == "column" else j + 0 * r
