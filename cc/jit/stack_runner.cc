@@ -32,7 +32,11 @@ constexpr int64_t kSharesPerThread = 2;
 constexpr std::chrono::milliseconds kPollInterval{50};
 // All the buffers of a thread together: half of a small L1 cache.
 constexpr int64_t kBufferBytes = 16 << 10;
-constexpr int64_t kCacheLine = 64;
+// More than one core's share of any cache. The C library can't tell that: it
+// gives the sum for a socket.
+constexpr int64_t kUncachedBytes = 48 << 20;
+// In bytes for each estimated nanosecond. Below it, an extra copy only costs.
+constexpr double kMemoryBoundRate = 20;
 
 using Extents = absl::InlinedVector<int64_t, 4>;
 
@@ -44,6 +48,7 @@ struct Route {
   bool is_result;
   Extents strides;             // Along each of the job's axes.
   int64_t buffer_offset = -1;  // Negative if the kernel uses it where it is.
+  bool bypasses_cache = false;
 
   bool is_buffered() const { return buffer_offset >= 0; }
 };
@@ -75,6 +80,12 @@ bool IsAligned(const Route& route, int element_size) {
   return (bits & (element_size - 1)) == 0;
 }
 
+// Whole multiples of 16 leave no remainder to a kernel that takes several tiny
+// items at once.
+int64_t WholeGroups(int64_t items) {
+  return items > 16 ? items / 16 * 16 : std::max<int64_t>(items, 1);
+}
+
 int UsableCores() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof(cores), &cores) == 0) {
@@ -93,11 +104,9 @@ class Job {
       routes_.push_back(RouteOf(operand));
     }
     MergeAxes(operands, shape);
-    PlaceBuffers(operands);
-    // Whole multiples of 16 leave no remainder to a kernel that takes several
-    // tiny items at once.
-    share_ = static_cast<int64_t>(kShareNanoseconds / nanoseconds_per_item);
-    share_ = share_ > 16 ? share_ / 16 * 16 : std::max<int64_t>(share_, 1);
+    PlaceBuffers(operands, nanoseconds_per_item);
+    share_ = WholeGroups(
+        static_cast<int64_t>(kShareNanoseconds / nanoseconds_per_item));
   }
 
   int64_t shares() const { return (total_ + share_ - 1) / share_; }
@@ -123,7 +132,9 @@ class Job {
       const int64_t begin = next_.fetch_add(share_, std::memory_order_relaxed);
       if (begin >= total_) return true;
       const int64_t end = std::min(begin + share_, total_);
-      if (const int32_t check = Run(begin, end, buffers.get()); check != 0) {
+      const int32_t check = Run(begin, end, buffers.get());
+      if (buffers != nullptr) FinishCopiesPastCache();
+      if (check != 0) {
         failed_check_ = check;
         next_ = total_;
       } else if (end < total_ && should_stop()) {
@@ -162,7 +173,25 @@ class Job {
     for (Route& route : routes_) route.strides.push_back(0);
   }
 
-  void PlaceBuffers(absl::Span<const StackOperand> operands) {
+  // A store first reads its line from memory, which is wasted on a result that
+  // the cache can't keep.
+  bool ShouldBypassCache(const Route& result,
+                         double nanoseconds_per_item) const {
+    if (!result.is_result || !result.is_stacked ||
+        result.item.bytes() > kBufferBytes ||
+        result.item.bytes() * extents_.back() < kBufferBytes)
+      return false;
+    int64_t traffic = 0;
+    for (const Route& route : routes_)
+      traffic += route.is_stacked ? route.item.bytes() : 0;
+    return 5 * result.item.bytes() >= traffic &&
+           static_cast<double>(traffic) >=
+               kMemoryBoundRate * nanoseconds_per_item &&
+           total_ > kUncachedBytes / traffic;
+  }
+
+  void PlaceBuffers(absl::Span<const StackOperand> operands,
+                    double nanoseconds_per_item) {
     block_ = extents_.back();
     int64_t bytes_per_item = 0;
     for (size_t i = 0; i < routes_.size(); ++i) {
@@ -173,12 +202,15 @@ class Job {
           (operands[i].is_in_place || has_gaps || !route.item.IsDense() ||
            !IsAligned(route, operands[i].element_size))) {
         route.buffer_offset = 0;
-        if (route.is_stacked) bytes_per_item += route.item.bytes();
+      } else if (ShouldBypassCache(route, nanoseconds_per_item)) {
+        route.buffer_offset = 0;
+        route.bypasses_cache = true;
       }
+      if (route.is_buffered() && route.is_stacked)
+        bytes_per_item += route.item.bytes();
     }
     if (bytes_per_item != 0) {
-      block_ =
-          std::min(block_, std::max<int64_t>(kBufferBytes / bytes_per_item, 1));
+      block_ = std::min(block_, WholeGroups(kBufferBytes / bytes_per_item));
     }
     for (Route& route : routes_) {
       if (!route.is_buffered()) continue;
@@ -219,7 +251,9 @@ class Job {
       }
       for (size_t i = 0; i < routes_.size(); ++i) {
         const Route& route = routes_[i];
-        if (route.is_buffered() && route.is_result) {
+        if (route.bypasses_cache) {
+          CopyPastCache(places[i], data[i], count * route.item.bytes());
+        } else if (route.is_buffered() && route.is_result) {
           route.item.Scatter(data[i], count, places[i], route.strides.back());
         }
       }

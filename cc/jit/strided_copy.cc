@@ -1,5 +1,8 @@
 #include "cc/jit/strided_copy.h"
 
+#include <emmintrin.h>
+
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -119,5 +122,21 @@ void ItemLayout::Scatter(const char* buffer, int64_t count, char* array,
          CopyPiece(array + strided, buffer + dense, size);
        });
 }
+
+void CopyPastCache(char* to, const char* from, int64_t bytes) {
+  // Part of a line would have to be read after all.
+  const int64_t head =
+      std::min(bytes, -reinterpret_cast<intptr_t>(to) & (kCacheLine - 1));
+  const int64_t end = bytes - ((bytes - head) % kCacheLine);
+  std::memcpy(to, from, head);
+  for (int64_t i = head; i < end; i += kChunk) {
+    _mm_stream_si128(
+        reinterpret_cast<__m128i*>(to + i),
+        _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
+  }
+  std::memcpy(to + end, from + end, bytes - end);
+}
+
+void FinishCopiesPastCache() { _mm_sfence(); }
 
 }  // namespace matlower

@@ -9,6 +9,8 @@
 
 namespace matlower {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // Where the elements of one item lie, in the order that a dense copy has them.
 class ItemLayout {
  public:
@@ -42,6 +44,11 @@ class ItemLayout {
   int64_t bytes_;
   absl::InlinedVector<Axis, 2> axes_;
 };
+
+// Copies without reading `to` into the cache first, or leaving it there.
+void CopyPastCache(char* to, const char* from, int64_t bytes);
+// Makes this thread's such copies visible to the others.
+void FinishCopiesPastCache();
 
 }  // namespace matlower
 

@@ -120,7 +120,7 @@ def test_with_the_mouse(page):
         ml.explore(ml.Module.parse(ZIGZAG + product(19, 8, 7, name="other")), CPU)
     )
     assert page.texts("#tabs button") == [
-        *("Source", "Canonicalize", "AMX", "Shapes", "Transposes"),
+        *("Source", "Canonicalize", "AMX", "Hoist", "Shapes", "Transposes"),
         *("Stacks", "Plan", "Emitted IR", "Assembly", "Counts"),
     ]
     assert "fmul" in page.texts(".row .k")

@@ -334,6 +334,17 @@ def most_threads_during(call):
     return max(counts) - idle + 1
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_result_too_large_for_the_cache_is_whole_at_any_address(threads):
+    count = 700_001
+    a = np.arange(count * 15, dtype=np.int32).reshape(count, 3, 5)
+    memory = np.full(a.size + 8, -1, np.int32)
+    out = memory[3:-5].reshape(a.shape)
+    ml.jit(lambda a: a + 1)(a, out=out, threads=threads)
+    assert np.array_equal(out, a + 1)
+    assert (memory[:3] == -1).all() and (memory[-5:] == -1).all()
+
+
 def test_large_stacks_use_the_allowed_cores_and_free_the_gil():
     heavy(endless(1))
     assert most_threads_during(lambda: heavy(endless(80_000), threads=1)) == 1
