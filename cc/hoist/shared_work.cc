@@ -52,6 +52,7 @@ class Finder {
 
   std::optional<SharedWork> Find(const Target& target) && {
     if (!CountTrips() || !ListWriters()) return std::nullopt;
+    ListOpening();
     ListCandidates();
     KeepWorthwhile(target);
     for (llvm::Instruction* inst : found_.instructions) {
@@ -131,9 +132,7 @@ class Finder {
                          : llvm::MemoryLocation::getAfter(PointerOf(load));
     for (llvm::Instruction* writer : writers_) {
       if (!llvm::isModSet(aliases_.getModRefInfo(writer, place))) continue;
-      if ((writer->getParent() == load.getParent() &&
-           writer->comesBefore(&load)) ||
-          !HasKnownExtent(*writer) ||
+      if (!dominators_.dominates(&load, writer) || !HasKnownExtent(*writer) ||
           // It is most likely updated in place.
           FirstAndLast(*writer).first == FirstAndLast(load).first)
         return false;
@@ -142,8 +141,17 @@ class Finder {
     return true;
   }
 
+  // The straight code that each trip starts with.
+  void ListOpening() {
+    llvm::BasicBlock* block = loop_.getHeader();
+    do {
+      llvm::append_range(opening_, llvm::make_pointer_range(*block));
+      block = block->getSingleSuccessor();
+    } while (block != nullptr && block->getSinglePredecessor() != nullptr);
+  }
+
   void ListCandidates() {
-    for (llvm::Instruction& inst : *loop_.getHeader()) {
+    for (llvm::Instruction& inst : llvm::make_pointee_range(opening_)) {
       if (llvm::isa<llvm::PHINode, llvm::AllocaInst>(inst) ||
           inst.isTerminator() || inst.isEHPad() || inst.mayHaveSideEffects() ||
           (llvm::isa<llvm::CallInst>(inst) &&
@@ -162,7 +170,8 @@ class Finder {
   // The matrices that gain, and what they need.
   void KeepWorthwhile(const Target& target) {
     llvm::SmallPtrSet<const llvm::Value*, 16> needed;
-    for (llvm::Instruction& inst : llvm::reverse(*loop_.getHeader())) {
+    for (llvm::Instruction& inst :
+         llvm::make_pointee_range(llvm::reverse(opening_))) {
       if (!candidates_.contains(&inst)) continue;
       const bool gains =
           inst.getType()->isVectorTy() &&
@@ -181,6 +190,7 @@ class Finder {
   const llvm::DominatorTree& dominators_;
   llvm::ScalarEvolution& evolution_;
   llvm::AAResults& aliases_;
+  std::vector<llvm::Instruction*> opening_;
   std::vector<llvm::Instruction*> writers_;
   llvm::SmallPtrSet<const llvm::Value*, 16> candidates_;
   llvm::DenseMap<const llvm::Instruction*,

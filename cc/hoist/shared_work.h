@@ -19,7 +19,7 @@ struct SharedWork {
   llvm::Loop* loop = nullptr;
   // One less than the trips. The latch is the only way out.
   const llvm::SCEV* repeats = nullptr;
-  // In order. All are in the header, and no store before them can interfere.
+  // In order. Each trip starts with them, before any store that may interfere.
   std::vector<llvm::Instruction*> instructions;
   // A load among those and a store, which must be told apart at run time.
   std::vector<std::pair<llvm::Instruction*, llvm::Instruction*>> may_overlap;

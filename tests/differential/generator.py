@@ -180,7 +180,9 @@ class Generator:
             turns = Parameter(str(count), count)
         else:
             turns = self.places.parameter(count)
-        loop = control.Loop(self._name("i"), turns, c.chance("tests first", 50), [])
+        loop = control.Loop(
+            self._name("i"), turns, c.chance("tests first", self.theme.tests_first), []
+        )
         self.loops.append(loop)
         return loop
 

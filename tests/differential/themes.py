@@ -65,6 +65,8 @@ class Theme:
     overlaps: int = 45
     moves: int = 35
     run_time_index: int = 50
+    # Of loops:
+    tests_first: int = 50
     # Of variables. One that is kept is stored at the end, and so is live until then.
     kept: int = 65
     widened_variables: int = 0
@@ -165,6 +167,7 @@ THEMES = {
         operations={"product": 90},
         transposed=25,
         overlaps=70,
+        tests_first=10,
         moves=45,
         run_time_index=1,
         regular=60,
