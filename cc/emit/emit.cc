@@ -5,12 +5,14 @@
 
 #include "absl/status/status.h"
 #include "cc/emit/compute.h"
+#include "cc/emit/forwarding.h"
 #include "cc/emit/frame.h"
 #include "cc/emit/moves.h"
 #include "cc/emit/packing.h"
 #include "cc/emit/scalar_steps.h"
+#include "cc/ir/attributes.h"
 #include "cc/ir/erase.h"
-#include "llvm/IR/AttributeMask.h"
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Attributes.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -60,22 +62,15 @@ void EraseDeadVectors(llvm::Function& function) {
 }
 
 void DropFalseAttributes(llvm::Function& function, const Plan& plan) {
-  llvm::AttributeMask on_arguments;
+  const auto reads_back = [&](const Node& node) {
+    return node.kind == Node::Kind::kRead &&
+           llvm::isa_and_nonnull<llvm::StoreInst, MatrixStore>(
+               plan.MatrixOf(node).value);
+  };
   for (const Step& step : plan.steps) {
-    // Comparing addresses counts as capturing them.
-    if (step.overlap == Overlap::kChecked)
-      on_arguments.addAttribute(llvm::Attribute::Captures);
-    for (const Node& node : step.nodes) {
-      if (node.kind == Node::Kind::kRead &&
-          llvm::isa_and_nonnull<llvm::StoreInst, MatrixStore>(
-              plan.MatrixOf(node).value)) {
-        on_arguments.addAttribute(llvm::Attribute::WriteOnly);
-        function.removeFnAttr(llvm::Attribute::Memory);
-      }
-    }
+    if (step.overlap == Overlap::kChecked) AllowAddressTests(function);
+    if (llvm::any_of(step.nodes, reads_back)) AllowReadingBack(function);
   }
-  for (llvm::Argument& argument : function.args())
-    argument.removeAttrs(on_arguments);
 }
 
 }  // namespace
@@ -104,6 +99,7 @@ absl::Status Emit(llvm::Function& function, const Plan& plan) {
 
   if (absl::Status status = EraseLowered(plan.lowered); !status.ok())
     return status;
+  ForwardStraddledStores(function);
   EraseDeadVectors(function);
   // Or the back end would split the kernels' vectors in two.
   llvm::AttributeFuncs::updateMinLegalVectorWidthAttr(function,

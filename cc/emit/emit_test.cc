@@ -3,7 +3,10 @@
 #include "cc/emit/emit.h"
 
 #include <string>
+#include <utility>
+#include <vector>
 
+#include "cc/emit/forwarding.h"
 #include "cc/ir/test_util.h"
 #include "cc/plan/planner.h"
 #include "gmock/gmock.h"
@@ -108,6 +111,38 @@ TEST(Emit, PacksASplatThatIsReadAcross) {
   })");
   Lower(ir);
   EXPECT_THAT(ir.Text(), HasSubstr("pmaddw"));
+}
+
+TEST(Emit, ForwardsOnlyTheStoresThatALoadStillSees) {
+  for (const auto& [between, is_forwarded] :
+       std::vector<std::pair<std::string, bool>>{
+           {"", true},
+           {"store float 5.0, ptr %c", true},
+           {"store i8 1, ptr %second", false},
+           {"store i32 1, ptr %second", false},
+           {"%odd = getelementptr i8, ptr %local, i64 2\n"
+            "store float 3.0, ptr %odd, align 1",
+            false},
+           {"%any = select i1 true, ptr %second, ptr %c\n"
+            "store float 3.0, ptr %any",
+            false}}) {
+    TestModule ir(R"(define void @f(ptr %a, ptr %c) {
+      %local = alloca [2 x float]
+      %second = getelementptr float, ptr %local, i64 1
+      %x = load <2 x float>, ptr %a
+      store <2 x float> %x, ptr %local
+      store float 7.0, ptr %second
+      )" + between +
+                  R"(
+      %both = load <2 x float>, ptr %local
+      store <2 x float> %both, ptr %c
+      ret void
+    })");
+    const std::vector<std::string> expected = ir.Run();
+    ForwardStraddledStores(ir.f());
+    EXPECT_EQ(ir.Count<llvm::LoadInst>(), is_forwarded ? 1 : 2) << between;
+    EXPECT_EQ(ir.Run(), expected) << between;
+  }
 }
 
 TEST(Emit, ALiveUserOfALoweredValueIsAnError) {

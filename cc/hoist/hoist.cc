@@ -4,9 +4,12 @@
 #include <utility>
 #include <vector>
 
+#include "cc/hoist/carried_copies.h"
 #include "cc/hoist/shared_work.h"
 #include "cc/ir/alias_analysis.h"
+#include "cc/ir/attributes.h"
 #include "cc/ir/lane_addresses.h"
+#include "cc/ir/lane_index.h"
 #include "cc/ir/matrix_loops.h"
 #include "cc/ir/remarks.h"
 #include "llvm/ADT/STLExtras.h"
@@ -126,6 +129,25 @@ void Apply(const Rewrite& rewrite) {
   }
 }
 
+bool DropCarriedCopies(const MatrixLoop& loop, llvm::AAResults& aliases,
+                       const Target& target) {
+  bool changed = false;
+  llvm::BasicBlock& header = *loop.loop->getHeader();
+  for (llvm::PHINode& phi : llvm::make_early_inc_range(header.phis())) {
+    if (!HasByteLanes(phi.getType()) || SuitsRegisters(phi, target)) continue;
+    llvm::LoadInst* load = ReloadCarried(phi, aliases);
+    if (load == nullptr) continue;
+    kRemarks.Applied(*loop.first, "UpdatedInPlace",
+                     "a matrix is updated where it lies, with no second copy");
+    AllowReadingBack(*header.getParent());
+    load->takeName(&phi);
+    phi.replaceAllUsesWith(load);
+    phi.eraseFromParent();
+    changed = true;
+  }
+  return changed;
+}
+
 }  // namespace
 
 bool HoistSharedWork(llvm::Function& function, const Target& target) {
@@ -136,6 +158,11 @@ bool HoistSharedWork(llvm::Function& function, const Target& target) {
   }
   LocalAliasAnalysis analysis(function);
   llvm::LoopInfo loops(analysis.dominators());
+  const std::vector<MatrixLoop> found =
+      FindMatrixLoops(loops, analysis.dominators());
+  bool changed = false;
+  for (const MatrixLoop& loop : found)
+    changed |= DropCarriedCopies(loop, analysis.results(), target);
 
   // All analysis comes first, as the rewrites leave it out of date.
   std::vector<Rewrite> rewrites;
@@ -143,8 +170,7 @@ bool HoistSharedWork(llvm::Function& function, const Target& target) {
     llvm::ScalarEvolution evolution =
         analysis.MakeScalarEvolution(function, loops);
     llvm::SCEVExpander expander(evolution, "hoist", /*PreserveLCSSA=*/false);
-    for (const auto [loop, first] :
-         FindMatrixLoops(loops, analysis.dominators())) {
+    for (const auto [loop, first] : found) {
       std::optional<SharedWork> work = FindSharedWork(
           *loop, analysis.dominators(), evolution, analysis.results(), target);
       if (!work || !CanComputeAhead(*work, expander)) continue;
@@ -164,7 +190,7 @@ bool HoistSharedWork(llvm::Function& function, const Target& target) {
     }
   }
   for (const Rewrite& rewrite : rewrites) Apply(rewrite);
-  return !rewrites.empty();
+  return changed || !rewrites.empty();
 }
 
 }  // namespace matlower

@@ -5,6 +5,8 @@
 // LLVM must redo `*a * *b` in each trip, as `out` might overlap either. Here a
 // run-time test settles that. There is no second copy of the loop: an outer one
 // does the shared work, and then all trips, or only one if the test fails.
+//
+// It also drops the copy that LLVM carries around `*sum += x[i]`.
 
 #ifndef MATLOWER_CC_HOIST_HOIST_H_
 #define MATLOWER_CC_HOIST_HOIST_H_

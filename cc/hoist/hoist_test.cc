@@ -78,5 +78,44 @@ TEST(Hoist, LeavesALoadThatNoTestCanClear) {
   }
 }
 
+constexpr const char* kSum = R"(
+  define void @f(ptr %sum, ptr %other) {
+  entry:
+    %first = load M, ptr %sum, align 4
+    br label %loop
+  loop:
+    %i = phi i64 [0, %entry], [%next, %loop]
+    %old = phi M [%first, %entry], [%new, %loop]
+    %new = call M @llvm.matrix.transpose(M %old, N, N)
+    store M %new, ptr %sum, align 4
+    %next = add i64 %i, 1
+    %more = icmp ult i64 %next, 3
+    br i1 %more, label %loop, label %exit
+  exit:
+    ret void
+  })";
+
+bool ReloadsSum(const Edits& edits, int size = 9) {
+  TestModule ir(Sized(size, absl::StrReplaceAll(kSum, edits)));
+  const std::vector<std::string> expected = ir.Run();
+  HoistSharedWork(ir.f(), {.isa = Isa::kAvx2, .vector_bits = 256});
+  EXPECT_EQ(ir.Faults(), "");
+  EXPECT_EQ(ir.Run(), expected);
+  return llvm::isa<llvm::LoadInst>(ir["old"]);
+}
+
+TEST(Hoist, DropsTheCarriedCopyOfALargeMatrixThatMemoryHolds) {
+  EXPECT_TRUE(ReloadsSum({}));
+  EXPECT_FALSE(ReloadsSum({}, 4));
+  for (const auto& edit : Edits{
+           {"%next = ", "store i8 1, ptr %other\n%next = "},
+           {"br label %loop", "store i8 1, ptr %other\nbr label %loop"},
+           {"load M, ptr %sum", "load M, ptr %other"},
+           {"store M %new", "store M %old"},
+       }) {
+    EXPECT_FALSE(ReloadsSum({edit})) << edit.second;
+  }
+}
+
 }  // namespace
 }  // namespace matlower

@@ -21,7 +21,6 @@ constexpr uint64_t kMinTrips = 4;
 // These bound the time here, and that of the tests.
 constexpr size_t kMaxWriters = 32;
 constexpr size_t kMaxTests = 16;
-// A matrix is worth hoisting for its own sake if it can stay in registers.
 constexpr int64_t kMaxRegisters = 8;
 // A hoisted matrix is copied, and a larger copy would need the heap.
 constexpr int64_t kMaxBytes = 64 << 10;
@@ -173,12 +172,10 @@ class Finder {
     for (llvm::Instruction& inst :
          llvm::make_pointee_range(llvm::reverse(opening_))) {
       if (!candidates_.contains(&inst)) continue;
-      const bool gains =
-          inst.getType()->isVectorTy() &&
-          (llvm::isa<MatrixMultiply, MatrixTranspose>(inst) ||
-           IsLaneWise(inst) ||
-           8 * BytesOf(inst) <= kMaxRegisters * target.vector_bits ||
-           llvm::any_of(inst.uses(), IsReadAcross));
+      const bool gains = inst.getType()->isVectorTy() &&
+                         (llvm::isa<MatrixMultiply, MatrixTranspose>(inst) ||
+                          IsLaneWise(inst) || SuitsRegisters(inst, target) ||
+                          llvm::any_of(inst.uses(), IsReadAcross));
       if (!gains && !needed.contains(&inst)) continue;
       needed.insert_range(inst.operand_values());
       found_.instructions.push_back(&inst);
@@ -200,6 +197,10 @@ class Finder {
 };
 
 }  // namespace
+
+bool SuitsRegisters(const llvm::Value& matrix, const Target& target) {
+  return 8 * BytesOf(matrix) <= kMaxRegisters * target.vector_bits;
+}
 
 std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,
                                          const llvm::DominatorTree& dominators,

@@ -29,6 +29,9 @@ struct SharedWork {
       addresses;
 };
 
+// Whether `matrix` is small enough to stay in registers throughout a loop.
+bool SuitsRegisters(const llvm::Value& matrix, const Target& target);
+
 // Fails where there is nothing to gain.
 std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,
                                          const llvm::DominatorTree& dominators,

@@ -55,9 +55,4 @@ llvm::Instruction* EntryOf(llvm::Loop& loop, llvm::LoopInfo& loops,
   return loop.getLoopPreheader()->getTerminator();
 }
 
-void AllowAddressTests(llvm::Function& function) {
-  for (llvm::Argument& argument : function.args())
-    argument.removeAttr(llvm::Attribute::Captures);
-}
-
 }  // namespace matlower

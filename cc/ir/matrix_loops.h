@@ -31,9 +31,6 @@ bool IsKnownAhead(const llvm::SCEV* value, const llvm::Loop& loop,
 llvm::Instruction* EntryOf(llvm::Loop& loop, llvm::LoopInfo& loops,
                            llvm::DominatorTree& dominators);
 
-// Comparing addresses counts as capturing them.
-void AllowAddressTests(llvm::Function& function);
-
 }  // namespace matlower
 
 #endif  // MATLOWER_CC_IR_MATRIX_LOOPS_H_

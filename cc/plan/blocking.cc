@@ -23,6 +23,7 @@ constexpr int64_t kMaxUnrolledMultiplies = 40;
 constexpr int64_t kMaxRegisterBroadcasts = 18;
 // Registers in one trip of an element-wise loop.
 constexpr int64_t kElementWiseRegisters = 4;
+constexpr int64_t kMaxFillRegisters = 24;
 
 // The widest element decides, so that no vector outgrows a register.
 int LanesOf(const Plan& plan, const Step& step) {
@@ -58,6 +59,15 @@ void Flatten(const Plan& plan, Step& step) {
   for (Node& node : step.nodes) node.access = step.result_access;
 }
 
+// Blocks or elements are often stored over it next. With no loop, all of that
+// can be forwarded to the loads that follow.
+bool IsShortFill(const Plan& plan, const Step& step) {
+  const Home from =
+      step.IsCopy() ? plan.MatrixOf(step.nodes[0]).home : Home::kSlot;
+  return (from == Home::kSplat || from == Home::kConstant) &&
+         step.shape().size() <= kMaxFillRegisters * step.blocking.lanes;
+}
+
 void BlockElementWise(const Plan& plan, Step& step) {
   const int lanes = step.blocking.lanes;
   const Shape shape = step.shape();
@@ -66,7 +76,7 @@ void BlockElementWise(const Plan& plan, Step& step) {
   });
   // A transposing block is as wide as the shuffle network that reads it.
   int64_t rows = transposes ? lanes : lanes * kElementWiseRegisters;
-  if (shape.rows < 2 * rows) rows = shape.rows;
+  if (shape.rows < 2 * rows || IsShortFill(plan, step)) rows = shape.rows;
   const int64_t cols =
       transposes
           ? std::max<int64_t>(2, 16 / plan.matrices[step.result].element_bytes)

@@ -85,7 +85,11 @@ double BuildingCycles(const SparseOperand& sparse, int lanes,
                       const Target& target) {
   const auto stores = llvm::count_if(
       sparse.scalars, std::not_fn(llvm::IsaPred<llvm::Constant>));
-  if (stores == 0) return 0;
+  // A small left operand is built in the very registers that either kernel
+  // needs.
+  if (stores == 0 ||
+      (sparse.role == Role::kLhs && FitsRegisters(sparse.shape, lanes, target)))
+    return 0;
   return CopyCycles(sparse.shape, lanes, target) + static_cast<double>(stores) +
          (sparse.role == Role::kLhs ? kStallCycles : 0);
 }

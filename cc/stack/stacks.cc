@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cc/ir/alias_analysis.h"
+#include "cc/ir/attributes.h"
 #include "cc/ir/matrix_loops.h"
 #include "cc/ir/remarks.h"
 #include "cc/shape/shape_map.h"

@@ -32,8 +32,7 @@ void ExplainRemaining(const llvm::Function& function) {
     kTransposeRemarks.Noted(
         inst, "TransposeKept",
         llvm::all_of(inst.uses(), is_right_operand)
-            ? "the transpose is free: a product reads its right operand "
-              "either way"
+            ? "the transpose is free: a product reads this operand either way"
             : "the transpose stays: moving it would leave as much to do");
   }
 }

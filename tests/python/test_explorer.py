@@ -200,7 +200,7 @@ def test_with_the_keyboard(page):
     page.press(Keys.ENTER)
     assert page.all("html.dark")
     page.tab_to("#tabs button")
-    page.press(Keys.HOME, *[Keys.RIGHT] * 3)
+    page.press(Keys.HOME, *[Keys.RIGHT] * 4)
     page.tab_to("#round")
     unknown = []
     for key in (Keys.HOME, Keys.RIGHT, Keys.END):
