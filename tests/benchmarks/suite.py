@@ -51,8 +51,14 @@ ROWS = [
         program_rows.beside_stock(["-O2", "-march=x86-64-v3"]),
     ),
     (
-        Row("more-programs", "ten more programs, `-march=native`", STOCK, 3, 1),
+        Row("more-programs", "fifteen more programs, `-march=native`", STOCK, 3, 1),
         program_rows.beside_stock(NATIVE, "more_applications"),
+    ),
+    (
+        Row(
+            "structured", "four with zeros or shared work, `-march=native`", STOCK, 3, 1
+        ),
+        program_rows.beside_stock(NATIVE, "structured"),
     ),
     (
         Row(

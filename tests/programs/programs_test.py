@@ -48,7 +48,7 @@ def test_right_in_debians_clang(source, check):
     check("-O2", source, compiler=DEBIAN_CLANG)
 
 
-@each_program("more_applications", "held_out")
+@each_program("more_applications", "structured", "held_out")
 def test_further_program_is_right(source, check):
     check("-O2", "-march=native", source)
 

@@ -115,7 +115,35 @@ def loops(operations):
     yield f"loop{operations // 3}:\n%last = load {M}, ptr %q"
 
 
+def sparse(operations):
+    """Products with one matrix that is mostly zeros, as its diagonal keeps changing."""
+    operand = "zeroinitializer"
+    for i in range(operations // 3):
+        lane = i % SIDE * (SIDE + 1)
+        yield f"%e{i} = extractelement {M} %v{i}, i64 1"
+        yield f"%s{i} = insertelement {M} {operand}, float %e{i}, i64 {lane}"
+        yield f"%v{i + 1} = {multiply(f'%v{i}', operand := f'%s{i}')}"
+    yield f"%last = {transpose(f'%v{operations // 3}')}"
+
+
+def shared(operations):
+    """One loop after another, each of which has a product to hoist."""
+    before = "entry"
+    yield "br label %loop0"
+    for i in range(operations // 5):
+        yield f"loop{i}:\n%i{i} = phi i64 [0, %{before}], [%j{i}, %loop{i}]"
+        yield f"%a{i} = load {M}, ptr %q\n%b{i} = {multiply(f'%a{i}', '%w')}"
+        yield f"%to{i} = getelementptr {M}, ptr %p, i64 %i{i}"
+        yield f"%c{i} = load {M}, ptr %to{i}\n%d{i} = fadd {M} %c{i}, %b{i}"
+        yield f"store {M} %d{i}, ptr %to{i}\n%j{i} = add i64 %i{i}, 1"
+        yield f"%more{i} = icmp ult i64 %j{i}, %k"
+        yield f"br i1 %more{i}, label %loop{i}, label %loop{i + 1}"
+        before = f"loop{i}"
+    yield f"loop{operations // 5}:\n%last = load {M}, ptr %q"
+
+
 FORMS = [products, sums, mixed, statements, elements, branches, phis, stacks, loops]
+FORMS += [sparse, shared]
 
 
 def module(form, operations):
