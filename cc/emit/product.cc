@@ -14,7 +14,11 @@ namespace matlower {
 namespace {
 
 // The right operand's lanes that step `k` multiplies for the result's `lanes`.
-Lanes RhsLanes(Lanes lanes, int64_t k) {
+Lanes RhsLanes(Lanes lanes, int64_t k, int copies) {
+  if (copies > 1) {
+    return ColumnLanes(static_cast<int64_t>(lanes.size()), k * copies,
+                       lanes.front()->col);
+  }
   // Padding repeats its neighbour, so that a column's registers all ask for the
   // same broadcast.
   std::optional<Coord> last;
@@ -131,13 +135,17 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
       [&](llvm::Value* first, int64_t steps, bool is_last, Values& sums) {
         Reader left(builder_, lhs_.Shifted(builder_, zero, first), steps);
         if (overruns) left.AllowOverrun(is_last ? steps - 1 : steps);
-        Reader right(builder_, rhs.Shifted(builder_, first, zero),
+        const int copies = product_.rhs_copies;
+        llvm::Value* row =
+            copies > 1 ? builder_.CreateMul(first, builder_.getInt64(copies))
+                       : first;
+        Reader right(builder_, rhs.Shifted(builder_, row, zero),
                      block.shape.cols);
         const auto add = [&](size_t index, int64_t k) {
           const Lanes& lanes = block.registers[index];
           llvm::Value*& sum = sums[k % product_.partial_sums * count + index];
           llvm::Value* a = Read(left, Role::kLhs, InColumn(lanes, k));
-          llvm::Value* b = Read(right, Role::kRhs, RhsLanes(lanes, k));
+          llvm::Value* b = Read(right, Role::kRhs, RhsLanes(lanes, k, copies));
           sum = product_.unroll == 0 && product_.partial_sums == 1
                     ? arithmetic_.AccumulateTerm(k, sum, a, b)
                     : arithmetic_.Accumulate(sum, a, b);

@@ -94,14 +94,14 @@ Problem ProblemOf(const Plan& plan, const Step& step, int lanes) {
   Node lhs = step.nodes[step.product->lhs];
   const bool is_across = !IsAlongColumns(plan, lhs);
   lhs.access = lhs.access.Transposed();
-  return {
-      .result = step.shape(),
-      .lanes = lanes,
-      .lhs_is_across = is_across,
-      .lies_along_depth = IsAlongColumns(plan, lhs) &&
-                          IsAlongColumns(plan, step.nodes[step.product->rhs]),
-      .overwrites_lhs = is_overwritten(step.nodes[step.product->lhs]),
-      .overwrites_rhs = is_overwritten(step.nodes[step.product->rhs])};
+  return {.result = step.shape(),
+          .lanes = lanes,
+          .lhs_is_across = is_across,
+          .lies_along_depth =
+              step.product->rhs_copies == 1 && IsAlongColumns(plan, lhs) &&
+              IsAlongColumns(plan, step.nodes[step.product->rhs]),
+          .overwrites_lhs = is_overwritten(step.nodes[step.product->lhs]),
+          .overwrites_rhs = is_overwritten(step.nodes[step.product->rhs])};
 }
 
 void ChooseDepthLoop(const Plan& plan, Step& step) {

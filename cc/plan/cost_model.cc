@@ -174,7 +174,8 @@ class Search {
     work.adds = multiplies_separately_ ? work.multiplies : 0;
     work.loads += cols * steps;
     // SSE2 has no load that broadcasts.
-    if (target_.isa == Isa::kSse2) work.shuffles += cols * steps;
+    if (target_.isa == Isa::kSse2 && product_.rhs_copies == 1)
+      work.shuffles += cols * steps;
     if (target_.splits_instructions &&
         std::min<int64_t>(block.rows, kernel.lanes) > unit_)
       work.extra_moves +=

@@ -151,6 +151,8 @@ std::string Describer::ProductMethod(const Step& step) const {
                     : product.lhs_is_ready ? " ahead of the loop"
                                            : "");
   }
+  if (product.rhs_copies > 1)
+    absl::StrAppend(&text, ", ", right, " broadcast ahead of the loop");
   if (product.packed_rhs != kNone)
     absl::StrAppend(&text, ", ", right, " packed");
   if (!product.tiles) return text;

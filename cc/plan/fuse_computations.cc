@@ -5,11 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "cc/plan/factor_sources.h"
 #include "cc/plan/inner_step.h"
-#include "cc/plan/packed_operands.h"
 #include "cc/plan/product_form.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Analysis/VectorUtils.h"
 
 namespace matlower {
 namespace {
@@ -17,8 +16,6 @@ namespace {
 // Bounds the code of one loop body, which repeats the expression per register.
 constexpr size_t kMaxNodes = 48;
 constexpr size_t kMaxEpilogueNodes = 16;
-// Elements. A larger copy would need the heap.
-constexpr int64_t kMaxTransposedAhead = 16 << 10;
 
 // Such an operation would spill every accumulator of a product around it.
 bool BecomesLibraryCall(const Node& node) {
@@ -105,48 +102,6 @@ bool ReadNarrow(StepGraph& graph, llvm::CastInst& cast, Request request) {
   return true;
 }
 
-// A left operand that a loop would read across in every trip is transposed
-// once, ahead of it.
-bool TransposeAhead(StepGraph& graph, const Product& product, Request request) {
-  const Node node = graph.NodeOf(request);
-  llvm::Instruction* position =
-      AheadOfLoops(graph.loops(), *node.value, graph.PositionOf(request));
-  if (node.role != Role::kLhs || !node.access.IsAcross() ||
-      node.access.extent.IsVector() || position == nullptr ||
-      node.access.extent.size() > kMaxTransposedAhead ||
-      llvm::isa<MatrixTranspose>(node.value) ||
-      llvm::getSplatValue(node.value) != nullptr ||
-      ReadsNarrowOperands(product, graph.plan().target))
-    return false;
-  const Access whole = Access::Whole(node.access.extent);
-  const int matrix =
-      graph.plan().AddMatrix(node.value, node.value->getType()->getScalarType(),
-                             whole.extent, Home::kRegisters);
-  const Request copy =
-      graph.AddPart(*product.call, matrix, whole, node.value, node.access);
-  graph.plan().steps[copy.step].position = position;
-  graph.Ask(copy);
-  graph.NodeOf(request).access = whole;
-  graph.Bind(request, matrix);
-  return true;
-}
-
-// A sparse operand that is all known needs no matrix from the program.
-int AddFactor(StepGraph& graph, const Product& product, Request request) {
-  const std::optional<SparseOperand>& sparse = product.sparse;
-  Node& node = graph.NodeOf(request);
-  if (!sparse || sparse->role != node.role) {
-    return TransposeAhead(graph, product, request) ? request.node
-                                                   : graph.Ask(request);
-  }
-  if (!sparse->is_built_late) return graph.Ask(request);
-  node.access = Access::Whole(sparse->shape);
-  node.matrix =
-      graph.plan().AddMatrix(node.value, node.value->getType()->getScalarType(),
-                             sparse->shape, Home::kSlot);
-  return request.node;
-}
-
 void ExpandProduct(StepGraph& graph, Product product, Request request) {
   graph.NodeOf(request).kind = Node::Kind::kProduct;
   const Access part = graph.NodeOf(request).access;
@@ -154,10 +109,10 @@ void ExpandProduct(StepGraph& graph, Product product, Request request) {
   product.sparse =
       FindSparseOperand(product, part, graph.known(), graph.plan().target);
   product.rhs_is_known = graph.known().Of(*factors.rhs) != nullptr;
-  product.lhs = AddFactor(
+  product.lhs = SupplyFactor(
       graph, product,
       graph.AddNode(request.step, factors.lhs, Role::kLhs, factors.lhs_access));
-  product.rhs = AddFactor(
+  product.rhs = SupplyFactor(
       graph, product,
       graph.AddNode(request.step, factors.rhs, Role::kRhs, factors.rhs_access));
   graph.plan().steps[request.step].product = std::move(product);

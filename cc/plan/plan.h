@@ -205,6 +205,9 @@ struct Product {
   // How many consecutive k one inner step sums, and as what type.
   int group = 1;
   llvm::Type* packed_element = nullptr;
+  // Each element of the right operand lies this many times in a row, so that a
+  // plain load broadcasts it. Its node has that many times the rows.
+  int rhs_copies = 1;
   // The right operand is a constant, or is made of scalars.
   bool rhs_is_known = false;
   // Each column of the right operand then takes an address register.

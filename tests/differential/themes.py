@@ -161,7 +161,7 @@ THEMES = {
     Theme(
         "shared work in a loop",
         elements=_COMMON,
-        sizes={(1, 2, 3, 4): 2, tuple(range(1, 14)): 1},
+        sizes={(1, 2, 3, 4): 1, tuple(range(1, 17)): 1},
         turns=(4, 5, 9, 2, 1, 0),
         centre="stack_loop",
         operations={"product": 90},
