@@ -1,6 +1,7 @@
 #include "cc/emit/sparse_product.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -22,16 +23,22 @@ int64_t ValueOf(const llvm::Value* constant) {
   return llvm::cast<llvm::ConstantInt>(constant)->getSExtValue();
 }
 
-llvm::Value* ReadOrZero(llvm::IRBuilderBase& builder, Reader& reader,
-                        const Lanes& lanes) {
-  llvm::Value* vector = reader.Read(lanes);
+llvm::Value* ZeroPadding(llvm::IRBuilderBase& builder, llvm::Value* vector,
+                         const Lanes& lanes) {
   return FillPadding(
       builder, vector, lanes,
       llvm::Constant::getNullValue(vector->getType()->getScalarType()));
 }
 
-// Adds all elements of `node` to `sums`, in the order in which they lie.
-void AddUp(Frame& frame, const Node& node, int lanes, Values& sums) {
+// The mask that fills `lanes` with copies of a vector of `count`.
+llvm::SmallVector<int, 16> Repeated(int count, int lanes) {
+  llvm::SmallVector<int, 16> mask;
+  for (int lane = 0; lane < lanes; ++lane) mask.push_back(lane % count);
+  return mask;
+}
+
+// A vector of sums that between them take in all elements of `node`.
+llvm::Value* AddUp(Frame& frame, const Node& node, int lanes) {
   llvm::IRBuilderBase& builder = frame.builder();
   View view = frame.ViewOf(node);
   Shape shape = node.access.extent;
@@ -39,22 +46,49 @@ void AddUp(Frame& frame, const Node& node, int lanes, Values& sums) {
     view = view.Transposed();
     shape = shape.Transposed();
   }
+  const auto nothing = [&](size_t width) {
+    return llvm::ConstantFP::getNegativeZero(
+        llvm::FixedVectorType::get(view.element, width));
+  };
+  const Blocking blocking{
+      .lanes = lanes,
+      .min_lanes = std::min(lanes, static_cast<int>(SquareSide(view.element)))};
+  // The later sums are for the columns' last rows, if those fill no register.
+  const Lanes edge = BlockLanes({shape.rows, 1}, blocking).back();
+  const bool has_edge = shape.rows % lanes != 0;
+  // A load that is wider than the store before it would stall.
+  if (2 * (shape.rows % lanes) <= blocking.min_lanes) view.spare_rows = 0;
+  Values sums(kTestSums, nothing(lanes));
+  sums.append(kTestSums, nothing(edge.size()));
+
   const int64_t height = std::min(shape.rows, kTestVectors * lanes);
-  const int64_t width = kTestVectors / llvm::divideCeilSigned(height, lanes);
-  size_t next = 0;
+  const int64_t width =
+      RegisterCount(shape, blocking) <= 3 * kTestVectors
+          ? shape.cols
+          : kTestVectors / llvm::divideCeilSigned(height, lanes);
+  std::array<size_t, 2> turns{};
   ForEachSpan(builder, shape.cols, width, sums, [&](auto* col, auto cols) {
     ForEachSpan(builder, shape.rows, height, sums, [&](auto* row, auto rows) {
       Reader reader(builder, view.Shifted(builder, row, col), cols);
-      for (Lanes part : BlockLanes({rows, cols}, {.lanes = lanes})) {
-        part.resize(lanes);
+      for (const Lanes& part : BlockLanes({rows, cols}, blocking)) {
+        const bool is_edge = has_edge && part.front()->row + lanes > rows;
+        llvm::Value*& sum = sums[(is_edge ? kTestSums : 0) +
+                                 turns[is_edge ? 1 : 0]++ % kTestSums];
         // One element's poison must not hide another's infinity.
-        llvm::Value* vector =
-            builder.CreateFreeze(ReadOrZero(builder, reader, part));
-        llvm::Value*& sum = sums[next++ % sums.size()];
-        sum = builder.CreateFAdd(sum, vector);
+        sum = builder.CreateFAdd(sum, builder.CreateFreeze(reader.Read(part)));
       }
     });
   });
+  const auto merge = [&](size_t first) {
+    llvm::Value* low = builder.CreateFAdd(sums[first], sums[first + 1]);
+    return builder.CreateFAdd(
+        low, builder.CreateFAdd(sums[first + 2], sums[first + 3]));
+  };
+  if (!has_edge) return merge(0);
+  llvm::Value* total = ZeroPadding(builder, merge(kTestSums), edge);
+  if (const auto count = static_cast<int>(edge.size()); count < lanes)
+    total = builder.CreateShuffleVector(total, Repeated(count, lanes));
+  return builder.CreateFAdd(total, merge(0));
 }
 
 // A sum is finite only if all its terms are. One that overflows merely costs
@@ -63,17 +97,12 @@ llvm::Value* EmitAreFinite(Frame& frame, const Step& step,
                            const SparseOperand& sparse) {
   llvm::IRBuilderBase& builder = frame.builder();
   const int lanes = step.blocking.lanes;
-  auto* type = llvm::FixedVectorType::get(
-      step.product->call->getType()->getScalarType(), lanes);
-  Values sums(kTestSums, llvm::ConstantFP::getNegativeZero(type));
-  for (const int index : {step.product->lhs, step.product->rhs}) {
-    const Node& node = step.nodes[index];
-    if (node.role != sparse.role || sparse.provisos.is_finite_itself)
-      AddUp(frame, node, lanes, sums);
-  }
-  llvm::Value* total = sums.front();
-  for (llvm::Value* sum : llvm::drop_begin(sums))
-    total = builder.CreateFAdd(total, sum);
+  llvm::Value* total = AddUp(
+      frame, step.Factor(sparse.role == Role::kLhs ? Role::kRhs : Role::kLhs),
+      lanes);
+  if (sparse.provisos.is_finite_itself)
+    total = builder.CreateFAdd(total,
+                               AddUp(frame, step.Factor(sparse.role), lanes));
   llvm::Value* difference = builder.CreateFSub(total, total);
   llvm::Value* are_finite =
       builder.CreateAndReduce(builder.CreateFCmpORD(difference, difference));
@@ -83,6 +112,14 @@ llvm::Value* EmitAreFinite(Frame& frame, const Step& step,
         builder.createIsFPClass(builder.CreateFreeze(scalar), llvm::fcFinite));
   }
   return are_finite;
+}
+
+// Whether the memory of `node` holds nothing but what it reads.
+bool IsAllElements(const Plan& plan, const Node& node) {
+  const Matrix& matrix = plan.MatrixOf(node);
+  return matrix.IsDense() && node.access.IsInOrder() &&
+         node.access.extent.size() == matrix.shape.size() &&
+         matrix.stride == matrix.shape.rows;
 }
 
 void BuildOperand(Frame& frame, const Step& step, const SparseOperand& sparse) {
@@ -179,6 +216,11 @@ Values SparseKernel::Sums(const Block& block, const View& lhs,
 
   Reader reader(builder_, on_left ? rhs : lhs,
                 on_left ? block.shape.cols : product_.depth);
+  // Past its column, a diagonal multiplies zeros by whatever it finds.
+  const bool may_overrun =
+      product_.call->getType()->isIntOrIntVectorTy() ||
+      ((sparse_.needs_finite || product_.flags.noInfs()) &&
+       IsAllElements(frame_.plan(), step_.Factor(Role::kRhs)));
   const auto read_other = [&](Lanes lanes, const Term& term) {
     if (!on_left) return reader.Read(InColumn(lanes, term.k));
     const int64_t col = lanes.front()->col;
@@ -187,7 +229,8 @@ Values SparseKernel::Sums(const Block& block, const View& lhs,
     const auto width = static_cast<int64_t>(lanes.size());
     lanes = ColumnLanes(std::min(width, product_.depth - term.k), term.k, col);
     lanes.resize(width);
-    return ReadOrZero(builder_, reader, lanes);
+    llvm::Value* vector = reader.Read(lanes);
+    return may_overrun ? vector : ZeroPadding(builder_, vector, lanes);
   };
   Values sums(block.registers.size());
   for (const auto& [turn, index, factor] : multiplies) {

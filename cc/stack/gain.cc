@@ -17,10 +17,6 @@ namespace {
 constexpr double kDivisionCost = 8;
 // Work on single elements mostly waits for the step before.
 constexpr double kScalarCost = 2;
-// A broadcast is a load, beside the arithmetic. It takes shuffles too on SSE2,
-// and for several columns to a register.
-constexpr double kBroadcastCost = 0.65;
-constexpr double kShuffledBroadcastCost = 1.5;
 // Code for one item, planned for full-width units, on half-width ones.
 constexpr double kMisfitPenalty = 1.12;
 // Spills, mostly: a group has many more values than there are registers. The
@@ -45,6 +41,14 @@ double CostOfOne(const llvm::Instruction& inst, const Target& target) {
   return inst.isFPDivRem() || id == llvm::Intrinsic::sqrt ? kDivisionCost : 1;
 }
 
+// Mostly a load, beside the arithmetic. Otherwise a permute, or a shuffle or
+// two.
+double BroadcastCost(const Blocking& blocking, const Target& target) {
+  if (blocking.columns_per_register == 1 && target.isa != Isa::kSse2)
+    return 0.65;
+  return target.HasMasksAndPermutes() ? 1 : 1.5;
+}
+
 // The cost of one item's `inst`, as the planner would lower it.
 double CostAlone(const llvm::Instruction& inst, const ShapeMap& shapes,
                  const Target& target) {
@@ -63,14 +67,11 @@ double CostAlone(const llvm::Instruction& inst, const ShapeMap& shapes,
   const auto registers = static_cast<double>(RegisterCount(shape, blocking));
   if (const auto* product = llvm::dyn_cast<MatrixMultiply>(&inst)) {
     // Each step also takes a broadcast for each column, or a shuffle.
-    const double spread =
-        blocking.columns_per_register > 1 || target.isa == Isa::kSse2
-            ? kShuffledBroadcastCost
-            : kBroadcastCost;
     return static_cast<double>(product->depth()) *
            (shape.size() == 1 ? kScalarCost : 1) *
            (registers * CostOfOne(inst, target) +
-            spread * std::min(registers, static_cast<double>(shape.cols)));
+            BroadcastCost(blocking, target) *
+                std::min(registers, static_cast<double>(shape.cols)));
   }
   if (IsReduction(inst)) {
     return registers +
