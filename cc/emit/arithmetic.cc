@@ -89,7 +89,7 @@ llvm::Value* Arithmetic::AccumulateTerm(int64_t k, llvm::Value* sum,
                                         llvm::Value* lhs,
                                         llvm::Value* rhs) const {
   if (!product_.starts_from_zero || product_.inner != InnerStep::kMultiplyAdd ||
-      product_.depth < 3 || builder_.getIsFPConstrained())
+      product_.depth < 3 || !product_.has_default_zeros)
     return Accumulate(sum, lhs, rhs);
   llvm::Value* term = Multiply(lhs, rhs);
   if (k == product_.depth - 1)

@@ -20,20 +20,27 @@ llvm::Value* EmitOverlapTest(Frame& frame, const Step& step) {
   llvm::IRBuilderBase& builder = frame.builder();
   const Matrix& result = frame.plan().matrices[step.result];
   llvm::Value* result_end = EndOf(frame, step.result);
-  llvm::Value* any = nullptr;
+  llvm::Value* any = builder.getFalse();
+  // A stride that wraps around walks down through memory.
+  const auto add_if_backwards = [&](const Matrix& matrix, llvm::Value* end) {
+    if (matrix.run_time_stride != nullptr)
+      any = builder.CreateOr(builder.CreateICmpULE(end, matrix.pointer), any);
+  };
+  add_if_backwards(result, result_end);
   for (const int index : step.overlapping) {
     const Node& node = step.nodes[index];
     const Matrix& operand = frame.plan().MatrixOf(node);
     llvm::Value* starts_before =
         builder.CreateICmpULT(operand.pointer, result_end);
+    llvm::Value* end = EndOf(frame, node.matrix);
+    add_if_backwards(operand, end);
     llvm::Value* overlaps = builder.CreateAnd(
-        starts_before,
-        builder.CreateICmpULT(result.pointer, EndOf(frame, node.matrix)));
+        starts_before, builder.CreateICmpULT(result.pointer, end));
     if (step.MayOverwrite(node) && operand.HasLayoutOf(result)) {
       overlaps = builder.CreateAnd(
           overlaps, builder.CreateICmpNE(operand.pointer, result.pointer));
     }
-    any = any == nullptr ? overlaps : builder.CreateOr(any, overlaps);
+    any = builder.CreateOr(overlaps, any);
   }
   return any;
 }

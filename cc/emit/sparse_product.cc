@@ -100,13 +100,13 @@ llvm::Value* EmitAreFinite(Frame& frame, const Step& step,
   llvm::Value* total = AddUp(
       frame, step.Factor(sparse.role == Role::kLhs ? Role::kRhs : Role::kLhs),
       lanes);
-  if (sparse.provisos.is_finite_itself)
+  if (sparse.provisos.whole_matrix)
     total = builder.CreateFAdd(total,
                                AddUp(frame, step.Factor(sparse.role), lanes));
   llvm::Value* difference = builder.CreateFSub(total, total);
   llvm::Value* are_finite =
       builder.CreateAndReduce(builder.CreateFCmpORD(difference, difference));
-  for (llvm::Value* scalar : sparse.provisos.finite_scalars) {
+  for (llvm::Value* scalar : sparse.provisos.scalars) {
     are_finite = builder.CreateAnd(
         are_finite,
         builder.createIsFPClass(builder.CreateFreeze(scalar), llvm::fcFinite));

@@ -44,6 +44,7 @@ llvm::Value* EmitRepeats(const SharedWork& work, llvm::SCEVExpander& expander,
   llvm::IRBuilder<> builder(entry);
   llvm::DenseMap<const llvm::Value*, std::pair<llvm::Value*, llvm::Value*>>
       extents;
+  llvm::Value* are_apart = builder.getTrue();
   for (const auto& [access, ends] : work.addresses) {
     llvm::Value* low = expander.expandCodeFor(ends.first, nullptr, entry);
     llvm::Value* high = expander.expandCodeFor(ends.second, nullptr, entry);
@@ -53,10 +54,12 @@ llvm::Value* EmitRepeats(const SharedWork& work, llvm::SCEVExpander& expander,
       high = builder.CreateSelect(ascends, high, low);
       low = lowest;
     }
-    extents[access] = {low,
-                       builder.CreatePtrAdd(high, EmitSpan(builder, *access))};
+    llvm::Value* span = EmitSpan(builder, *access);
+    extents[access] = {low, builder.CreatePtrAdd(high, span)};
+    // A stride that wraps around walks down through memory.
+    are_apart = builder.CreateAnd(
+        builder.CreateICmpSGT(span, builder.getInt64(0)), are_apart);
   }
-  llvm::Value* are_apart = builder.getTrue();
   for (const auto& [load, store] : work.may_overlap) {
     const auto [load_start, load_end] = extents.lookup(load);
     const auto [store_start, store_end] = extents.lookup(store);
@@ -134,7 +137,7 @@ bool DropCarriedCopies(const MatrixLoop& loop, llvm::AAResults& aliases,
   bool changed = false;
   llvm::BasicBlock& header = *loop.loop->getHeader();
   for (llvm::PHINode& phi : llvm::make_early_inc_range(header.phis())) {
-    if (!HasByteLanes(phi.getType()) || SuitsRegisters(phi, target)) continue;
+    if (!HasByteLanes(phi.getType()) || StaysInRegisters(phi, target)) continue;
     llvm::LoadInst* load = ReloadCarried(phi, aliases);
     if (load == nullptr) continue;
     kRemarks.Applied(*loop.first, "UpdatedInPlace",
@@ -153,7 +156,7 @@ bool DropCarriedCopies(const MatrixLoop& loop, llvm::AAResults& aliases,
 bool HoistSharedWork(llvm::Function& function, const Target& target) {
   if (function.hasOptSize() || function.hasOptNone() ||
       function.hasFnAttribute(llvm::Attribute::StrictFP) ||
-      function.isConvergent()) {
+      function.isConvergent() || function.callsFunctionThatReturnsTwice()) {
     return false;
   }
   LocalAliasAnalysis analysis(function);

@@ -78,6 +78,21 @@ TEST(Hoist, LeavesALoadThatNoTestCanClear) {
   }
 }
 
+TEST(Hoist, LeavesALoopThatACallMayEnd) {
+  EXPECT_EQ(BlockOfLoad({{"@g()", "@g() memory(none)"},
+                         {"nounwind", "personality ptr @g"},
+                         {"%next, %loop]", "%next, %latch]"},
+                         {"%next = add",
+                          "invoke void @g() to label %latch unwind label %pad\n"
+                          "pad:\nlandingpad i8 cleanup\nbr label %latch\n"
+                          "latch:\n%next = add"}}),
+            "loop");
+}
+
+TEST(Hoist, LeavesWhatWouldCrowdTheStack) {
+  EXPECT_EQ(BlockOfLoad({}, 130), "loop");
+}
+
 constexpr const char* kSum = R"(
   define void @f(ptr %sum, ptr %other) {
   entry:
@@ -115,6 +130,16 @@ TEST(Hoist, DropsTheCarriedCopyOfALargeMatrixThatMemoryHolds) {
        }) {
     EXPECT_FALSE(ReloadsSum({edit})) << edit.second;
   }
+}
+
+TEST(Hoist, KeepsTheCopyThatALongjmpWouldReturnTo) {
+  TestModule ir(Sized(
+      9,
+      absl::StrReplaceAll(
+          kSum, {{"define",
+                  "declare i32 @setjmp() returns_twice memory(none)\ndefine"},
+                 {"br label %loop", "call i32 @setjmp()\nbr label %loop"}})));
+  EXPECT_FALSE(HoistSharedWork(ir.f(), {.vector_bits = 256}));
 }
 
 }  // namespace

@@ -22,8 +22,9 @@ constexpr uint64_t kMinTrips = 4;
 constexpr size_t kMaxWriters = 32;
 constexpr size_t kMaxTests = 16;
 constexpr int64_t kMaxRegisters = 8;
-// A hoisted matrix is copied, and a larger copy would need the heap.
-constexpr int64_t kMaxBytes = 64 << 10;
+// For all that a loop has hoisted. It is copied, and must leave room on the
+// stack.
+constexpr int64_t kMaxBytes = 128 << 10;
 
 int64_t BytesOf(const llvm::Value& matrix) {
   return LaneCount(matrix.getType()) * matrix.getType()->getScalarSizeInBits() /
@@ -54,14 +55,17 @@ class Finder {
     ListOpening();
     ListCandidates();
     KeepWorthwhile(target);
+    int64_t bytes = 0;
     for (llvm::Instruction* inst : found_.instructions) {
+      bytes += BytesOf(*inst);
       for (llvm::Instruction* store : writers_of_.lookup(inst)) {
         found_.may_overlap.emplace_back(inst, store);
         for (llvm::Instruction* access : {inst, store})
           found_.addresses[access] = FirstAndLast(*access);
       }
     }
-    if (found_.instructions.empty() || found_.may_overlap.size() > kMaxTests)
+    if (found_.instructions.empty() || bytes > kMaxBytes ||
+        found_.may_overlap.size() > kMaxTests)
       return std::nullopt;
     return std::move(found_);
   }
@@ -82,7 +86,8 @@ class Finder {
     for (llvm::BasicBlock* block : loop_.blocks()) {
       for (llvm::Instruction& inst : *block) {
         // The tests assume that each trip runs to its end.
-        if (!inst.isTerminator() &&
+        if (llvm::isa<llvm::InvokeInst, llvm::CallBrInst>(inst)) return false;
+        if (!llvm::isa<llvm::BranchInst, llvm::SwitchInst>(inst) &&
             !llvm::isGuaranteedToTransferExecutionToSuccessor(&inst))
           return false;
         if (inst.mayWriteToMemory()) writers_.push_back(&inst);
@@ -127,8 +132,9 @@ class Finder {
     if (!HasKnownExtent(load)) return false;
     const auto* plain = llvm::dyn_cast<llvm::LoadInst>(&load);
     const llvm::MemoryLocation place =
-        plain != nullptr ? llvm::MemoryLocation::get(plain)
-                         : llvm::MemoryLocation::getAfter(PointerOf(load));
+        plain != nullptr
+            ? llvm::MemoryLocation::get(plain)
+            : llvm::MemoryLocation::getBeforeOrAfter(PointerOf(load));
     for (llvm::Instruction* writer : writers_) {
       if (!llvm::isModSet(aliases_.getModRefInfo(writer, place))) continue;
       if (!dominators_.dominates(&load, writer) || !HasKnownExtent(*writer) ||
@@ -155,7 +161,6 @@ class Finder {
           inst.isTerminator() || inst.isEHPad() || inst.mayHaveSideEffects() ||
           (llvm::isa<llvm::CallInst>(inst) &&
            !llvm::isa<llvm::IntrinsicInst>(inst)) ||
-          BytesOf(inst) > kMaxBytes ||
           !llvm::all_of(inst.operand_values(), [&](const llvm::Value* operand) {
             return loop_.isLoopInvariant(operand) ||
                    candidates_.contains(operand);
@@ -174,7 +179,7 @@ class Finder {
       if (!candidates_.contains(&inst)) continue;
       const bool gains = inst.getType()->isVectorTy() &&
                          (llvm::isa<MatrixMultiply, MatrixTranspose>(inst) ||
-                          IsLaneWise(inst) || SuitsRegisters(inst, target) ||
+                          IsLaneWise(inst) || StaysInRegisters(inst, target) ||
                           llvm::any_of(inst.uses(), IsReadAcross));
       if (!gains && !needed.contains(&inst)) continue;
       needed.insert_range(inst.operand_values());
@@ -198,7 +203,7 @@ class Finder {
 
 }  // namespace
 
-bool SuitsRegisters(const llvm::Value& matrix, const Target& target) {
+bool StaysInRegisters(const llvm::Value& matrix, const Target& target) {
   return 8 * BytesOf(matrix) <= kMaxRegisters * target.vector_bits;
 }
 

@@ -30,7 +30,7 @@ struct SharedWork {
 };
 
 // Whether `matrix` is small enough to stay in registers throughout a loop.
-bool SuitsRegisters(const llvm::Value& matrix, const Target& target);
+bool StaysInRegisters(const llvm::Value& matrix, const Target& target);
 
 // Fails where there is nothing to gain.
 std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,

@@ -1,8 +1,7 @@
 #include "cc/jit/strided_copy.h"
 
-#include <emmintrin.h>
-
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -130,13 +129,19 @@ void CopyPastCache(char* to, const char* from, int64_t bytes) {
   const int64_t end = bytes - ((bytes - head) % kCacheLine);
   std::memcpy(to, from, head);
   for (int64_t i = head; i < end; i += kChunk) {
-    _mm_stream_si128(
-        reinterpret_cast<__m128i*>(to + i),
-        _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
+    using Chunk = char __attribute__((vector_size(kChunk)));
+    Chunk chunk;
+    std::memcpy(&chunk, from + i, kChunk);
+    __builtin_nontemporal_store(chunk, reinterpret_cast<Chunk*>(to + i));
   }
   std::memcpy(to + end, from + end, bytes - end);
 }
 
-void FinishCopiesPastCache() { _mm_sfence(); }
+void FinishCopiesPastCache() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#endif
+  std::atomic_thread_fence(std::memory_order_release);
+}
 
 }  // namespace matlower

@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <optional>
 
+#include "cc/plan/factors.h"
 #include "cc/plan/packed_operands.h"
-#include "cc/plan/product_form.h"
 #include "llvm/Analysis/VectorUtils.h"
 
 namespace matlower {
 namespace {
 
-// In elements. A larger transpose would need the heap, and a larger spread
+// In elements. A larger transpose would crowd the stack, and a larger spread
 // would crowd the cache.
 constexpr int64_t kMaxTransposed = 16 << 10;
 constexpr int64_t kMaxSpread = 256;

@@ -5,7 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "cc/plan/estimate.h"
 #include "cc/plan/factor_sources.h"
+#include "cc/plan/factors.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/product_form.h"
 #include "llvm/ADT/STLExtras.h"

@@ -49,10 +49,10 @@ Provisos ProvisosOf(const llvm::Instruction& inst) {
   for (unsigned index = 0; multiplies && index < 2; ++index) {
     llvm::Value* scale = llvm::getSplatValue(inst.getOperand(index));
     if (scale == nullptr || IsZero(scale)) continue;
-    provisos.finite_scalars.insert(scale);
+    provisos.scalars.insert(scale);
     return provisos;
   }
-  provisos.is_finite_itself = true;
+  provisos.whole_matrix = true;
   return provisos;
 }
 
@@ -227,7 +227,7 @@ Elements KnownElements::OfPhi(llvm::PHINode& phi) {
     const Elements input =
         is_update ? Elements{std::move(inserts.scalars)} : OrUnknown(*incoming);
     // A scalar may come from a path that doesn't lead to the phi's users.
-    merged.provisos.is_finite_itself |= !input.provisos.empty();
+    merged.provisos.whole_matrix |= !input.provisos.empty();
     for (int64_t lane = 0; lane < lanes; ++lane) {
       llvm::Value* scalar = input.scalars[lane];
       if (is_update && scalar == nullptr) continue;
@@ -290,7 +290,7 @@ std::optional<Elements> KnownElements::OfProduct(llvm::Instruction& inst) {
   const auto cols = Support(OrUnknown(*call.rhs()),
                             Access::Whole(call.rhs_shape()).Transposed());
   // Under nnan, an operand's NaN makes poison.
-  Elements result{.provisos = {.is_finite_itself = MayMakeNan(call)}};
+  Elements result{.provisos = {.whole_matrix = MayMakeNan(call)}};
   for (const llvm::SmallBitVector& col : cols) {
     for (const llvm::SmallBitVector& row : rows)
       result.scalars.push_back(row.anyCommon(col) ? nullptr : ZeroOf(call));

@@ -24,7 +24,7 @@ llvm::MemoryLocation LocationOf(const Matrix& place) {
   const llvm::AAMDNodes tags =
       llvm::cast<llvm::Instruction>(place.value)->getAAMetadata();
   if (place.run_time_stride != nullptr) {
-    return llvm::MemoryLocation::getAfter(place.pointer, tags);
+    return llvm::MemoryLocation::getBeforeOrAfter(place.pointer, tags);
   }
   return llvm::MemoryLocation(
       place.pointer, llvm::LocationSize::upperBound(place.SpanBytes()), tags);

@@ -169,7 +169,8 @@ llvm::Instruction* AheadOfLoops(const llvm::LoopInfo& loops,
        loop != nullptr && loop->isLoopInvariant(&operand);
        loop = loop->getParentLoop()) {
     llvm::BasicBlock* entry = loop->getLoopPredecessor();
-    if (entry != nullptr && llvm::isa<llvm::BranchInst>(entry->getTerminator()))
+    if (entry != nullptr && loops.getLoopFor(entry) == loop->getParentLoop() &&
+        llvm::isa<llvm::BranchInst>(entry->getTerminator()))
       position = entry->getTerminator();
   }
   return position;

@@ -16,6 +16,14 @@ llvm::Type* StoredType(llvm::Type* element) {
       element->getContext(), llvm::alignTo(element->getIntegerBitWidth(), 8));
 }
 
+void Provisos::Add(const Provisos& other) {
+  // Or a chain of scalings would test each factor at each link.
+  constexpr size_t kMaxScalars = 8;
+  scalars.insert_range(other.scalars);
+  whole_matrix |= other.whole_matrix || scalars.size() > kMaxScalars;
+  if (whole_matrix) scalars.clear();
+}
+
 int Plan::AddMatrix(llvm::Value* value, llvm::Type* element, Shape shape,
                     Home home) {
   Matrix& matrix = matrices.emplace_back();

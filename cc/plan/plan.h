@@ -155,18 +155,14 @@ struct TileKernel {
   int sums = kNone;
 };
 
-// What it takes for a matrix to be as it seems: the zeros of `A * dt` are NaN
-// if dt is infinite.
+// What must be finite for a matrix's known elements to be right. Otherwise some
+// may be NaN instead, as the zeros of `A * dt` are for an infinite dt.
 struct Provisos {
-  llvm::SmallSetVector<llvm::Value*, 2> finite_scalars;
-  // Any element that is not as it seems is NaN.
-  bool is_finite_itself = false;
+  llvm::SmallSetVector<llvm::Value*, 4> scalars;
+  bool whole_matrix = false;
 
-  bool empty() const { return finite_scalars.empty() && !is_finite_itself; }
-  void Add(const Provisos& other) {
-    finite_scalars.insert_range(other.finite_scalars);
-    is_finite_itself |= other.is_finite_itself;
-  }
+  bool empty() const { return scalars.empty() && !whole_matrix; }
+  void Add(const Provisos& other);
 };
 
 // A product's operand with zeros to skip, or ones that need no multiply. The
@@ -200,6 +196,8 @@ struct Product {
   llvm::FastMathFlags flags;
   // From +0, which turns a sum of -0 into +0. Otherwise from the first term.
   bool starts_from_zero = false;
+  // Rounding is the default and denormals are kept, so such a sum is never -0.
+  bool has_default_zeros = true;
 
   InnerStep inner = InnerStep::kMultiplyAdd;
   // How many consecutive k one inner step sums, and as what type.

@@ -338,6 +338,19 @@ TEST(Sparse, LeavesAProductThatWouldUnrollTooFar) {
   EXPECT_EQ(Planned(65, TimesDiagonal(65, "")).Last().sparse(), nullptr);
 }
 
+TEST(Sparse, TestsTheMatrixInPlaceOfManyScaleFactors) {
+  TestModule ir(Sized(1, "define void @f() { ret void }"));
+  Provisos all;
+  for (int factor = 0; factor < 20; ++factor) {
+    Provisos one;
+    one.scalars.insert(llvm::ConstantFP::get(
+        llvm::Type::getFloatTy(ir.f().getContext()), factor));
+    all.Add(one);
+  }
+  EXPECT_TRUE(all.whole_matrix);
+  EXPECT_TRUE(all.scalars.empty());
+}
+
 TEST(Pieces, ComputesOnlyTheElementThatIsRead) {
   const Planned plan(40, R"(define float @f(ptr %a) {
     %x = load M, ptr %a

@@ -5,7 +5,6 @@
 #define MATLOWER_CC_PLAN_PRODUCT_FORM_H_
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "cc/plan/access.h"
@@ -14,29 +13,6 @@
 #include "llvm/ADT/SmallVector.h"
 
 namespace matlower {
-
-// `call`'s depth, flags and inner step, with no operands yet.
-Product DescribeProduct(MatrixMultiply& call, bool allow_contract);
-
-// Whether the kernel takes its operands as they were before being widened.
-bool ReadsNarrowOperands(const Product& product, const Target& target);
-
-// What the kernel multiplies to get a rectangle of a product.
-struct Factors {
-  llvm::Value* lhs;
-  Access lhs_access;
-  llvm::Value* rhs;
-  Access rhs_access;
-};
-
-// `part` is a rectangle of `call`'s result, or the transpose of one.
-Factors FactorsOf(const MatrixMultiply& call, const Access& part);
-
-// The operand whose zeros that rectangle's kernel should skip, if that pays.
-std::optional<SparseOperand> FindSparseOperand(const Product& product,
-                                               const Access& part,
-                                               KnownElements& known,
-                                               const Target& target);
 
 // The order in which a product's users would like its elements.
 enum class ReadAs : uint8_t { kItIs, kTransposed, kEitherWay };

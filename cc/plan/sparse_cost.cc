@@ -208,7 +208,7 @@ class Search {
     double vectors =
         on_left_ ? Ceil(depth_, unit_) * static_cast<double>(result.cols)
                  : Ceil(result.rows, unit_) * static_cast<double>(depth_);
-    if (sparse_.provisos.is_finite_itself) {
+    if (sparse_.provisos.whole_matrix) {
       vectors += Ceil(sparse_.shape.rows, unit_) *
                  static_cast<double>(sparse_.shape.cols);
     }

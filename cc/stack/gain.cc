@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cc/plan/factors.h"
 #include "cc/plan/inner_step.h"
-#include "cc/plan/product_form.h"
 #include "cc/plan/registers.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Support/MathExtras.h"

@@ -6,7 +6,7 @@
 
 #include "cc/emit/arithmetic.h"
 #include "cc/emit/lane_wise.h"
-#include "cc/plan/product_form.h"
+#include "cc/plan/factors.h"
 #include "cc/stack/transfer.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/IRBuilder.h"
