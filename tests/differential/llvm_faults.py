@@ -5,6 +5,7 @@ import re
 _PACKED_VARIABLE = re.compile(r"alloca <(\d+) x i7>")
 _NEGATION = re.compile(r"= fneg |(?:splat |= insertelement |= fmul |= fdiv ).* -1\.0")
 _BEFORE_THREE_FLOATS = re.compile(r"^define .*?\((.*), <3 x float> %a", re.MULTILINE)
+_FLOAT_SELECT = re.compile(r"= select [a-z ]*i1 \S+ (?:float|double) ")
 # Only a program's own instructions have such names, not those that the plugin emits.
 _BFLOAT_ARITHMETIC = re.compile(
     r"(%v\d+[\w.]*) = (f(?:add|sub|mul|div)[a-z ]*) <(\d+) x bfloat> "
@@ -64,5 +65,5 @@ def avoid_in(ir, cpu):
 
 
 def llc_flags(ir):
-    """FastISel miscompiles llvm.maximum of bfloat."""
-    return ["-fast-isel=false"] if "bf16(" in ir else []
+    """FastISel miscompiles llvm.maximum of bfloat, and over-reads for a select of floats."""
+    return ["-fast-isel=false"] if "bf16(" in ir or _FLOAT_SELECT.search(ir) else []
