@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "cc/ir/test_util.h"
 #include "gtest/gtest.h"
+#include "llvm/IR/Instructions.h"
 
 namespace matlower {
 namespace {
