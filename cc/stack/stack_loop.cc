@@ -227,14 +227,13 @@ class Matcher {
     for (llvm::Instruction* inst : llvm::reverse(all_)) {
       if (llvm::isa<llvm::AssumeInst, llvm::NoAliasScopeDeclInst>(inst))
         continue;
+      if (inst->isVolatile()) return false;
       const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(inst);
       if (auto* exit = llvm::dyn_cast<llvm::BranchInst>(inst)) {
         if (!exit->getFunction()->hasFnAttribute(kWholeStacksAttribute))
           return false;
         exits_later = true;
         LiveOf(exit->getCondition()).set();
-      } else if (inst->isVolatile()) {
-        return false;
       } else if (call != nullptr &&
                  call->getIntrinsicID() == llvm::Intrinsic::prefetch) {
         if (!AddStream(*inst, call->getArgOperand(0), {})) continue;
