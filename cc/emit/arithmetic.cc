@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cc/emit/shuffles.h"
+#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsX86.h"
 
@@ -62,8 +63,14 @@ llvm::Value* Arithmetic::Merge(llvm::Value* a, llvm::Value* b) const {
 }
 
 llvm::Value* Arithmetic::Multiply(llvm::Value* a, llvm::Value* b) const {
-  return element_->isIntegerTy() ? builder_.CreateMul(a, b)
-                                 : builder_.CreateFMulFMF(a, b, product_.flags);
+  if (!element_->isIntegerTy())
+    return builder_.CreateFMulFMF(a, b, product_.flags);
+  // At -O0, LLVM 22's back end can recurse forever making this scalar itself.
+  llvm::Value* x = llvm::getSplatValue(a);
+  llvm::Value* y = llvm::getSplatValue(b);
+  if (x == nullptr || y == nullptr) return builder_.CreateMul(a, b);
+  return builder_.CreateVectorSplat(LaneCount(a->getType()),
+                                    builder_.CreateMul(x, y));
 }
 
 llvm::Value* Arithmetic::Accumulate(llvm::Value* sum, llvm::Value* lhs,
