@@ -5,7 +5,7 @@
 // RUN: %clang -O2 -ffp-contract=off -Rpass=matlower-stacks %s -lm -o %t 2>&1 | FileCheck %s
 // RUN: %t
 
-// CHECK-COUNT-2: the loop does {{4|8|16}} items at once
+// CHECK-COUNT-3: the loop does {{4|8|16}} items at once
 
 typedef float Matrix __attribute__((matrix_type(2, 2)));
 
@@ -32,6 +32,15 @@ __attribute__((noinline)) void arrays(Matrix* out, const Matrix* a,
     Matrix m = a[i] * *shared;
     m[0][1] += (float)i;
     out[i] = over_determinant(m);
+  }
+}
+
+// From the same start, its stores run ahead of its loads.
+__attribute__((noinline)) void spaced(Matrix* out, const Matrix* a, int count) {
+  for (long i = 0; i < count; i++) {
+    Matrix m = a[i] * a[i];
+    m[0][1] += (float)(int)i;
+    out[2 * i] = over_determinant(m);
   }
 }
 
@@ -81,6 +90,11 @@ int main(void) {
     for (int i = 0; i < count; i++)
       reference(want + 9 * i + 5, want + 9 * i, want + 9 * i + 5, i);
     if (differs()) return 2;
+    fill();
+    spaced((Matrix*)got, (Matrix*)got, count);
+    for (int i = 0; i < count; i++)
+      reference(want + 8 * i, want + 4 * i, want + 4 * i, i);
+    if (differs()) return 3;
   }
   return 0;
 }
