@@ -188,10 +188,7 @@ Values ProductKernel::SumAlongDepth(const Block& block, const View& rhs) {
             Lanes lanes =
                 ColumnLanes(is_edge ? depth % width : width, step * width, col);
             lanes.resize(width);
-            llvm::Value* vector = Read(reader, role, lanes);
-            return FillPadding(builder_, vector, lanes,
-                               llvm::Constant::getNullValue(
-                                   vector->getType()->getScalarType()));
+            return ZeroPadding(builder_, Read(reader, role, lanes), lanes);
           };
           Values columns;
           for (int64_t col = 0; col < shape.cols; ++col)

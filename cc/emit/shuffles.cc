@@ -99,6 +99,13 @@ llvm::Value* FillPadding(llvm::IRBuilderBase& builder, llvm::Value* vector,
       vector, builder.CreateVectorSplat(lanes.size(), filler), mask);
 }
 
+llvm::Value* ZeroPadding(llvm::IRBuilderBase& builder, llvm::Value* vector,
+                         const Lanes& lanes) {
+  return FillPadding(
+      builder, vector, lanes,
+      llvm::Constant::getNullValue(vector->getType()->getScalarType()));
+}
+
 llvm::Value* Unpack(llvm::IRBuilderBase& builder, llvm::Value* a,
                     llvm::Value* b, int side, bool high) {
   const int width = Width(a);

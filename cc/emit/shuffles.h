@@ -34,6 +34,8 @@ llvm::Value* Subvector(llvm::IRBuilderBase& builder, llvm::Value* vector,
 // `vector` with `filler` in the lanes that are padding.
 llvm::Value* FillPadding(llvm::IRBuilderBase& builder, llvm::Value* vector,
                          const Lanes& lanes, llvm::Constant* filler);
+llvm::Value* ZeroPadding(llvm::IRBuilderBase& builder, llvm::Value* vector,
+                         const Lanes& lanes);
 
 // Interleaves the low or the high halves of each `side` lanes of `a` and `b`.
 llvm::Value* Unpack(llvm::IRBuilderBase& builder, llvm::Value* a,

@@ -23,13 +23,6 @@ int64_t ValueOf(const llvm::Value* constant) {
   return llvm::cast<llvm::ConstantInt>(constant)->getSExtValue();
 }
 
-llvm::Value* ZeroPadding(llvm::IRBuilderBase& builder, llvm::Value* vector,
-                         const Lanes& lanes) {
-  return FillPadding(
-      builder, vector, lanes,
-      llvm::Constant::getNullValue(vector->getType()->getScalarType()));
-}
-
 // The mask that fills `lanes` with copies of a vector of `count`.
 llvm::SmallVector<int, 16> Repeated(int count, int lanes) {
   llvm::SmallVector<int, 16> mask;

@@ -163,6 +163,7 @@ bool HoistSharedWork(llvm::Function& function, const Target& target) {
   llvm::LoopInfo loops(analysis.dominators());
   const std::vector<MatrixLoop> found =
       FindMatrixLoops(loops, analysis.dominators());
+  if (found.empty()) return false;
   bool changed = false;
   for (const MatrixLoop& loop : found)
     changed |= DropCarriedCopies(loop, analysis.results(), target);

@@ -149,10 +149,11 @@ int BestGroupWidth(const StackLoop& loop, const ShapeMap& shapes,
     if (stream != nullptr) together += TransferCost(*stream, judged_width);
     const double count = OperationsInGroup(*inst, loop);
     const double cost = count * CostOfOne(*inst, target);
+    const double whole = CostAlone(*inst, shapes, least);
     // The planner too can compute just a few elements of a product.
     alone += llvm::isa<MatrixMultiply>(inst) && !loop.live.at(inst).all()
-                 ? std::min(cost, CostAlone(*inst, shapes, least))
-                 : CostAlone(*inst, shapes, least);
+                 ? std::min(cost, whole)
+                 : whole;
     operations += count;
     together += cost;
   }
