@@ -81,38 +81,44 @@ def phis(operations):
     yield f"%last = fadd {M} %new0, %v0"
 
 
+def _one_loop_after_another(count, body):
+    """`body(i)` yields the instructions of loop i, whose counter is %i{i}."""
+    before = "entry"
+    yield "br label %loop0"
+    for i in range(count):
+        yield f"loop{i}:\n%i{i} = phi i64 [0, %{before}], [%j{i}, %loop{i}]"
+        yield from body(i)
+        yield f"%j{i} = add i64 %i{i}, 1\n%more{i} = icmp ult i64 %j{i}, %k"
+        yield f"br i1 %more{i}, label %loop{i}, label %loop{i + 1}"
+        before = f"loop{i}"
+    yield f"loop{count}:\n%last = load {M}, ptr %q"
+
+
 def stacks(operations):
     """One loop after another, each of which could get a lane for each item."""
-    tiny, before = "<4 x float>", "entry"
-    yield "br label %loop0"
-    for i in range(operations // 5):
-        yield f"loop{i}:\n%i{i} = phi i64 [0, %{before}], [%j{i}, %loop{i}]"
+    tiny = "<4 x float>"
+
+    def body(i):
         yield f"%from{i} = getelementptr {tiny}, ptr %q, i64 %i{i}"
         yield f"%a{i} = load {tiny}, ptr %from{i}"
         yield f"%b{i} = call {tiny} @llvm.matrix.multiply({tiny} %a{i}, {tiny} %a{i}, i32 2, i32 2, i32 2)"
         yield f"%c{i} = call float @llvm.vector.reduce.fmax({tiny} %b{i})"
         yield f"%d{i} = fdiv float 1.0, %c{i}"
         yield f"%to{i} = getelementptr float, ptr %p, i64 %i{i}"
-        yield f"store float %d{i}, ptr %to{i}\n%j{i} = add i64 %i{i}, 1"
-        yield f"%more{i} = icmp ult i64 %j{i}, %k"
-        yield f"br i1 %more{i}, label %loop{i}, label %loop{i + 1}"
-        before = f"loop{i}"
-    yield f"loop{operations // 5}:\n%last = load {M}, ptr %q"
+        yield f"store float %d{i}, ptr %to{i}"
+
+    return _one_loop_after_another(operations // 5, body)
 
 
 def loops(operations):
     """One loop after another, each of which writes elements."""
-    before = "entry"
-    yield "br label %loop0"
-    for i in range(operations // 3):
-        yield f"loop{i}:\n%i{i} = phi i64 [0, %{before}], [%j{i}, %loop{i}]"
+
+    def body(i):
         yield f"%a{i} = load {M}, ptr %p"
         yield f"%b{i} = insertelement {M} %a{i}, float 1.0, i64 %i{i}"
-        yield f"store {M} %b{i}, ptr %p\n%j{i} = add i64 %i{i}, 1"
-        yield f"%more{i} = icmp ult i64 %j{i}, %k"
-        yield f"br i1 %more{i}, label %loop{i}, label %loop{i + 1}"
-        before = f"loop{i}"
-    yield f"loop{operations // 3}:\n%last = load {M}, ptr %q"
+        yield f"store {M} %b{i}, ptr %p"
+
+    return _one_loop_after_another(operations // 3, body)
 
 
 def sparse(operations):
@@ -128,18 +134,14 @@ def sparse(operations):
 
 def shared(operations):
     """One loop after another, each of which has a product to hoist."""
-    before = "entry"
-    yield "br label %loop0"
-    for i in range(operations // 5):
-        yield f"loop{i}:\n%i{i} = phi i64 [0, %{before}], [%j{i}, %loop{i}]"
+
+    def body(i):
         yield f"%a{i} = load {M}, ptr %q\n%b{i} = {multiply(f'%a{i}', '%w')}"
         yield f"%to{i} = getelementptr {M}, ptr %p, i64 %i{i}"
         yield f"%c{i} = load {M}, ptr %to{i}\n%d{i} = fadd {M} %c{i}, %b{i}"
-        yield f"store {M} %d{i}, ptr %to{i}\n%j{i} = add i64 %i{i}, 1"
-        yield f"%more{i} = icmp ult i64 %j{i}, %k"
-        yield f"br i1 %more{i}, label %loop{i}, label %loop{i + 1}"
-        before = f"loop{i}"
-    yield f"loop{operations // 5}:\n%last = load {M}, ptr %q"
+        yield f"store {M} %d{i}, ptr %to{i}"
+
+    return _one_loop_after_another(operations // 5, body)
 
 
 FORMS = [products, sums, mixed, statements, elements, branches, phis, stacks, loops]
