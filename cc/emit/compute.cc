@@ -4,35 +4,15 @@
 #include <optional>
 #include <utility>
 
-#include "cc/emit/loops.h"
-#include "cc/emit/memory_access.h"
 #include "cc/emit/overlap.h"
-#include "cc/emit/product.h"
-#include "cc/emit/reader.h"
+#include "cc/emit/product/product.h"
+#include "cc/emit/product/sparse_product.h"
+#include "cc/emit/product/tile_product.h"
 #include "cc/emit/scalar_steps.h"
-#include "cc/emit/sparse_product.h"
-#include "cc/emit/tile_product.h"
-#include "llvm/ADT/STLExtras.h"
+#include "cc/emit/vector/loops.h"
 
 namespace matlower {
 namespace {
-
-// Writes a block that has gaps between the columns in its registers to dense
-// memory, as a few whole vectors in place of many pieces.
-void StoreCompacted(llvm::IRBuilderBase& builder, const View& result,
-                    const Block& block, const Values& values) {
-  const RegisterSet registers(values, block.registers, block.shape.rows);
-  Reader reader(builder,
-                {.target = result.target,
-                 .element = result.element,
-                 .row_step = kNextElement,
-                 .registers = &registers},
-                1);
-  const Blocking flat{.lanes = static_cast<int>(block.registers[0].size())};
-  for (const Lanes& lanes : BlockLanes({block.shape.size(), 1}, flat)) {
-    StoreLanes(builder, result, result.At(lanes), reader.Read(lanes));
-  }
-}
 
 void EmitBlocks(Frame& frame, const Step& step, const View& result) {
   llvm::IRBuilderBase& builder = frame.builder();
@@ -82,26 +62,6 @@ void EmitWhole(Frame& frame, const Step& step) {
 }
 
 }  // namespace
-
-void StoreBlock(llvm::IRBuilderBase& builder, const View& result,
-                const Block& block, const Values& values) {
-  View out = result.Shifted(builder, block.row, block.col);
-  const Shape shape = block.shape;
-  const bool is_contiguous =
-      out.row_step == kNextElement && out.col_step == Offset{shape.rows};
-  const bool shares_registers =
-      static_cast<int64_t>(values.size()) < shape.cols;
-  if (is_contiguous && shares_registers && !llvm::isPowerOf2_64(shape.rows)) {
-    return StoreCompacted(builder, out, block, values);
-  }
-  for (const auto& [lanes, value] : llvm::zip_equal(block.registers, values)) {
-    // Padding may land on the next column, which is about to be stored over it.
-    if (is_contiguous && !shares_registers && !out.is_volatile) {
-      out.spare_rows = lanes.front()->col + 1 < shape.cols ? shape.rows : 0;
-    }
-    StoreLanes(builder, out, out.At(lanes), value);
-  }
-}
 
 Block WholeBlock(llvm::IRBuilderBase& builder, const Step& step) {
   return {builder.getInt64(0), builder.getInt64(0), step.shape(),

@@ -4,17 +4,13 @@
 #ifndef MATLOWER_CC_EMIT_COMPUTE_H_
 #define MATLOWER_CC_EMIT_COMPUTE_H_
 
-#include "cc/emit/expression.h"
-#include "cc/emit/frame.h"
+#include "cc/emit/frame/expression.h"
+#include "cc/emit/frame/frame.h"
 #include "cc/plan/plan.h"
 
 namespace matlower {
 
 void EmitCompute(Frame& frame, const Step& step);
-
-// Stores `values`, which are `block`'s registers, to `result`.
-void StoreBlock(llvm::IRBuilderBase& builder, const View& result,
-                const Block& block, const Values& values);
 
 // All of the result of a step that doesn't loop.
 Block WholeBlock(llvm::IRBuilderBase& builder, const Step& step);

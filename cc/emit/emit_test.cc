@@ -8,7 +8,7 @@
 
 #include "cc/emit/forwarding.h"
 #include "cc/ir/test_util.h"
-#include "cc/plan/planner.h"
+#include "cc/planner/planner.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "llvm/ADT/STLExtras.h"

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "cc/emit/compute.h"
-#include "cc/emit/loops.h"
-#include "cc/emit/memory_access.h"
-#include "cc/emit/reader.h"
+#include "cc/emit/vector/loops.h"
+#include "cc/emit/vector/memory_access.h"
+#include "cc/emit/vector/reader.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace matlower {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cc/emit/loops.h"
+#include "cc/emit/vector/loops.h"
 
 namespace matlower {
 namespace {

@@ -3,8 +3,8 @@
 #ifndef MATLOWER_CC_EMIT_OVERLAP_H_
 #define MATLOWER_CC_EMIT_OVERLAP_H_
 
-#include "cc/emit/frame.h"
-#include "cc/emit/view.h"
+#include "cc/emit/frame/frame.h"
+#include "cc/emit/vector/view.h"
 #include "cc/plan/plan.h"
 
 namespace matlower {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cc/emit/lane_wise.h"
-#include "cc/emit/loops.h"
-#include "cc/emit/memory_access.h"
-#include "cc/emit/reader.h"
+#include "cc/emit/vector/lane_wise.h"
+#include "cc/emit/vector/loops.h"
+#include "cc/emit/vector/memory_access.h"
+#include "cc/emit/vector/reader.h"
 #include "cc/ir/lane_index.h"
 
 namespace matlower {

@@ -4,7 +4,7 @@
 #ifndef MATLOWER_CC_EMIT_SCALAR_STEPS_H_
 #define MATLOWER_CC_EMIT_SCALAR_STEPS_H_
 
-#include "cc/emit/frame.h"
+#include "cc/emit/frame/frame.h"
 #include "cc/plan/plan.h"
 
 namespace matlower {

@@ -12,8 +12,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "cc/jit/guard.h"
-#include "cc/jit/runtime.h"
+#include "cc/jit/host_symbols.h"
+#include "cc/runtime/fault_recovery.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -139,7 +139,7 @@ class OrcExecutable : public Executable {
         defined.add(session_.intern(*name));
       } else if (*name == "_GLOBAL_OFFSET_TABLE_") {
         continue;  // The linker makes it.
-      } else if (void* address = FindRuntimeSymbol(name->str())) {
+      } else if (void* address = FindHostSymbol(name->str())) {
         allocates_ |= *name == "malloc";
         imports[session_.intern(*name)] = {orc::ExecutorAddr::fromPtr(address),
                                            llvm::JITSymbolFlags::Exported};
@@ -159,7 +159,8 @@ class OrcExecutable : public Executable {
   absl::Status RunIfPresent(std::string_view name) const {
     void* address = addresses_.lookup(name);
     if (address == nullptr) return absl::OkStatus();
-    return RunGuarded(stack_bytes_, [&] { return CallGenerated(address); });
+    return RunWithFaultRecovery(stack_bytes_,
+                                [&] { return CallGenerated(address); });
   }
 
   orc::ExecutionSession session_;

@@ -2,15 +2,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <numeric>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "cc/jit/entry_points.h"
-#include "cc/jit/guard.h"
-#include "cc/jit/stack_runner.h"
 #include "cc/jit/test_util.h"
+#include "cc/runtime/fault_recovery.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "llvm/Support/ErrorHandling.h"
@@ -106,7 +104,7 @@ TEST(Jit, ConstructorsRunAndLargeFramesGetTheirStack) {
                                                .value();
   EXPECT_NEAR(static_cast<double>(code->stack_bytes()), 20e6, 256);
   char result = 0;
-  const absl::Status status = RunGuarded(code->stack_bytes(), [&] {
+  const absl::Status status = RunWithFaultRecovery(code->stack_bytes(), [&] {
     Call(*code, "f", &result);
     return absl::OkStatus();
   });
@@ -114,7 +112,7 @@ TEST(Jit, ConstructorsRunAndLargeFramesGetTheirStack) {
   EXPECT_EQ(result, 42);
 }
 
-TEST(Guard, CatchesOverflowsAndFatalErrors) {
+TEST(FaultRecovery, CatchesOverflowsAndFatalErrors) {
   const std::shared_ptr<Executable> code = LoadText(R"(
     define void @f(i64 %bytes) {
       %buffer = alloca i8, i64 %bytes
@@ -126,56 +124,13 @@ TEST(Guard, CatchesOverflowsAndFatalErrors) {
     Call(*code, "f", int64_t{1} << 40);
     return absl::OkStatus();
   };
-  EXPECT_THAT(RunGuarded(0, overflow).message(), HasSubstr("overflowed"));
+  EXPECT_THAT(RunWithFaultRecovery(0, overflow).message(),
+              HasSubstr("overflowed"));
   const auto give_up = []() -> absl::Status {
     llvm::reportFatalInternalError("no way");
   };
-  EXPECT_EQ(RunGuarded(0, give_up), absl::FailedPreconditionError("no way"));
-}
-
-// Each item is a pair: out = in + offset.
-int32_t AddPairs(char* const* data, int64_t count) {
-  const auto* in = reinterpret_cast<const int32_t*>(data[0]);
-  const auto* offset = reinterpret_cast<const int32_t*>(data[1]);
-  auto* out = reinterpret_cast<int32_t*>(data[2]);
-  for (int64_t i = 0; i < 2 * count; ++i) out[i] = in[i] + offset[i % 2];
-  return 0;
-}
-
-TEST(StackRunner, GathersAndScattersStridedItems) {
-  constexpr int64_t kItems = 5000;
-  std::vector<int32_t> in(2 * kItems);
-  std::iota(in.begin(), in.end(), 0);
-  std::array<int32_t, 2> offset = {10, 20};
-  std::vector<int32_t> out(3 * kItems, -1);
-  const std::array<int64_t, 2> shape = {kItems, 2};
-  // The input lies column by column, and the result has a gap after each item.
-  const std::array<int64_t, 2> in_strides = {4, 4 * kItems};
-  const std::array<int64_t, 2> out_strides = {12, 4};
-  const auto operand = [&](int32_t* data, const int64_t* strides,
-                           int stack_rank) {
-    return StackOperand{.data = reinterpret_cast<char*>(data),
-                        .shape = &shape[1 - stack_rank],
-                        .strides = strides,
-                        .stack_rank = stack_rank,
-                        .core_rank = 1,
-                        .element_size = 4,
-                        .is_transposed = false,
-                        .is_result = data == out.data(),
-                        .is_in_place = false};
-  };
-  const absl::StatusOr<int32_t> check = RunStack(
-      StackKernel(AddPairs, /*frame_bytes=*/1 << 16, /*allocates=*/true),
-      {operand(in.data(), in_strides.data(), 1),
-       operand(offset.data(), &out_strides[1], 0),
-       operand(out.data(), out_strides.data(), 1)},
-      {kItems}, {.nanoseconds_per_item = 100}, [] { return false; });
-  EXPECT_EQ(check.value(), 0);
-  std::vector<int32_t> wanted;
-  for (int64_t i = 0; i < kItems; ++i) {
-    wanted.insert(wanted.end(), {in[i] + 10, in[kItems + i] + 20, -1});
-  }
-  EXPECT_EQ(out, wanted);
+  EXPECT_EQ(RunWithFaultRecovery(0, give_up),
+            absl::FailedPreconditionError("no way"));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "cc/jit/executable.h"
-#include "cc/jit/runtime.h"
+#include "cc/jit/host_symbols.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IRBuilder.h"
@@ -79,7 +79,7 @@ void RenameLibraryNamesakes(llvm::Module& module, bool exported_too) {
     // One in a comdat is the library's own, from a header.
     if (function.isDeclarationForLinker() || function.hasComdat()) continue;
     if ((exported_too || function.hasLocalLinkage()) &&
-        FindRuntimeSymbol(function.getName().str()) != nullptr) {
+        FindHostSymbol(function.getName().str()) != nullptr) {
       function.setName(function.getName() + ".own");
     }
   }

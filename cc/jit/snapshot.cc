@@ -11,8 +11,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "cc/jit/guard.h"
 #include "cc/jit/parse.h"
+#include "cc/runtime/fault_recovery.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DiagnosticHandler.h"
@@ -86,7 +86,7 @@ absl::Status InFreshContext(
     std::vector<Remark>* remarks,
     absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work) {
   std::string first_error;
-  absl::Status status = RunGuarded(kLlvmStackBytes, [&] {
+  absl::Status status = RunWithFaultRecovery(kLlvmStackBytes, [&] {
     llvm::LLVMContext context;
     context.setDiagnosticHandler(
         std::make_unique<Collector>(first_error, remarks));

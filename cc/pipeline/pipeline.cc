@@ -11,7 +11,7 @@
 #include "cc/ir/layout.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/pipeline/planning.h"
-#include "cc/plan/planner.h"
+#include "cc/planner/planner.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/DebugInfoMetadata.h"

@@ -2,8 +2,8 @@
 
 #include "cc/emit/emit.h"
 #include "cc/ir/alias_analysis.h"
-#include "cc/plan/planner.h"
-#include "cc/plan/report.h"
+#include "cc/planner/planner.h"
+#include "cc/report/report.h"
 #include "cc/shape/shape_map.h"
 #include "cc/target/target.h"
 #include "llvm/Analysis/LoopInfo.h"

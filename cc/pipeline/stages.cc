@@ -10,7 +10,7 @@
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
 #include "cc/pipeline/tile_stages.h"
-#include "cc/plan/planner.h"
+#include "cc/planner/planner.h"
 #include "cc/stack/stacks.h"
 #include "cc/target/target.h"
 #include "cc/transpose/transposes.h"

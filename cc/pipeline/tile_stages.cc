@@ -5,7 +5,7 @@
 #include "cc/amx/emulate.h"
 #include "cc/amx/lower_types.h"
 #include "cc/pipeline/planning.h"
-#include "cc/plan/planner.h"
+#include "cc/planner/planner.h"
 #include "llvm/IR/Module.h"
 
 namespace matlower {

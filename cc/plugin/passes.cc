@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "cc/plan/report.h"
 #include "cc/plugin/flags.h"
+#include "cc/report/report.h"
 #include "cc/shape/shape_map.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetTransformInfo.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cc/plan/factors.h"
-#include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
+#include "cc/planner/product/factors.h"
+#include "cc/planner/product/inner_step.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Support/MathExtras.h"
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <utility>
 
-#include "cc/emit/arithmetic.h"
-#include "cc/emit/lane_wise.h"
-#include "cc/plan/factors.h"
+#include "cc/emit/vector/arithmetic.h"
+#include "cc/emit/vector/lane_wise.h"
+#include "cc/planner/product/factors.h"
 #include "cc/stack/transfer.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/IRBuilder.h"

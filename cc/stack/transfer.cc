@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cc/emit/memory_access.h"
-#include "cc/emit/reader.h"
-#include "cc/emit/shuffles.h"
-#include "cc/emit/view.h"
+#include "cc/emit/vector/memory_access.h"
+#include "cc/emit/vector/reader.h"
+#include "cc/emit/vector/shuffles.h"
+#include "cc/emit/vector/view.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Analysis/VectorUtils.h"
 

@@ -5,7 +5,7 @@
 #ifndef MATLOWER_CC_STACK_TRANSFER_H_
 #define MATLOWER_CC_STACK_TRANSFER_H_
 
-#include "cc/emit/loops.h"
+#include "cc/emit/vector/loops.h"
 #include "cc/stack/stack_loop.h"
 #include "cc/target/target.h"
 #include "llvm/IR/IRBuilder.h"

@@ -16,10 +16,10 @@
 #include "cc/jit/cpu.h"
 #include "cc/jit/entry_points.h"
 #include "cc/jit/executable.h"
-#include "cc/jit/guard.h"
 #include "cc/jit/loadable.h"
 #include "cc/jit/snapshot.h"
 #include "cc/pipeline/pipeline.h"
+#include "cc/runtime/fault_recovery.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/ScopedPrinter.h"
@@ -138,7 +138,7 @@ void Call(const Executable& code, const std::string& entry,
   absl::Status status;
   {
     const py::gil_scoped_release release;
-    status = RunGuarded(code.stack_bytes(), [&] {
+    status = RunWithFaultRecovery(code.stack_bytes(), [&] {
       function(slots.data());
       return absl::OkStatus();
     });

@@ -4,7 +4,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cc/pipeline/pipeline.h"
-#include "cc/plan/report.h"
+#include "cc/report/report.h"
 #include "llvm/Support/raw_ostream.h"
 #include "python/bindings/records.h"
 

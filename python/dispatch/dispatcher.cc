@@ -135,7 +135,7 @@ class Dispatch {
   // (value, core rank, is transposed).
   py::list Describe(const BoundCall& call, const Frame& frame) const {
     py::list described;
-    const StackOperand* operand = frame.operands().data();
+    const BatchOperand* operand = frame.operands().data();
     for (PyObject* argument : call.arguments.span()) {
       if (IsStatic(argument)) {
         described.append(py::make_tuple(py::handle(argument)));

@@ -12,7 +12,7 @@
 
 #include "absl/base/attributes.h"
 #include "absl/types/span.h"
-#include "cc/jit/stack_runner.h"
+#include "cc/runtime/batch_runner.h"
 #include "python/dispatch/numpy_api.h"
 
 namespace matlower::python {
@@ -69,18 +69,18 @@ class Frame {
     if (!IsSupported(PyArray_DESCR(array)) || core_rank > kMaxCoreRank) {
       return false;
     }
-    StackOperand& operand = AddArray(array, core_rank);
-    const int64_t* shape = operand.shape + operand.stack_rank;
+    BatchOperand& operand = AddArray(array, core_rank);
+    const int64_t* shape = operand.shape + operand.batch_rank;
     if (!PyArray_ISCARRAY_RO(array)) {
-      const int64_t* strides = operand.strides + operand.stack_rank;
+      const int64_t* strides = operand.strides + operand.batch_rank;
       operand.is_transposed = core_rank == 2 && shape[0] > 1 && shape[1] > 1 &&
                               strides[0] == operand.element_size &&
                               strides[1] != operand.element_size;
       is_direct_ &= operand.is_transposed && PyArray_ISFARRAY_RO(array);
     }
-    is_stacked_ |= operand.stack_rank > 0;
+    is_batched_ |= operand.batch_rank > 0;
     AddForm(PyArray_TYPE(array), core_rank, operand.is_transposed,
-            operand.stack_rank > 0);
+            operand.batch_rank > 0);
     for (int axis = 0; axis < core_rank; ++axis) form_.Add(shape[axis]);
     return true;
   }
@@ -88,8 +88,8 @@ class Frame {
   // Marks the place of an argument that is no operand.
   void AddStatic() { AddForm(kStatic); }
 
-  StackOperand& AddResult(PyArrayObject* array, int core_rank) {
-    StackOperand& operand = AddArray(array, core_rank);
+  BatchOperand& AddResult(PyArrayObject* array, int core_rank) {
+    BatchOperand& operand = AddArray(array, core_rank);
     operand.is_result = true;
     is_direct_ &= PyArray_ISCARRAY_RO(array);
     return operand;
@@ -97,11 +97,11 @@ class Frame {
 
   // What a kernel is compiled for: the inputs' types, core shapes and layouts.
   absl::Span<const int64_t> form() const { return form_.span(); }
-  absl::Span<const StackOperand> operands() const { return operands_.span(); }
+  absl::Span<const BatchOperand> operands() const { return operands_.span(); }
   char** data() { return data_.data(); }
   // Whether every operand is dense, aligned and in the kernel's order.
   bool is_direct() const { return is_direct_; }
-  bool is_stacked() const { return is_stacked_; }
+  bool is_batched() const { return is_batched_; }
 
   struct Mark {
     int operands;
@@ -126,18 +126,18 @@ class Frame {
   }
 
   void AddForm(int64_t type, int64_t core_rank = 0, bool is_transposed = false,
-               bool is_stacked = false) {
+               bool is_batched = false) {
     form_.Add((type << 8) | (core_rank << 2) | (is_transposed ? 2 : 0) |
-              (is_stacked ? 1 : 0));
+              (is_batched ? 1 : 0));
   }
 
-  StackOperand& AddArray(PyArrayObject* array, int core_rank) {
+  BatchOperand& AddArray(PyArrayObject* array, int core_rank) {
     data_[operands_.size()] = PyArray_BYTES(array);
     return operands_.Add() = {
                .data = PyArray_BYTES(array),
                .shape = PyArray_DIMS(array),
                .strides = PyArray_STRIDES(array),
-               .stack_rank = PyArray_NDIM(array) - core_rank,
+               .batch_rank = PyArray_NDIM(array) - core_rank,
                .core_rank = core_rank,
                .element_size = static_cast<int>(PyArray_ITEMSIZE(array)),
                .is_transposed = false,
@@ -175,7 +175,7 @@ class Frame {
     operands_.Add({.data = reinterpret_cast<char*>(&bits),
                    .shape = nullptr,
                    .strides = nullptr,
-                   .stack_rank = 0,
+                   .batch_rank = 0,
                    .core_rank = 0,
                    .element_size = sizeof(bits),
                    .is_transposed = false,
@@ -185,11 +185,11 @@ class Frame {
   }
 
   bool is_direct_ = true;
-  bool is_stacked_ = false;
+  bool is_batched_ = false;
   // One more than the limit, for a guard to look at a value.
   std::array<char*, kMaxOperands + 1> data_;
   std::array<int64_t, kMaxOperands + 1> numbers_;
-  FixedList<StackOperand, kMaxOperands + 1> operands_;
+  FixedList<BatchOperand, kMaxOperands + 1> operands_;
   FixedList<int64_t, (kMaxOperands + 1) * (kMaxCoreRank + 1)> form_;
 };
 

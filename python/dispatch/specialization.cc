@@ -14,7 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
-#include "cc/jit/stack_runner.h"
+#include "cc/runtime/batch_runner.h"
 #include "pybind11/pybind11.h"
 #include "python/bindings/bindings.h"
 #include "python/dispatch/frame.h"
@@ -45,53 +45,53 @@ std::string ToString(Shape shape) {
                       shape.size() == 1 ? ",)" : ")");
 }
 
-Shape ShapeOf(const StackOperand& operand) {
+Shape ShapeOf(const BatchOperand& operand) {
   return absl::MakeConstSpan(operand.shape,
-                             operand.stack_rank + operand.core_rank);
+                             operand.batch_rank + operand.core_rank);
 }
 
-Shape StackOf(const StackOperand& operand) {
-  return ShapeOf(operand).first(operand.stack_rank);
+Shape BatchOf(const BatchOperand& operand) {
+  return ShapeOf(operand).first(operand.batch_rank);
 }
 
-[[noreturn]] void RaiseStackMismatch(absl::Span<const StackOperand> operands) {
+[[noreturn]] void RaiseBatchMismatch(absl::Span<const BatchOperand> operands) {
   std::string shapes;
-  for (const StackOperand& operand : operands) {
-    if (operand.stack_rank == 0) continue;
+  for (const BatchOperand& operand : operands) {
+    if (operand.batch_rank == 0) continue;
     absl::StrAppend(&shapes, shapes.empty() ? "" : " and ",
-                    ToString(StackOf(operand)), " of ",
+                    ToString(BatchOf(operand)), " of ",
                     ToString(ShapeOf(operand)));
   }
   Raise("ShapeError",
         absl::StrCat("the stacks do not broadcast together: ", shapes));
 }
 
-void BroadcastStacks(absl::Span<const StackOperand> operands,
-                     ShapeBuffer& stack) {
-  for (const StackOperand& operand : operands) {
-    while (stack.size() < operand.stack_rank) stack.Add(1);
+void BroadcastBatches(absl::Span<const BatchOperand> operands,
+                      ShapeBuffer& batch) {
+  for (const BatchOperand& operand : operands) {
+    while (batch.size() < operand.batch_rank) batch.Add(1);
   }
-  for (const StackOperand& operand : operands) {
-    for (int axis = 0; axis < operand.stack_rank; ++axis) {
-      int64_t& extent = stack[stack.size() - operand.stack_rank + axis];
+  for (const BatchOperand& operand : operands) {
+    for (int axis = 0; axis < operand.batch_rank; ++axis) {
+      int64_t& extent = batch[batch.size() - operand.batch_rank + axis];
       const int64_t own = operand.shape[axis];
       if (own == 1) continue;
-      if (extent != 1 && extent != own) RaiseStackMismatch(operands);
+      if (extent != 1 && extent != own) RaiseBatchMismatch(operands);
       extent = own;
     }
   }
 }
 
-void Join(Shape stack, Shape core, ShapeBuffer& shape) {
-  for (const int64_t extent : stack) shape.Add(extent);
+void Join(Shape batch, Shape core, ShapeBuffer& shape) {
+  for (const int64_t extent : batch) shape.Add(extent);
   for (const int64_t extent : core) shape.Add(extent);
 }
 
 // The bytes from an operand's lowest element to the end of its highest.
-inline std::pair<const char*, const char*> Bounds(const StackOperand& operand) {
+inline std::pair<const char*, const char*> Bounds(const BatchOperand& operand) {
   const char* low = operand.data;
   const char* high = operand.data + operand.element_size;
-  for (int axis = 0; axis < operand.stack_rank + operand.core_rank; ++axis) {
+  for (int axis = 0; axis < operand.batch_rank + operand.core_rank; ++axis) {
     if (operand.shape[axis] == 0) return {nullptr, nullptr};
     const int64_t reach = (operand.shape[axis] - 1) * operand.strides[axis];
     (reach < 0 ? low : high) += reach;
@@ -99,23 +99,23 @@ inline std::pair<const char*, const char*> Bounds(const StackOperand& operand) {
   return {low, high};
 }
 
-bool IsSameView(const StackOperand& a, const StackOperand& b) {
+bool IsSameView(const BatchOperand& a, const BatchOperand& b) {
   return a.data == b.data && a.element_size == b.element_size &&
-         a.stack_rank == b.stack_rank && AreEqual(ShapeOf(a), ShapeOf(b)) &&
+         a.batch_rank == b.batch_rank && AreEqual(ShapeOf(a), ShapeOf(b)) &&
          std::equal(a.strides, a.strides + ShapeOf(a).size(), b.strides);
 }
 
 enum class Overlap : uint8_t { kNone, kItemByItem, kAnyhow };
 
 // How the last operand lies among the others.
-Overlap OverlapOfLast(absl::Span<const StackOperand> operands) {
-  const StackOperand& result = operands.back();
+Overlap OverlapOfLast(absl::Span<const BatchOperand> operands) {
+  const BatchOperand& result = operands.back();
   const auto [low, high] = Bounds(result);
   Overlap overlap = Overlap::kNone;
-  for (const StackOperand& other : operands.first(operands.size() - 1)) {
+  for (const BatchOperand& other : operands.first(operands.size() - 1)) {
     const auto [other_low, other_high] = Bounds(other);
     if (high <= other_low || other_high <= low) continue;
-    if (result.stack_rank != 0 && !IsSameView(result, other)) {
+    if (result.batch_rank != 0 && !IsSameView(result, other)) {
       return Overlap::kAnyhow;
     }
     overlap = Overlap::kItemByItem;
@@ -140,7 +140,7 @@ Specialization::Specialization(py::object record, Shape form)
     : record_(std::move(record)),
       form_(form.begin(), form.end()),
       guards_(record_.attr("guards")),
-      kernel_(reinterpret_cast<StackKernel::Function>(
+      kernel_(reinterpret_cast<BatchKernel::Function>(
                   PyLong_AsVoidPtr(record_.attr("address").ptr())),
               record_.attr("executable").attr("stack_bytes").cast<size_t>(),
               record_.attr("executable").attr("allocates").cast<bool>()),
@@ -161,9 +161,9 @@ Specialization::Specialization(py::object record, Shape form)
   }
 }
 
-py::object Specialization::Allocate(const Result& result, Shape stack) {
+py::object Specialization::Allocate(const Result& result, Shape batch) {
   ShapeBuffer shape;
-  Join(stack, result.shape, shape);
+  Join(batch, result.shape, shape);
   Py_INCREF(result.type);
   return StealOrThrow(PyArray_NewFromDescr(&PyArray_Type, result.type,
                                            shape.size(), shape.span().data(),
@@ -194,25 +194,25 @@ py::object Specialization::Recycle(const Result& result) {
 
 py::object Specialization::Run(Frame& frame, PyObject* out,
                                int max_threads) const {
-  ShapeBuffer stack;
-  if (frame.is_stacked()) BroadcastStacks(frame.operands(), stack);
-  if (out != nullptr) return RunInto(frame, out, stack.span(), max_threads);
+  ShapeBuffer batch;
+  if (frame.is_batched()) BroadcastBatches(frame.operands(), batch);
+  if (out != nullptr) return RunInto(frame, out, batch.span(), max_threads);
   const auto add_result = [&](const Result& result) {
-    py::object array = stack.size() == 0 && result.bytes <= kRecycledBytes
+    py::object array = batch.size() == 0 && result.bytes <= kRecycledBytes
                            ? Recycle(result)
-                           : Allocate(result, stack.span());
+                           : Allocate(result, batch.span());
     frame.AddResult(AsArray(array.ptr()),
                     static_cast<int>(result.shape.size()));
     return array;
   };
   if (!returns_tuple_) {
     py::object array = add_result(results_[0]);
-    ExecuteFresh(frame, stack.span(), max_threads);
+    ExecuteFresh(frame, batch.span(), max_threads);
     return Finish(std::move(array));
   }
   Owned arrays;
   for (const Result& result : results_) arrays.push_back(add_result(result));
-  ExecuteFresh(frame, stack.span(), max_threads);
+  ExecuteFresh(frame, batch.span(), max_threads);
   py::tuple tuple(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {
     PyTuple_SET_ITEM(tuple.ptr(), i,
@@ -223,7 +223,7 @@ py::object Specialization::Run(Frame& frame, PyObject* out,
 }
 
 PyArrayObject* Specialization::CheckOut(PyObject* out, const Result& result,
-                                        Shape stack) {
+                                        Shape batch) {
   if (!PyArray_Check(out)) {
     Raise("InvalidTypeError",
           absl::StrCat("out= takes NumPy arrays, not ", Py_TYPE(out)->tp_name));
@@ -233,7 +233,7 @@ PyArrayObject* Specialization::CheckOut(PyObject* out, const Result& result,
     Raise("InvalidValueError", "the out= array is read-only");
   }
   ShapeBuffer wanted;
-  Join(stack, result.shape, wanted);
+  Join(batch, result.shape, wanted);
   const Shape shape =
       absl::MakeConstSpan(PyArray_DIMS(array), PyArray_NDIM(array));
   if (!AreEqual(shape, wanted.span())) {
@@ -252,7 +252,7 @@ PyArrayObject* Specialization::CheckOut(PyObject* out, const Result& result,
   return array;
 }
 
-py::object Specialization::RunInto(Frame& frame, PyObject* out, Shape stack,
+py::object Specialization::RunInto(Frame& frame, PyObject* out, Shape batch,
                                    int max_threads) const {
   const bool is_tuple = PyTuple_Check(out);
   const int count = is_tuple ? static_cast<int>(PyTuple_GET_SIZE(out)) : 1;
@@ -266,9 +266,9 @@ py::object Specialization::RunInto(Frame& frame, PyObject* out, Shape stack,
     const Result& result = results_[i];
     const int core_rank = static_cast<int>(result.shape.size());
     PyObject* target = is_tuple ? PyTuple_GET_ITEM(out, i) : out;
-    PyArrayObject* array = CheckOut(target, result, stack);
+    PyArrayObject* array = CheckOut(target, result, batch);
     const Frame::Mark mark = frame.mark();
-    StackOperand& operand = frame.AddResult(array, core_rank);
+    BatchOperand& operand = frame.AddResult(array, core_rank);
     const Overlap overlap = OverlapOfLast(frame.operands());
     operand.is_in_place = overlap == Overlap::kItemByItem;
     if (overlap == Overlap::kAnyhow ||
@@ -276,11 +276,11 @@ py::object Specialization::RunInto(Frame& frame, PyObject* out, Shape stack,
          PyArray_EquivTypes(PyArray_DESCR(array), result.type) == 0)) {
       frame.Rewind(mark);
       detours.push_back(py::reinterpret_borrow<py::object>(target));
-      detours.push_back(Allocate(result, stack));
+      detours.push_back(Allocate(result, batch));
       frame.AddResult(AsArray(detours.back().ptr()), core_rank);
     }
   }
-  Execute(frame, stack, max_threads);
+  Execute(frame, batch, max_threads);
   for (size_t i = 0; i < detours.size(); i += 2) {
     if (PyArray_CopyInto(AsArray(detours[i].ptr()),
                          AsArray(detours[i + 1].ptr())) < 0) {
@@ -298,27 +298,27 @@ py::object Specialization::RunInto(Frame& frame, PyObject* out, Shape stack,
 }
 
 // The commonest call takes the fewest steps: one small item, into new results.
-inline void Specialization::ExecuteFresh(Frame& frame, Shape stack,
+inline void Specialization::ExecuteFresh(Frame& frame, Shape batch,
                                          int max_threads) const {
-  if (!stack.empty() || !frame.is_direct() ||
+  if (!batch.empty() || !frame.is_direct() ||
       nanoseconds_ > kBriefNanoseconds) {
-    Execute(frame, stack, max_threads);
+    Execute(frame, batch, max_threads);
   } else if (const int32_t check = kernel_(frame.data(), 1); check != 0) {
     RaiseCheck(check);
   }
 }
 
 // Calls the kernel itself, once, wherever that is all there is to do.
-void Specialization::Execute(Frame& frame, Shape stack, int max_threads) const {
-  const absl::Span<const StackOperand> operands = frame.operands();
+void Specialization::Execute(Frame& frame, Shape batch, int max_threads) const {
+  const absl::Span<const BatchOperand> operands = frame.operands();
   bool is_direct = frame.is_direct();
   int64_t count = 1;
-  if (!stack.empty()) {
-    for (const int64_t extent : stack) count *= extent;
-    for (const StackOperand& operand : operands) {
-      is_direct &= operand.stack_rank == 0 ||
+  if (!batch.empty()) {
+    for (const int64_t extent : batch) count *= extent;
+    for (const BatchOperand& operand : operands) {
+      is_direct &= operand.batch_rank == 0 ||
                    (!operand.is_transposed && !operand.is_in_place &&
-                    AreEqual(StackOf(operand), stack));
+                    AreEqual(BatchOf(operand), batch));
     }
   }
   alignas(64) std::array<char, kScratchBytes> scratch;
@@ -332,7 +332,7 @@ void Specialization::Execute(Frame& frame, Shape stack, int max_threads) const {
   }
   const double nanoseconds = nanoseconds_ * static_cast<double>(count);
   if (!is_direct || count == 0 || nanoseconds > kUnsharedNanoseconds) {
-    ExecuteStrided(operands, stack, max_threads);
+    ExecuteStrided(operands, batch, max_threads);
     return;
   }
   PyThreadState* state =
@@ -348,14 +348,14 @@ void Specialization::Execute(Frame& frame, Shape stack, int max_threads) const {
   }
 }
 
-void Specialization::ExecuteStrided(absl::Span<const StackOperand> operands,
-                                    Shape stack, int max_threads) const {
+void Specialization::ExecuteStrided(absl::Span<const BatchOperand> operands,
+                                    Shape batch, int max_threads) const {
   double nanoseconds = nanoseconds_;
-  for (const int64_t extent : stack) nanoseconds *= static_cast<double>(extent);
+  for (const int64_t extent : batch) nanoseconds *= static_cast<double>(extent);
   PyThreadState* state =
       nanoseconds > kBriefNanoseconds ? PyEval_SaveThread() : nullptr;
-  const absl::StatusOr<int32_t> check = RunStack(
-      kernel_, operands, stack,
+  const absl::StatusOr<int32_t> check = RunBatch(
+      kernel_, operands, batch,
       {.nanoseconds_per_item = nanoseconds_, .max_threads = max_threads}, [&] {
         if (state == nullptr) return false;
         PyEval_RestoreThread(state);
@@ -370,10 +370,10 @@ void Specialization::ExecuteStrided(absl::Span<const StackOperand> operands,
 }
 
 void Specialization::RaiseCheck(int32_t check) const {
-  if (check == StackKernel::kNoMemory) {
+  if (check == BatchKernel::kNoMemory) {
     Raise("OutOfMemoryError", "no memory for the kernel's temporaries");
   }
-  if (check == StackKernel::kFault) {
+  if (check == BatchKernel::kFault) {
     Raise("RunError", "the kernel was stopped by a fault");
   }
   record_.attr("raise_check")(check);

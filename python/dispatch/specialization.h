@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "cc/jit/stack_runner.h"
+#include "cc/runtime/batch_runner.h"
 #include "llvm/ADT/IntrusiveRefCntPtr.h"
 #include "pybind11/pytypes.h"
 #include "python/dispatch/frame.h"
@@ -42,22 +42,22 @@ class Specialization : public llvm::RefCountedBase<Specialization> {
   };
   using Shape = absl::Span<const int64_t>;
 
-  static pybind11::object Allocate(const Result& result, Shape stack);
+  static pybind11::object Allocate(const Result& result, Shape batch);
   static pybind11::object Recycle(const Result& result);
   static PyArrayObject* CheckOut(PyObject* out, const Result& result,
-                                 Shape stack);
-  pybind11::object RunInto(Frame& frame, PyObject* out, Shape stack,
+                                 Shape batch);
+  pybind11::object RunInto(Frame& frame, PyObject* out, Shape batch,
                            int max_threads) const;
-  void ExecuteFresh(Frame& frame, Shape stack, int max_threads) const;
-  void Execute(Frame& frame, Shape stack, int max_threads) const;
-  void ExecuteStrided(absl::Span<const StackOperand> operands, Shape stack,
+  void ExecuteFresh(Frame& frame, Shape batch, int max_threads) const;
+  void Execute(Frame& frame, Shape batch, int max_threads) const;
+  void ExecuteStrided(absl::Span<const BatchOperand> operands, Shape batch,
                       int max_threads) const;
   [[noreturn]] void RaiseCheck(int32_t check) const;
 
   pybind11::object record_;
   std::vector<int64_t> form_;
   Guards guards_;
-  StackKernel kernel_;
+  BatchKernel kernel_;
   double nanoseconds_;
   std::vector<Result> results_;
   bool returns_tuple_;

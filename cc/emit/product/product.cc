@@ -1,0 +1,219 @@
+#include "cc/emit/product/product.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "cc/emit/product/packing.h"
+#include "cc/emit/vector/reader.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+namespace matlower {
+namespace {
+
+// The right operand's lanes that step `k` multiplies for the result's `lanes`.
+Lanes RhsLanes(Lanes lanes, int64_t k, int copies) {
+  if (copies > 1) {
+    return ColumnLanes(static_cast<int64_t>(lanes.size()), k * copies,
+                       lanes.front()->col);
+  }
+  // Padding repeats its neighbour, so that a column's registers all ask for the
+  // same broadcast.
+  std::optional<Coord> last;
+  for (std::optional<Coord>& lane : lanes) {
+    if (lane) last = Coord{k, lane->col};
+    lane = last;
+  }
+  return lanes;
+}
+
+bool HasPadding(const Lanes& lanes) {
+  return llvm::is_contained(lanes, std::nullopt);
+}
+
+}  // namespace
+
+ProductKernel::ProductKernel(Frame& frame, const Step& step)
+    : frame_(frame),
+      builder_(frame.builder()),
+      step_(step),
+      product_(*step.product),
+      arithmetic_(builder_, step),
+      rhs_(PrepareRhs(frame, step)) {
+  if (product_.sparse) sparse_.emplace(frame, step);
+}
+
+void ProductKernel::BeginRows(llvm::Value* row, int64_t rows) {
+  lhs_ = PrepareLhs(frame_, step_, row, rows);
+  if (sparse_) sparse_->BeginRows(row, rows);
+  if (!product_.offset_rhs) return;
+  // Flipping the top bit changed each element of the right operand by what the
+  // instruction reads the byte 0x80 as. So take a column of those away.
+  View offsets{.target = lhs_.target, .element = builder_.getInt32Ty()};
+  offsets.splat = builder_.getInt32(0x80808080);
+  const Shape column{rows, 1};
+  const Block block{.shape = column,
+                    .registers = BlockLanes(column, step_.blocking)};
+  corrections_ =
+      SumOuterProducts(block, offsets, Values(block.registers.size()));
+  for (llvm::Value*& sum : corrections_) sum = builder_.CreateNeg(sum);
+}
+
+void ProductKernel::SelectPanel(llvm::Value* offset, int64_t rows) {
+  lhs_ = PanelOf(frame_, step_, offset, rows);
+}
+
+Values ProductKernel::Sums(const Block& block) {
+  const llvm::DebugLoc outer = builder_.getCurrentDebugLocation();
+  builder_.SetCurrentDebugLocation(product_.call->getDebugLoc());
+  const View rhs = rhs_.Shifted(builder_, builder_.getInt64(0), block.col);
+  Values sums;
+  if (sparse_) {
+    sums = sparse_->Sums(block, lhs_, rhs);
+  } else if (product_.schedule == Schedule::kAlongDepth) {
+    sums = SumAlongDepth(block, rhs);
+  } else {
+    for (size_t index = 0; index < block.registers.size(); ++index) {
+      sums.push_back(corrections_.empty()
+                         ? nullptr
+                         : corrections_[index % corrections_.size()]);
+    }
+    sums = SumOuterProducts(block, rhs, std::move(sums));
+  }
+  builder_.SetCurrentDebugLocation(outer);
+  return sums;
+}
+
+llvm::Value* ProductKernel::Read(Reader& reader, Role role,
+                                 const Lanes& lanes) {
+  llvm::Value* vector = reader.Read(lanes);
+  return product_.group > 1 ? vector
+                            : Widen(builder_, step_.Factor(role), vector,
+                                    product_.call->getType()->getScalarType());
+}
+
+// `sums` has `partial_sums` sets of accumulators, and the result has one.
+Values ProductKernel::RunDepth(int64_t steps, bool peel_last, Values sums,
+                               Steps body) {
+  const int64_t unroll = product_.unroll;
+  const int64_t trips =
+      unroll != 0 ? (steps - (peel_last ? 1 : 0)) / unroll : 0;
+  EmitLoop(builder_, trips, unroll, sums,
+           [&](llvm::Value* first) { body(first, unroll, false, sums); });
+  if (const int64_t done = trips * unroll; done < steps) {
+    body(builder_.getInt64(done), steps - done, true, sums);
+  }
+  for (int sets = product_.partial_sums; sets > 1; sets /= 2) {
+    const size_t half = sums.size() / 2;
+    for (size_t index = 0; index < half; ++index) {
+      sums[index] = arithmetic_.Merge(sums[index], sums[half + index]);
+    }
+    sums.truncate(half);
+  }
+  return sums;
+}
+
+Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
+                                       Values start) {
+  const size_t count = block.registers.size();
+  start.resize(count * product_.partial_sums);
+  for (auto [index, sum] : llvm::enumerate(start)) {
+    if (sum == nullptr && product_.unroll != 0) {
+      sum = arithmetic_.Zero(block.registers[index % count].size());
+    }
+  }
+  // A column's last register reads on into the next column, except at the end.
+  const bool overruns = product_.reads_memory && lhs_.gapless &&
+                        lhs_.spare_rows == 0 && lhs_.row_step == kNextElement &&
+                        HasPadding(block.registers.back());
+  llvm::Value* zero = builder_.getInt64(0);
+  return RunDepth(
+      llvm::divideCeilSigned(product_.depth, product_.group), overruns,
+      std::move(start),
+      [&](llvm::Value* first, int64_t steps, bool is_last, Values& sums) {
+        Reader left(builder_, lhs_.Shifted(builder_, zero, first), steps);
+        if (overruns) left.AllowOverrun(is_last ? steps - 1 : steps);
+        const int copies = product_.rhs_copies;
+        llvm::Value* row =
+            copies > 1 ? builder_.CreateMul(first, builder_.getInt64(copies))
+                       : first;
+        Reader right(builder_, rhs.Shifted(builder_, row, zero),
+                     block.shape.cols);
+        const auto add = [&](size_t index, int64_t k) {
+          const Lanes& lanes = block.registers[index];
+          llvm::Value*& sum = sums[k % product_.partial_sums * count + index];
+          llvm::Value* a = Read(left, Role::kLhs, InColumn(lanes, k));
+          llvm::Value* b = Read(right, Role::kRhs, RhsLanes(lanes, k, copies));
+          sum = product_.unroll == 0 && product_.partial_sums == 1
+                    ? arithmetic_.AccumulateTerm(k, sum, a, b)
+                    : arithmetic_.Accumulate(sum, a, b);
+        };
+        // A strip of rows uses up what its shuffle network gave before the next
+        // strip takes any registers.
+        const bool by_strips = product_.reads_memory && lhs_.IsAcross();
+        const size_t strips = by_strips ? count / block.shape.cols : 1;
+        const int64_t stretch = by_strips ? SquareSide(lhs_.element) : 1;
+        for (int64_t start = 0; start < steps; start += stretch) {
+          for (size_t strip = 0; strip < strips; ++strip) {
+            for (int64_t k = start; k < std::min(steps, start + stretch); ++k) {
+              for (size_t index = strip; index < count; index += strips)
+                add(index, k);
+            }
+          }
+        }
+      });
+}
+
+// The block has one register to a column.
+Values ProductKernel::SumAlongDepth(const Block& block, const View& rhs) {
+  const int64_t depth = product_.depth;
+  const int64_t width = step_.blocking.lanes;
+  const Shape shape = block.shape;
+  const View rows = lhs_.Transposed();
+  llvm::Value* zero = builder_.getInt64(0);
+  const Values sums = RunDepth(
+      llvm::divideCeilSigned(depth, width), depth % width != 0,
+      Values(shape.size() * product_.partial_sums,
+             product_.unroll != 0 ? arithmetic_.Zero(width) : nullptr),
+      [&](llvm::Value* first, int64_t steps, bool is_last, Values& partial) {
+        llvm::Value* k = builder_.CreateMul(first, builder_.getInt64(width));
+        Reader left(builder_, rows.Shifted(builder_, k, zero), 0);
+        Reader right(builder_, rhs.Shifted(builder_, k, zero), 0);
+        for (int64_t step = 0; step < steps; ++step) {
+          const bool is_edge =
+              is_last && step == steps - 1 && depth % width != 0;
+          const auto read = [&](Reader& reader, Role role, int64_t col) {
+            Lanes lanes =
+                ColumnLanes(is_edge ? depth % width : width, step * width, col);
+            lanes.resize(width);
+            return ZeroPadding(builder_, Read(reader, role, lanes), lanes);
+          };
+          Values columns;
+          for (int64_t col = 0; col < shape.cols; ++col)
+            columns.push_back(read(right, Role::kRhs, col));
+          llvm::Value** set =
+              &partial[step % product_.partial_sums * shape.size()];
+          for (int64_t row = 0; row < shape.rows; ++row) {
+            llvm::Value* a = read(left, Role::kLhs, row);
+            for (int64_t col = 0; col < shape.cols; ++col) {
+              llvm::Value*& sum = set[row + col * shape.rows];
+              sum = arithmetic_.Accumulate(sum, a, columns[col]);
+            }
+          }
+        }
+      });
+  Values results;
+  for (const Lanes& lanes : block.registers) {
+    Values column;
+    for (const std::optional<Coord>& lane : lanes) {
+      column.push_back(lane ? sums[lane->row + lane->col * shape.rows]
+                            : column.back());
+    }
+    results.push_back(arithmetic_.SumAcrossLanes(std::move(column)));
+  }
+  return results;
+}
+
+}  // namespace matlower

@@ -1,0 +1,188 @@
+#include "cc/emit/vector/arithmetic.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "cc/emit/vector/shuffles.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/IntrinsicsAArch64.h"
+#include "llvm/IR/IntrinsicsX86.h"
+
+namespace matlower {
+namespace {
+
+namespace id = llvm::Intrinsic;
+
+// For 128, 256 and 512 bits.
+using ByWidth = std::array<id::ID, 3>;
+constexpr ByWidth kPmaddwd{id::x86_sse2_pmadd_wd, id::x86_avx2_pmadd_wd,
+                           id::x86_avx512_pmaddw_d_512};
+constexpr ByWidth kVpdpwssd{id::x86_avx512_vpdpwssd_128,
+                            id::x86_avx512_vpdpwssd_256,
+                            id::x86_avx512_vpdpwssd_512};
+constexpr ByWidth kVpdpbusd{id::x86_avx512_vpdpbusd_128,
+                            id::x86_avx512_vpdpbusd_256,
+                            id::x86_avx512_vpdpbusd_512};
+constexpr ByWidth kVdpbf16ps{id::x86_avx512bf16_dpbf16ps_128,
+                             id::x86_avx512bf16_dpbf16ps_256,
+                             id::x86_avx512bf16_dpbf16ps_512};
+
+bool IsSigned(const Node& operand) {
+  return llvm::isa_and_nonnull<llvm::SExtInst>(operand.widening);
+}
+
+}  // namespace
+
+Arithmetic::Arithmetic(llvm::IRBuilderBase& builder, const Product& product)
+    : builder_(builder),
+      product_(product),
+      element_(product.call->getType()->getScalarType()) {}
+
+Arithmetic::Arithmetic(llvm::IRBuilderBase& builder, const Step& step)
+    : Arithmetic(builder, *step.product) {
+  lhs_signed_ = IsSigned(step.nodes[product_.lhs]);
+  rhs_signed_ = IsSigned(step.nodes[product_.rhs]) != product_.offset_rhs;
+}
+
+llvm::Value* Arithmetic::Zero(size_t width) const {
+  return llvm::Constant::getNullValue(
+      llvm::FixedVectorType::get(element_, width));
+}
+
+llvm::Value* Arithmetic::Add(llvm::Value* a, llvm::Value* b) const {
+  return element_->isIntegerTy() ? builder_.CreateAdd(a, b)
+                                 : builder_.CreateFAddFMF(a, b, product_.flags);
+}
+
+llvm::Value* Arithmetic::Merge(llvm::Value* a, llvm::Value* b) const {
+  if (element_->isIntegerTy()) return Add(a, b);
+  // Or the back end would chain them into one sum again.
+  llvm::Value* first = builder_.CreateArithmeticFence(a, a->getType());
+  return Add(first, builder_.CreateArithmeticFence(b, b->getType()));
+}
+
+llvm::Value* Arithmetic::Multiply(llvm::Value* a, llvm::Value* b) const {
+  if (!element_->isIntegerTy())
+    return builder_.CreateFMulFMF(a, b, product_.flags);
+  // At -O0, LLVM 22's back end can recurse forever making this scalar itself.
+  llvm::Value* x = llvm::getSplatValue(a);
+  llvm::Value* y = llvm::getSplatValue(b);
+  if (x == nullptr || y == nullptr) return builder_.CreateMul(a, b);
+  return builder_.CreateVectorSplat(LaneCount(a->getType()),
+                                    builder_.CreateMul(x, y));
+}
+
+llvm::Value* Arithmetic::Accumulate(llvm::Value* sum, llvm::Value* lhs,
+                                    llvm::Value* rhs) const {
+  if (sum == nullptr) {
+    if (product_.group == 1 && !product_.starts_from_zero) {
+      return Multiply(lhs, rhs);
+    }
+    sum = Zero(LaneCount(lhs->getType()));
+  }
+  if (product_.group > 1) return Dot(sum, lhs, rhs);
+  if (product_.inner == InnerStep::kMultiplyAdd ||
+      builder_.getIsFPConstrained()) {
+    return Add(sum, Multiply(lhs, rhs));
+  }
+  return builder_.CreateIntrinsic(id::fmuladd, {sum->getType()},
+                                  {lhs, rhs, sum}, product_.flags);
+}
+
+// Starting from +0 only keeps the sum from being -0, and adding +0 to any term
+// does that. The last one has time for it.
+llvm::Value* Arithmetic::AccumulateTerm(int64_t k, llvm::Value* sum,
+                                        llvm::Value* lhs,
+                                        llvm::Value* rhs) const {
+  if (!product_.starts_from_zero || product_.inner != InnerStep::kMultiplyAdd ||
+      product_.depth < 3 || !product_.has_default_zeros)
+    return Accumulate(sum, lhs, rhs);
+  llvm::Value* term = Multiply(lhs, rhs);
+  if (k == product_.depth - 1)
+    term = Add(term, Zero(LaneCount(lhs->getType())));
+  return sum == nullptr ? term : Add(sum, term);
+}
+
+llvm::Value* Arithmetic::Dot(llvm::Value* sum, llvm::Value* lhs,
+                             llvm::Value* rhs) const {
+  const int64_t lanes = LaneCount(sum->getType());
+  const size_t width = lanes / 8;
+  auto* packed = llvm::FixedVectorType::get(product_.packed_element,
+                                            lanes * product_.group);
+  lhs = builder_.CreateBitCast(lhs, packed);
+  rhs = builder_.CreateBitCast(rhs, packed);
+  // Where the signs differ, each instruction wants the unsigned operand first.
+  if (lhs_signed_ && !rhs_signed_) std::swap(lhs, rhs);
+  const auto call = [&](id::ID intrinsic) {
+    llvm::CallInst* dot =
+        builder_.CreateIntrinsic(sum->getType(), intrinsic, {sum, lhs, rhs});
+    if (element_->isFloatingPointTy()) dot->setFastMathFlags(product_.flags);
+    return dot;
+  };
+  switch (product_.inner) {
+    case InnerStep::kPmaddwd:
+      return Add(sum, builder_.CreateIntrinsic(kPmaddwd[width], {lhs, rhs}));
+    case InnerStep::kVnniWords:
+      return call(kVpdpwssd[width]);
+    case InnerStep::kVnniBytes:
+      return call(kVpdpbusd[width]);
+    case InnerStep::kX86Bf16:
+      return call(kVdpbf16ps[width]);
+    case InnerStep::kArmBf16:
+      return call(id::aarch64_neon_bfdot);
+    default:
+      return call(lhs_signed_ != rhs_signed_ ? id::aarch64_neon_usdot
+                  : lhs_signed_              ? id::aarch64_neon_sdot
+                                             : id::aarch64_neon_udot);
+  }
+}
+
+llvm::Value* Arithmetic::SumAcrossLanes(Values vectors) const {
+  // Most of the merging is done within 128 bits, where shuffles are cheap.
+  const auto square = static_cast<int>(
+      std::min(LaneCount(vectors[0]->getType()), SquareSide(element_)));
+  const int side = std::min(static_cast<int>(vectors.size()), square);
+  for (size_t group = 0; group < vectors.size() / side; ++group) {
+    Values part(llvm::ArrayRef(vectors).slice(group * side, side));
+    for (int count = side / 2; count > 0; count /= 2) {
+      for (int index = 0; index < count; ++index) {
+        llvm::Value* a = part[index];
+        llvm::Value* b = part[index + count];
+        llvm::Value* low = Unpack(builder_, a, b, square, /*high=*/false);
+        part[index] = Add(low, Unpack(builder_, a, b, square, /*high=*/true));
+      }
+    }
+    vectors[group] = part.front();
+  }
+  vectors.truncate(vectors.size() / side);
+  // Each vector is now a row of segments, one for each `side` sums that it
+  // holds. A round folds the segments in half, and merges two vectors while
+  // there are two.
+  for (auto segment = static_cast<int>(LaneCount(vectors[0]->getType()));
+       segment > side; segment /= 2) {
+    const auto width = static_cast<int>(LaneCount(vectors[0]->getType()));
+    const int inputs = vectors.size() > 1 ? 2 : 1;
+    llvm::SmallVector<int, 16> low;
+    llvm::SmallVector<int, 16> high;
+    for (int start = 0; start < width; start += segment) {
+      for (int input = 0; input < inputs; ++input) {
+        for (int lane = 0; lane < segment / 2; ++lane) {
+          low.push_back(input * width + start + lane);
+          high.push_back(low.back() + segment / 2);
+        }
+      }
+    }
+    const size_t count = vectors.size() / inputs;
+    for (size_t index = 0; index < count; ++index) {
+      llvm::Value* a = vectors[index];
+      llvm::Value* b = vectors[inputs == 2 ? index + count : index];
+      llvm::Value* first = builder_.CreateShuffleVector(a, b, low);
+      vectors[index] = Add(first, builder_.CreateShuffleVector(a, b, high));
+    }
+    vectors.truncate(count);
+  }
+  return vectors.front();
+}
+
+}  // namespace matlower

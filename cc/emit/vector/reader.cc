@@ -1,0 +1,197 @@
+#include "cc/emit/vector/reader.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "cc/emit/vector/memory_access.h"
+#include "cc/plan/plan.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallSet.h"
+#include "llvm/ADT/bit.h"
+#include "llvm/Analysis/VectorUtils.h"
+
+namespace matlower {
+namespace {
+
+constexpr auto kIsReal = [](const auto& lane) { return lane.has_value(); };
+
+// The lanes that serve as both halves of `offsets`, if there are any.
+std::optional<Offsets> CommonHalf(
+    llvm::ArrayRef<std::optional<Offset>> offsets) {
+  if (offsets.size() % 2 != 0) return std::nullopt;
+  Offsets half(offsets.take_front(offsets.size() / 2));
+  for (auto [low, high] :
+       llvm::zip_equal(half, offsets.drop_front(half.size()))) {
+    if (low && high && low != high) return std::nullopt;
+    if (!low) low = high;
+  }
+  return half;
+}
+
+}  // namespace
+
+Lanes ColumnLanes(int64_t count, int64_t row, int64_t col) {
+  Lanes lanes;
+  for (int64_t lane = 0; lane < count; ++lane) {
+    lanes.push_back(Coord{row + lane, col});
+  }
+  return lanes;
+}
+
+Lanes InColumn(Lanes lanes, int64_t col) {
+  for (std::optional<Coord>& lane : lanes) {
+    if (lane) lane->col = col;
+  }
+  return lanes;
+}
+
+llvm::Value* Reader::Read(const Lanes& lanes) {
+  if (view_.splat != nullptr) return ReadOffsets(Offsets(lanes.size()));
+  const Offsets offsets = view_.At(lanes);
+  if (const auto found = known_.find(offsets); found != known_.end()) {
+    return found->second;
+  }
+  if (llvm::Value* column = ReadAcross(lanes)) return column;
+  int64_t slack = view_.spare_rows;
+  if (view_.gapless && view_.row_step == kNextElement &&
+      llvm::all_of(lanes, [&](auto lane) {
+        return !lane || lane->col < overrun_cols_;
+      })) {
+    slack = std::max(slack, view_.col_step.elements);
+  }
+  return ReadOffsets(offsets, slack, /*allow_chunks=*/true);
+}
+
+// Where rows are contiguous and a column is wanted, reads short stretches of
+// the rows and transposes them. That gives the next few columns as well.
+llvm::Value* Reader::ReadAcross(const Lanes& lanes) {
+  if (!view_.IsAcross() || !view_.IsVectorizable() ||
+      !llvm::has_single_bit(lanes.size()) || lanes.size() < 2 || !lanes[0] ||
+      !lanes[1] || lanes[0] == lanes[1]) {
+    return nullptr;
+  }
+  // A column that is repeated is transposed once, at its own width.
+  if (const Lanes half(lanes.begin(), lanes.begin() + lanes.size() / 2);
+      view_.base != nullptr &&
+      std::equal(half.begin(), half.end(), lanes.begin() + half.size())) {
+    llvm::Value* column = Read(half);
+    return known_[view_.At(lanes)] =
+               llvm::concatenateVectors(builder_, {column, column});
+  }
+  const int64_t col = lanes[0]->col;
+  if (lanes != InColumn(lanes, col) ||
+      (view_.registers != nullptr &&
+       CountSources(FindInRegisters(view_.At(lanes))) <= 2)) {
+    return nullptr;
+  }
+  const auto width = static_cast<int64_t>(lanes.size());
+  int64_t side = std::min(width, SquareSide(view_.element));
+  while (side > 1 && col >= cols_ - cols_ % side) side /= 2;
+  if (side < 2) return nullptr;
+
+  const int64_t first = col - col % side;
+  Values vectors;
+  for (int64_t row = 0; row < side; ++row) {
+    Offsets offsets;
+    for (int64_t lane = 0; lane < width; ++lane) {
+      const std::optional<Coord>& source = lanes[lane - lane % side + row];
+      offsets.emplace_back();
+      if (source) offsets.back() = view_.At({source->row, first + lane % side});
+    }
+    vectors.push_back(llvm::any_of(offsets, kIsReal) ? ReadOffsets(offsets)
+                                                     : vectors.back());
+  }
+  TransposeSquares(builder_, vectors);
+  for (int64_t index = 0; index < side; ++index) {
+    known_[view_.At(InColumn(lanes, first + index))] = vectors[index];
+  }
+  return vectors[col - first];
+}
+
+llvm::SmallVector<LaneRef, 16> Reader::FindInRegisters(
+    OffsetsRef offsets) const {
+  llvm::SmallVector<LaneRef, 16> refs;
+  for (const std::optional<Offset>& offset : offsets) {
+    refs.push_back(offset ? view_.registers->Find(offset->elements)
+                          : LaneRef{});
+  }
+  return refs;
+}
+
+llvm::Value* Reader::ReadOffsets(OffsetsRef offsets, int64_t slack,
+                                 bool allow_chunks) {
+  llvm::Value*& known = known_[Offsets(offsets)];
+  if (known != nullptr) return known;
+  if (view_.splat != nullptr) {
+    known = builder_.CreateVectorSplat(offsets.size(), view_.splat);
+  } else if (view_.registers != nullptr) {
+    known = Gather(builder_, FindInRegisters(offsets));
+  } else {
+    known = ReadMemory(offsets, slack, allow_chunks);
+  }
+  return known;
+}
+
+llvm::Value* Reader::ReadMemory(OffsetsRef offsets, int64_t slack,
+                                bool allow_chunks) {
+  const auto width = static_cast<int>(offsets.size());
+  const Offset first = **llvm::find_if(offsets, kIsReal);
+  if (llvm::all_of(offsets,
+                   [&](auto lane) { return !lane || lane == first; })) {
+    llvm::Value*& scalar = scalars_[first];
+    if (scalar == nullptr) scalar = Load(builder_, view_, first, view_.element);
+    return builder_.CreateVectorSplat(width, scalar);
+  }
+  if (const std::optional<Run> run = FindRun(view_, offsets)) {
+    return LoadRun(builder_, view_, *run, width, slack);
+  }
+  if (const std::optional<Offsets> half = CommonHalf(offsets)) {
+    llvm::Value* vector = ReadOffsets(*half, view_.spare_rows, allow_chunks);
+    return llvm::concatenateVectors(builder_, {vector, vector});
+  }
+  if (allow_chunks) {
+    if (llvm::Value* vector = ReadFromChunks(offsets)) return vector;
+  }
+  const size_t split = llvm::bit_floor(offsets.size() - 1);
+  llvm::SmallVector<LaneRef, 16> refs;
+  for (const OffsetsRef part :
+       {offsets.take_front(split), offsets.drop_front(split)}) {
+    llvm::Value* vector =
+        llvm::any_of(part, kIsReal) ? ReadOffsets(part) : nullptr;
+    for (int lane = 0; lane < static_cast<int>(part.size()); ++lane) {
+      refs.push_back({vector, lane});
+    }
+  }
+  return Gather(builder_, refs);
+}
+
+// Loads a small dense matrix in the same whole registers that store it, so that
+// the loads are forwarded, and picks the lanes out of one or two of those.
+llvm::Value* Reader::ReadFromChunks(OffsetsRef offsets) {
+  const int lanes = view_.target->Lanes(view_.element);
+  if (view_.dense_size == 0 || !IsShuffledWhole(view_.dense_size, lanes) ||
+      view_.is_volatile || !view_.IsVectorizable()) {
+    return nullptr;
+  }
+  llvm::SmallSet<int64_t, 4> chunks;
+  for (const std::optional<Offset>& offset : offsets) {
+    if (offset) chunks.insert(offset->elements / lanes);
+  }
+  if (chunks.size() > 2) return nullptr;
+  llvm::SmallVector<LaneRef, 16> refs;
+  for (const std::optional<Offset>& offset : offsets) {
+    refs.emplace_back();
+    if (!offset) continue;
+    const int64_t start = offset->elements - offset->elements % lanes;
+    const int64_t count = std::min<int64_t>(lanes, view_.dense_size - start);
+    Offsets chunk(llvm::PowerOf2Ceil(count));
+    for (int64_t lane = 0; lane < count; ++lane)
+      chunk[lane] = Offset{start + lane};
+    refs.back() = {ReadOffsets(chunk),
+                   static_cast<int>(offset->elements - start)};
+  }
+  return Gather(builder_, refs);
+}
+
+}  // namespace matlower

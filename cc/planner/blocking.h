@@ -1,0 +1,21 @@
+// Chooses each step's loops, register block and packing.
+
+#ifndef MATLOWER_CC_PLANNER_BLOCKING_H_
+#define MATLOWER_CC_PLANNER_BLOCKING_H_
+
+#include "cc/plan/plan.h"
+#include "llvm/Analysis/LoopInfo.h"
+
+namespace matlower {
+
+// Decides from sizes alone which steps loop. What a loop touches has to be in
+// memory, so this comes before `PlaceMatrices`.
+void ChooseLoops(Plan& plan);
+
+// Decides the rest, which depends on how the operands lie in memory, and adds
+// the scratch matrices for packing.
+void ChooseBlockings(const llvm::LoopInfo& loops, Plan& plan);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PLANNER_BLOCKING_H_

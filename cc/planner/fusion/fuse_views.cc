@@ -1,0 +1,109 @@
+#include "cc/planner/fusion/fuse_views.h"
+
+#include <cstdint>
+#include <optional>
+
+#include "cc/planner/fusion/grouped_operand.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace matlower {
+namespace {
+
+// Past this size, walking across the columns of a product's right operand
+// misses the cache at every k, and a transposed copy is cheaper.
+constexpr int64_t kMaxAcrossRhsBytes = 64 << 10;
+
+// Whether `request` would do better to read a copy of `view` than to read
+// across the columns of its input.
+bool PrefersCopy(StepGraph& graph, const llvm::Instruction& view,
+                 Request request, int readers_across) {
+  const Node& node = graph.NodeOf(request);
+  if (node.role == Role::kRhs) {
+    const Shape result = graph.plan().steps[request.step].shape();
+    return result.rows >= 64 &&
+           node.access.extent.size() * view.getType()->getScalarSizeInBits() >
+               8 * kMaxAcrossRhsBytes;
+  }
+  return readers_across > 1 ||
+         graph.loops().getLoopDepth(graph.PositionOf(request).getParent()) >
+             graph.loops().getLoopDepth(view.getParent());
+}
+
+// Sends the requests that can read through `view` on to its inputs, and
+// returns the others.
+Requests ReadThrough(StepGraph& graph, llvm::Instruction& view,
+                     const Rearrangement& layout, const Requests& requests) {
+  const auto patches = graph.Through(layout, requests);
+  int readers_across = 0;
+  for (const auto& [request, patch] : llvm::zip_equal(requests, patches)) {
+    if (patch && patch->access.IsAcross() &&
+        graph.NodeOf(request).role != Role::kRhs) {
+      ++readers_across;
+    }
+  }
+  Requests rest;
+  for (const auto& [request, patch] : llvm::zip_equal(requests, patches)) {
+    Node& node = graph.NodeOf(request);
+    if (!patch || (patch->access.IsAcross() && !node.access.IsAcross() &&
+                   PrefersCopy(graph, view, request, readers_across))) {
+      rest.push_back(request);
+      continue;
+    }
+    node.value = view.getOperand(patch->input);
+    node.access = patch->access;
+    graph.Ask(request);
+  }
+  return rest;
+}
+
+void AddShuffle(StepGraph& graph, llvm::Instruction& shuffle,
+                const Requests& requests) {
+  const int step = graph.Materialize(shuffle, requests, Step::Kind::kShuffle);
+  const bool by_table = !graph.IsSmall(shuffle);
+  graph.plan().steps[step].looped = by_table;
+  for (llvm::Value* input : shuffle.operand_values()) {
+    graph.AskWhole(step, input,
+                   by_table && !llvm::isa<llvm::UndefValue>(input));
+  }
+}
+
+}  // namespace
+
+void VisitView(StepGraph& graph, llvm::Instruction& view,
+               const Rearrangement& layout, const Requests& requests) {
+  const Requests rest = ReadThrough(graph, view, layout, requests);
+  if (rest.empty()) return;
+  // Registers can't be written a rectangle at a time.
+  if (layout.patches.empty() ||
+      (layout.patches[0].access.extent != layout.shape &&
+       graph.IsSmall(view))) {
+    return AddShuffle(graph, view, rest);
+  }
+  const int matrix = graph.plan().AddMatrix(
+      &view, view.getType()->getScalarType(), layout.shape, Home::kRegisters);
+  graph.Bind(rest, matrix);
+  for (const Patch& patch : layout.patches) {
+    const Access to = Access::Of(patch.access.extent,
+                                 Access::Whole(layout.shape).Lane(patch.origin),
+                                 1, layout.shape.rows);
+    graph.Ask(graph.AddPart(view, matrix, to, view.getOperand(patch.input),
+                            patch.access));
+  }
+}
+
+void VisitShuffle(StepGraph& graph, llvm::ShuffleVectorInst& shuffle,
+                  const Requests& requests) {
+  if (requests.size() == 1 &&
+      ReadGroups(graph.plan().steps[requests[0].step], requests[0].node,
+                 graph.plan().target)) {
+    graph.Ask(requests[0]);
+    return;
+  }
+  const std::optional<Rearrangement> layout = SplitMask(
+      shuffle.getShuffleMask(), LaneCount(shuffle.getOperand(0)->getType()),
+      graph.values().ShapeOf(&shuffle));
+  if (layout) return VisitView(graph, shuffle, *layout, requests);
+  AddShuffle(graph, shuffle, requests);
+}
+
+}  // namespace matlower

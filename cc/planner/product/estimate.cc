@@ -1,0 +1,136 @@
+#include "cc/planner/product/estimate.h"
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "cc/cost/dense_product.h"
+#include "cc/cost/sparse_product.h"
+#include "cc/cost/work.h"
+#include "cc/plan/registers.h"
+#include "cc/plan/sparse_terms.h"
+#include "cc/planner/product/factors.h"
+#include "cc/planner/product/inner_step.h"
+#include "llvm/ADT/STLExtras.h"
+
+namespace matlower {
+namespace {
+
+// A shorter product is better off in registers, where LLVM folds what it may.
+constexpr double kMinSparseCycles = 16;
+// To load vectors from memory that scalars have just been stored to.
+constexpr double kStallCycles = 12;
+// A sparse kernel is more code, so it must win by this much.
+constexpr double kMargin = 0.9;
+
+const llvm::Value* BeforeWidening(const llvm::Value* operand) {
+  const llvm::CastInst* cast = FindWidening(operand);
+  return cast == operand ? cast->getOperand(0) : operand;
+}
+
+// A transpose in another block is most likely made ahead of a loop.
+bool IsMadeBeside(const llvm::Value* operand, const MatrixMultiply& call) {
+  const auto* inst = llvm::dyn_cast<llvm::Instruction>(operand);
+  return inst != nullptr && inst->getParent() == call.getParent();
+}
+
+// Whether `operand` has a zero, a 1 or a -1 to gain from.
+std::optional<SparseOperand> AsSparse(const Product& product, Role role,
+                                      const Elements* known,
+                                      const Access& access) {
+  const llvm::Type* element = product.call->getType()->getScalarType();
+  if (known == nullptr || !(element->isFloatTy() || element->isDoubleTy() ||
+                            element->isIntegerTy()))
+    return std::nullopt;
+  SparseOperand sparse{.role = role, .shape = access.extent};
+  for (int64_t col = 0; col < access.extent.cols; ++col) {
+    for (int64_t row = 0; row < access.extent.rows; ++row)
+      sparse.scalars.push_back(known->scalars[access.Lane({row, col})]);
+  }
+  const bool has_zero = llvm::any_of(sparse.scalars, IsZero);
+  // A constant of integers may have ones enough, as a Hadamard matrix has.
+  if (!has_zero &&
+      !(element->isIntegerTy() && role == Role::kRhs &&
+        llvm::all_of(sparse.scalars, llvm::IsaAndPresentPred<llvm::Constant>)))
+    return std::nullopt;
+  sparse.needs_finite = !element->isIntegerTy() && !product.flags.noNaNs();
+  if (sparse.needs_finite) sparse.provisos = known->provisos;
+  sparse.is_built_late =
+      sparse.provisos.empty() && !llvm::is_contained(sparse.scalars, nullptr);
+  return sparse;
+}
+
+// To make the operand in memory, for a dense kernel.
+double BuildingCycles(const SparseOperand& sparse, int lanes,
+                      const Target& target) {
+  const auto stores = llvm::count_if(
+      sparse.scalars, std::not_fn(llvm::IsaPred<llvm::Constant>));
+  // A small left operand is built in the very registers that either kernel
+  // needs.
+  if (stores == 0 ||
+      (sparse.role == Role::kLhs && FitsRegisters(sparse.shape, lanes, target)))
+    return 0;
+  return CopyCycles(sparse.shape, lanes, target) + static_cast<double>(stores) +
+         (sparse.role == Role::kLhs ? kStallCycles : 0);
+}
+
+}  // namespace
+
+Estimate EstimatePart(const Product& product, const Access& part,
+                      KnownElements& known, const Target& target) {
+  const MatrixMultiply& call = *product.call;
+  const bool transposed = IsTransposedPart(call, part);
+  const llvm::Value* lhs = BeforeWidening(call.lhs());
+  const bool lhs_along_depth =
+      llvm::isa<MatrixTranspose>(lhs) && IsMadeBeside(lhs, call);
+  const bool rhs_along_depth =
+      !llvm::isa<MatrixTranspose>(BeforeWidening(call.rhs()));
+  const Problem problem{
+      .result = part.extent,
+      .lanes = LanesOf(product, target),
+      .lhs_is_across = transposed ? rhs_along_depth : lhs_along_depth,
+      .lies_along_depth = lhs_along_depth && rhs_along_depth};
+  const double dense =
+      BestKernel(problem, WithLikelyInnerStep(product, target), target).cycles;
+  Estimate best{.cycles = dense};
+  // The model knows nothing of several columns to a register.
+  const bool shares_registers =
+      FitsRegisters(part.extent, problem.lanes, target) &&
+      SingleBlock(part.extent, problem.lanes, target).columns_per_register > 1;
+  if (dense < kMinSparseCycles * (shares_registers ? 2 : 1) ||
+      ReadsNarrowOperands(product, target) ||
+      (product.starts_from_zero && !product.has_default_zeros) ||
+      call.getFunction()->hasFnAttribute(llvm::Attribute::StrictFP) ||
+      call.getFunction()->hasOptSize())
+    return best;
+
+  const Factors factors = FactorsOf(call, part);
+  for (const auto& [role, operand, access] :
+       {std::tuple{Role::kRhs, factors.rhs, factors.rhs_access},
+        std::tuple{Role::kLhs, factors.lhs, factors.lhs_access}}) {
+    Product trial = product;
+    trial.sparse = AsSparse(product, role, known.Of(*operand), access);
+    if (!trial.sparse) continue;
+    trial.sparse->may_use_diagonals =
+        transposed ? lhs_along_depth : rhs_along_depth;
+    double cycles = BestSparseKernel(problem, trial, target).cycles / kMargin;
+    if (trial.sparse->is_built_late && IsMadeBeside(operand, call))
+      cycles -= BuildingCycles(*trial.sparse, problem.lanes, target);
+    if (cycles < best.cycles) best = {cycles, std::move(trial.sparse)};
+  }
+  return best;
+}
+
+std::optional<SparseOperand> FindSparseOperand(const Product& product,
+                                               const Access& part,
+                                               KnownElements& known,
+                                               const Target& target) {
+  if (known.Of(*product.call->lhs()) == nullptr &&
+      known.Of(*product.call->rhs()) == nullptr)
+    return std::nullopt;
+  return EstimatePart(product, part, known, target).sparse;
+}
+
+}  // namespace matlower

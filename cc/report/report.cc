@@ -1,0 +1,212 @@
+#include "cc/report/report.h"
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "cc/plan/registers.h"
+#include "cc/planner/product/inner_step.h"
+#include "cc/report/describer.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+
+namespace matlower {
+namespace {
+
+namespace json = llvm::json;
+
+constexpr const char* kPassName = "matlower";
+
+// In the order of their enums.
+constexpr std::array kStepKinds{"compute", "shuffle", "bitcast", "extract",
+                                "reduce",  "import",  "export",  "pack"};
+constexpr std::array kOverlaps{"impossible", "checked", "assumed"};
+
+int64_t StackBytes(const Plan& plan) {
+  int64_t bytes = 0;
+  for (const Slot& slot : plan.slots) bytes += slot.bytes;
+  return bytes - plan.heap_bytes;
+}
+
+// JSON strings must be UTF-8, and the names in IR need not be.
+json::Value Text(llvm::StringRef text) {
+  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
+}
+
+json::Value Line(const llvm::Value* value) {
+  const auto* inst = llvm::dyn_cast_or_null<llvm::Instruction>(value);
+  if (inst == nullptr || !inst->getDebugLoc()) return nullptr;
+  return inst->getDebugLoc().getLine();
+}
+
+std::string KeptWideText(const llvm::Instruction& inst) {
+  return absl::StrCat("a wide vector reaches the back end in this '",
+                      inst.getOpcodeName(),
+                      "', which is slow to compile and to run; pass the matrix "
+                      "by pointer");
+}
+
+json::Value MatrixToJson(const Plan& plan, const Matrix& matrix,
+                         Describer& describer) {
+  const bool in_slot = matrix.home == Home::kSlot;
+  return json::Object{
+      {"name", Text(describer.Name(matrix))},
+      {"rows", matrix.shape.rows},
+      {"cols", matrix.shape.cols},
+      {"element", TypeText(*matrix.element)},
+      {"home", HomeName(matrix.home)},
+      {"stride", matrix.run_time_stride != nullptr
+                     ? json::Value(nullptr)
+                     : json::Value(matrix.stride)},
+      {"slot", in_slot ? json::Value(matrix.slot) : json::Value(nullptr)},
+      {"bytes", in_slot ? plan.slots[matrix.slot].bytes : 0},
+      {"line", Line(matrix.value)}};
+}
+
+json::Value TilesToJson(const TileKernel& tiles) {
+  return json::Object{{"rows", tiles.tile.rows},
+                      {"cols", tiles.tile.cols},
+                      {"depth", tiles.depth * tiles.group},
+                      {"steps", tiles.steps},
+                      {"packs_rhs", tiles.packed_rhs != kNone}};
+}
+
+json::Value ProductToJson(const Step& step) {
+  const Product& product = *step.product;
+  return json::Object{
+      {"m", step.shape().rows},
+      {"k", product.depth},
+      {"n", step.shape().cols},
+      {"kernel", InnerStepName(product.inner)},
+      {"tiles", product.tiles ? TilesToJson(*product.tiles) : nullptr},
+      {"group", product.group},
+      {"unrolled", product.unroll == 0},
+      {"along_depth", product.schedule == Schedule::kAlongDepth},
+      {"packs_lhs", product.packed_lhs != kNone},
+      {"packs_rhs", product.packed_rhs != kNone},
+      {"line", Line(product.call)}};
+}
+
+json::Value StepToJson(const Step& step, Describer& describer) {
+  json::Array fused;
+  json::Array reads;
+  for (const Node& node : step.nodes) {
+    if (node.kind == Node::Kind::kRead) {
+      reads.push_back(node.matrix);
+    } else {
+      fused.push_back(json::Object{{"name", Text(describer.Name(*node.value))},
+                                   {"line", Line(node.value)}});
+    }
+  }
+  json::Array notes;
+  for (const Hindrance& hindrance : describer.Hindrances(step)) {
+    notes.push_back(Text(hindrance.text));
+  }
+  json::Value blocking = nullptr;
+  if (step.kind == Step::Kind::kCompute) {
+    blocking = json::Object{
+        {"rows", step.blocking.block.rows},
+        {"cols", step.blocking.block.cols},
+        {"lanes", step.blocking.lanes},
+        {"columns_per_register", step.blocking.columns_per_register},
+        {"registers", RegisterCount(step.blocking.block, step.blocking)}};
+  }
+  return json::Object{
+      {"kind", kStepKinds[static_cast<size_t>(step.kind)]},
+      {"expression", Text(describer.Expression(step))},
+      {"method", describer.Method(step)},
+      {"line", Line(step.source)},
+      {"result",
+       step.result == kNone ? json::Value(nullptr) : json::Value(step.result)},
+      {"reads", std::move(reads)},
+      {"fused", std::move(fused)},
+      {"looped", step.looped},
+      {"elided", step.copy_elided},
+      {"blocking", std::move(blocking)},
+      {"product", step.product ? ProductToJson(step) : json::Value(nullptr)},
+      {"overlap", kOverlaps[static_cast<size_t>(step.overlap)]},
+      {"notes", std::move(notes)}};
+}
+
+}  // namespace
+
+void PrintPlan(const Plan& plan, llvm::raw_ostream& out) {
+  Describer describer(plan);
+  out << "plan for " << describer.Name(*plan.function) << ": "
+      << IsaName(plan.target.isa) << ", " << StackBytes(plan)
+      << " bytes of stack, " << plan.heap_bytes << " of heap\n";
+  for (const Step& step : plan.steps) {
+    out << "  " << describer.Expression(step) << "\n      "
+        << describer.Method(step);
+    if (step.result != kNone) {
+      const Matrix& result = plan.matrices[step.result];
+      out << "; result " << (result.home == Home::kInPlace ? "" : "in ")
+          << HomeName(result.home);
+      if (result.home == Home::kSlot) out << " " << result.slot;
+    }
+    out << "\n";
+    for (const Hindrance& hindrance : describer.Hindrances(step)) {
+      out << "      note: " << hindrance.text << "\n";
+    }
+  }
+  for (const llvm::Instruction* inst : plan.kept_wide) {
+    out << "  note: " << KeptWideText(*inst) << "\n";
+  }
+}
+
+json::Value PlanToJson(const Plan& plan) {
+  Describer describer(plan);
+  json::Array matrices;
+  for (const Matrix& matrix : plan.matrices) {
+    matrices.push_back(MatrixToJson(plan, matrix, describer));
+  }
+  json::Array steps;
+  for (const Step& step : plan.steps)
+    steps.push_back(StepToJson(step, describer));
+  json::Array notes;
+  for (const llvm::Instruction* inst : plan.kept_wide) {
+    notes.push_back(KeptWideText(*inst));
+  }
+  return json::Object{
+      {"function", Text(plan.function->getName())},
+      {"target", json::Object{{"cpu", Text(plan.target.cpu)},
+                              {"isa", IsaName(plan.target.isa)},
+                              {"vector_bits", plan.target.vector_bits},
+                              {"registers", plan.target.vector_registers}}},
+      {"matrices", std::move(matrices)},
+      {"steps", std::move(steps)},
+      {"notes", std::move(notes)},
+      {"stack_bytes", StackBytes(plan)},
+      {"heap_bytes", plan.heap_bytes}};
+}
+
+void EmitRemarks(const Plan& plan, bool row_major,
+                 llvm::OptimizationRemarkEmitter& remarks) {
+  if (!remarks.allowExtraAnalysis(kPassName)) return;
+  Describer describer(plan, row_major);
+  for (const Step& step : plan.steps) {
+    if (step.source == nullptr) continue;
+    const llvm::Instruction* at =
+        step.product ? step.product->call : step.source;
+    // Copies between phis, and single elements, are not the user's operations.
+    if (step.kind == Step::Kind::kCompute && step.insert() == nullptr &&
+        !(step.IsCopy() && llvm::isa<llvm::PHINode>(step.source))) {
+      remarks.emit(llvm::OptimizationRemark(
+                       kPassName, step.product ? "Product" : "ElementWise", at)
+                   << llvm::ore::NV("Expression", describer.Expression(step))
+                   << ": " << llvm::ore::NV("Method", describer.Method(step)));
+    }
+    for (const Hindrance& hindrance : describer.Hindrances(step)) {
+      remarks.emit(llvm::OptimizationRemarkMissed(kPassName, hindrance.name, at)
+                   << hindrance.text);
+    }
+  }
+  for (const llvm::Instruction* inst : plan.kept_wide) {
+    remarks.emit(llvm::OptimizationRemarkMissed(kPassName, "KeptWide", inst)
+                 << KeptWideText(*inst));
+  }
+}
+
+}  // namespace matlower

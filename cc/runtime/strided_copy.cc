@@ -1,0 +1,147 @@
+#include "cc/runtime/strided_copy.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+
+namespace matlower {
+namespace {
+
+using Axis = ItemLayout::Axis;
+
+// A run of at least one chunk is copied whole: by chunks, or when it is long
+// enough to repay a call, by memcpy.
+constexpr int64_t kChunk = 16;
+constexpr int64_t kLongRun = 256;
+
+template <int64_t kSize>
+void CopyPiece(char* to, const char* from,
+               std::integral_constant<int64_t, kSize> /*size*/) {
+  std::memcpy(to, from, kSize);
+}
+
+void CopyPiece(char* to, const char* from, int64_t size) {
+  if (size >= kLongRun) {
+    std::memcpy(to, from, size);
+    return;
+  }
+  const int64_t last = size - kChunk;
+#pragma clang loop unroll(disable) vectorize(disable)
+  for (int64_t i = 0; i < last; i += kChunk) {
+    std::memcpy(to + i, from + i, kChunk);
+  }
+  std::memcpy(to + last, from + last, kChunk);
+}
+
+// Calls `move(strided offset, dense offset, size)` for each piece, and returns
+// the dense offset after the last. `axes` has two members or more.
+template <typename Size, typename Move>
+int64_t WalkAxes(absl::Span<const Axis> axes, int64_t strided, int64_t dense,
+                 Size size, Move move) {
+  const Axis outer = axes[0];
+  const Axis inner = axes[1];
+  for (int64_t i = 0; i < outer.extent; ++i, strided += outer.stride) {
+    if (axes.size() > 2) {
+      dense = WalkAxes(axes.subspan(1), strided, dense, size, move);
+      continue;
+    }
+    for (int64_t j = 0; j < inner.extent; ++j, dense += size) {
+      move(strided + (j * inner.stride), dense, size);
+    }
+  }
+  return dense;
+}
+
+template <int64_t kSize>
+constexpr std::integral_constant<int64_t, kSize> kBytes;
+
+}  // namespace
+
+void ItemLayout::AddAxis(int64_t extent, int64_t stride) {
+  bytes_ *= extent;
+  if (extent == 1) return;
+  if (!axes_.empty() && axes_.back().stride == extent * stride) {
+    axes_.back() = {.extent = axes_.back().extent * extent, .stride = stride};
+  } else {
+    axes_.push_back({.extent = extent, .stride = stride});
+  }
+}
+
+bool ItemLayout::IsDense() const {
+  return axes_.empty() ||
+         (axes_.size() == 1 && axes_[0].stride == element_size_);
+}
+
+template <typename Move>
+void ItemLayout::Walk(Axis items, Move move) const {
+  absl::InlinedVector<Axis, 4> axes = {items};
+  axes.insert(axes.end(), axes_.begin(), axes_.end());
+  int64_t piece = element_size_;
+  if (!axes_.empty() && axes.back().stride == piece &&
+      axes.back().extent * piece >= kChunk) {
+    piece *= axes.back().extent;
+    axes.pop_back();
+  }
+  if (axes.size() == 1) axes.insert(axes.begin(), {.extent = 1, .stride = 0});
+  switch (piece) {
+    case 1:
+      WalkAxes(axes, 0, 0, kBytes<1>, move);
+      break;
+    case 2:
+      WalkAxes(axes, 0, 0, kBytes<2>, move);
+      break;
+    case 4:
+      WalkAxes(axes, 0, 0, kBytes<4>, move);
+      break;
+    case 8:
+      WalkAxes(axes, 0, 0, kBytes<8>, move);
+      break;
+    default:
+      WalkAxes(axes, 0, 0, piece, move);
+  }
+}
+
+void ItemLayout::Gather(const char* array, int64_t step, int64_t count,
+                        char* buffer) const {
+  Walk({.extent = count, .stride = step},
+       [=](int64_t strided, int64_t dense, auto size) {
+         CopyPiece(buffer + dense, array + strided, size);
+       });
+}
+
+void ItemLayout::Scatter(const char* buffer, int64_t count, char* array,
+                         int64_t step) const {
+  Walk({.extent = count, .stride = step},
+       [=](int64_t strided, int64_t dense, auto size) {
+         CopyPiece(array + strided, buffer + dense, size);
+       });
+}
+
+void CopyPastCache(char* to, const char* from, int64_t bytes) {
+  // Part of a line would have to be read after all.
+  const int64_t head =
+      std::min(bytes, -reinterpret_cast<intptr_t>(to) & (kCacheLine - 1));
+  const int64_t end = bytes - ((bytes - head) % kCacheLine);
+  std::memcpy(to, from, head);
+  for (int64_t i = head; i < end; i += kChunk) {
+    using Chunk = char __attribute__((vector_size(kChunk)));
+    Chunk chunk;
+    std::memcpy(&chunk, from + i, kChunk);
+    __builtin_nontemporal_store(chunk, reinterpret_cast<Chunk*>(to + i));
+  }
+  std::memcpy(to + end, from + end, bytes - end);
+}
+
+void FinishCopiesPastCache() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#endif
+  std::atomic_thread_fence(std::memory_order_release);
+}
+
+}  // namespace matlower
