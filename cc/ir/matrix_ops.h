@@ -25,6 +25,9 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
+// The most elements that a matrix may have.
+inline constexpr int64_t kMaxMatrixElements = int64_t{1} << 24;
+
 // Where transposing a `shape` matrix puts `lane`.
 inline int64_t TransposedLane(int64_t lane, Shape shape) {
   return (lane % shape.rows * shape.cols) + (lane / shape.rows);

@@ -18,9 +18,6 @@ class ScalarEvolution;
 
 namespace matlower {
 
-// The most elements that a matrix may have.
-inline constexpr int64_t kMaxMatrixElements = int64_t{1} << 24;
-
 struct PlanOptions {
   // Adds `contract` to every floating-point operation that is emitted.
   bool allow_contract = false;
