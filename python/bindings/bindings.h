@@ -14,6 +14,7 @@ namespace matlower::python {
 
 // Each adds one file's classes and functions to the extension.
 void BindModules(pybind11::module_& native);
+void BindLinalg(pybind11::module_& native);
 void BindDispatch(pybind11::module_& native);
 
 // Decodes UTF-8, replacing what is not: names in IR can be any bytes.

@@ -4,5 +4,6 @@
 PYBIND11_MODULE(_native, native) {
   native.doc() = "matlower's C++ libraries. Use them through the package.";
   matlower::python::BindModules(native);
+  matlower::python::BindLinalg(native);
   matlower::python::BindDispatch(native);
 }
