@@ -76,7 +76,7 @@ void DefineWhole(Frame& frame, const Step& step, const Block& block,
     StoreBlock(frame.builder(), frame.ViewOf(step.result, step.result_access),
                block, values);
     if (result.home == Home::kSlot && !result.is_phi_input &&
-        step.insert() == nullptr &&
+        !result.is_assembled && step.insert() == nullptr &&
         step.result_access == Access::Whole(result.shape))
       frame.Remember(step.result, std::move(registers));
     return;

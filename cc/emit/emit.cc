@@ -40,6 +40,9 @@ llvm::Value* EmitStep(Frame& frame, const Step& step) {
     case Step::Kind::kBitcast:
       EmitBitcast(frame, step);
       break;
+    case Step::Kind::kStridedCopy:
+      EmitStridedCopy(frame, step);
+      break;
     case Step::Kind::kPack:
       EmitPack(frame, step);
       break;

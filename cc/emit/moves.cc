@@ -75,6 +75,29 @@ void ShuffleByTable(Frame& frame, const Step& step, llvm::ArrayRef<int> mask) {
   });
 }
 
+void CopyInLoops(llvm::IRBuilderBase& builder, const Step& step,
+                 llvm::ArrayRef<OuterLoop> loops, const View& from,
+                 const View& to) {
+  if (!loops.empty()) {
+    const OuterLoop& loop = loops.back();
+    return ForEachSpan(builder, loop.trips, 1, [&](llvm::Value* trip, int64_t) {
+      const View in = from.Advanced(builder, trip, {loop.from_step});
+      CopyInLoops(builder, step, loops.drop_back(), in,
+                  to.Advanced(builder, trip, {loop.to_step}));
+    });
+  }
+  ForEachBlock(
+      builder, step.shape(), step.blocking.block,
+      [&](llvm::Value* row, llvm::Value* col, Shape shape) {
+        const Block block{row, col, shape, BlockLanes(shape, step.blocking)};
+        Reader reader(builder, from.Shifted(builder, row, col), shape.cols);
+        Values values;
+        for (const Lanes& lanes : block.registers)
+          values.push_back(reader.Read(lanes));
+        StoreBlock(builder, to, block, values);
+      });
+}
+
 }  // namespace
 
 void EmitShuffle(Frame& frame, const Step& step) {
@@ -82,6 +105,12 @@ void EmitShuffle(Frame& frame, const Step& step) {
       llvm::cast<llvm::ShuffleVectorInst>(step.source)->getShuffleMask();
   if (step.looped) return ShuffleByTable(frame, step, mask);
   ShuffleInRegisters(frame, step, mask);
+}
+
+void EmitStridedCopy(Frame& frame, const Step& step) {
+  const View from = frame.ViewOf(step.nodes[0]);
+  CopyInLoops(frame.builder(), step, step.outer_loops, from,
+              frame.ViewOf(step.result, step.result_access));
 }
 
 void EmitBitcast(Frame& frame, const Step& step) {

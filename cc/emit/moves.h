@@ -1,5 +1,5 @@
-// Emits the steps that only move elements: general shuffles, bitcasts, and the
-// hand-over to and from code that isn't lowered.
+// Emits the steps that only move elements: general shuffles, strided copies,
+// bitcasts, and the hand-over to and from code that isn't lowered.
 
 #ifndef MATLOWER_CC_EMIT_MOVES_H_
 #define MATLOWER_CC_EMIT_MOVES_H_
@@ -10,6 +10,7 @@
 namespace matlower {
 
 void EmitShuffle(Frame& frame, const Step& step);
+void EmitStridedCopy(Frame& frame, const Step& step);
 void EmitBitcast(Frame& frame, const Step& step);
 void EmitImport(Frame& frame, const Step& step);
 // Returns the matrix as one vector.

@@ -160,7 +160,7 @@ class Finder {
       if (llvm::isa<llvm::PHINode, llvm::AllocaInst>(inst) ||
           inst.isTerminator() || inst.isEHPad() || inst.mayHaveSideEffects() ||
           (llvm::isa<llvm::CallInst>(inst) &&
-           !llvm::isa<llvm::IntrinsicInst>(inst)) ||
+           !llvm::isa<llvm::IntrinsicInst>(inst) && !IsMove(inst)) ||
           !llvm::all_of(inst.operand_values(), [&](const llvm::Value* operand) {
             return loop_.isLoopInvariant(operand) ||
                    candidates_.contains(operand);

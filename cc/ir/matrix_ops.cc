@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cc/ir/strided_ops.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/DerivedTypes.h"
@@ -25,6 +26,10 @@ bool HasMatrixIntrinsic(const llvm::Function& function) {
   return llvm::any_of(
       llvm::instructions(function),
       [](const llvm::Instruction& inst) { return IsMatrixIntrinsic(&inst); });
+}
+
+bool IsMatrixOperation(const llvm::Instruction& inst) {
+  return IsMatrixIntrinsic(&inst) || CallsStridedOp(inst);
 }
 
 int64_t LaneCount(const llvm::Type* type) {
@@ -75,12 +80,19 @@ bool IsMove(const llvm::Instruction& inst) {
     return index != nullptr &&
            index->getValue().ult(LaneCount(inst.getOperand(0)->getType()));
   }
-  return llvm::isa<llvm::ShuffleVectorInst, MatrixTranspose>(inst);
+  return llvm::isa<llvm::ShuffleVectorInst, MatrixTranspose, MatrixView,
+                   MatrixUpdate>(inst);
 }
 
 std::optional<Source> SourceOf(const llvm::Instruction& move, int64_t element) {
   if (const auto* transpose = llvm::dyn_cast<MatrixTranspose>(&move))
     return Source{0, TransposedLane(element, transpose->shape())};
+  if (const auto* view = llvm::dyn_cast<MatrixView>(&move))
+    return Source{0, view->lanes().LaneOf(element)};
+  if (const auto* update = llvm::dyn_cast<MatrixUpdate>(&move)) {
+    const std::optional<int64_t> in_part = update->lanes().ElementAt(element);
+    return in_part ? Source{1, *in_part} : Source{0, element};
+  }
   if (const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&move)) {
     const int lane = shuffle->getMaskValue(element);
     const int64_t lanes = LaneCount(move.getOperand(0)->getType());

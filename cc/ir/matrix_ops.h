@@ -93,6 +93,8 @@ class MatrixStore
 bool IsMatrixIntrinsic(llvm::Intrinsic::ID id);
 bool IsMatrixIntrinsic(const llvm::Value* value);
 bool HasMatrixIntrinsic(const llvm::Function& function);
+// Whether `inst` is one of those, a view or an update. No back end takes these.
+bool IsMatrixOperation(const llvm::Instruction& inst);
 
 // The number of lanes of a fixed-size vector; 0 for any other type.
 int64_t LaneCount(const llvm::Type* type);

@@ -96,6 +96,7 @@ absl::StatusOr<std::shared_ptr<Executable>> CompileAndLoad(
   if (status.ok()) status = CheckLoadable(module);
   if (!status.ok()) return status;
 
+  LimitAlignments(module);
   ExposeStackUse(module, **machine);
   // The planner's tile kernels ask for permission themselves; the user's don't.
   const bool had_tiles = UsesTiles(module);

@@ -12,6 +12,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 namespace matlower {
@@ -82,6 +83,18 @@ void RenameLibraryNamesakes(llvm::Module& module, bool exported_too) {
         FindHostSymbol(function.getName().str()) != nullptr) {
       function.setName(function.getName() + ".own");
     }
+  }
+}
+
+void LimitAlignments(llvm::Module& module) {
+  const llvm::Align page(llvm::sys::Process::getPageSizeEstimate());
+  for (llvm::GlobalVariable& variable : module.globals()) {
+    if (!variable.hasInitializer() || variable.getAlign().valueOrOne() > page ||
+        module.getDataLayout().getPreferredAlign(&variable) <= page)
+      continue;
+    variable.replaceInitializer(llvm::ConstantStruct::getAnon(
+        {variable.getInitializer()}, /*Packed=*/true));
+    variable.setAlignment(page);
   }
 }
 

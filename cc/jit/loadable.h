@@ -18,6 +18,10 @@ void GatherStaticCalls(llvm::Module& module);
 // are internal; with `exported_too`, all of them.
 void RenameLibraryNamesakes(llvm::Module& module, bool exported_too);
 
+// A global that holds a wide vector is aligned to that vector's size, but the
+// loader aligns to a page at most. No instruction needs more.
+void LimitAlignments(llvm::Module& module);
+
 // Returns Unimplemented for a thread-local variable or an ifunc.
 absl::Status CheckLoadable(const llvm::Module& module);
 

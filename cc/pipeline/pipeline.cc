@@ -10,6 +10,7 @@
 #include "cc/amx/emulate.h"
 #include "cc/ir/layout.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/ir/strided_ops.h"
 #include "cc/pipeline/planning.h"
 #include "cc/planner/planner.h"
 #include "llvm/ADT/DenseSet.h"
@@ -55,9 +56,11 @@ absl::Status CheckIntrinsic(const llvm::CallBase& call, bool row_major) {
 
 std::optional<Failure> CheckFunction(llvm::Function& function, bool row_major) {
   for (const llvm::Instruction& inst : llvm::instructions(function)) {
-    if (!IsMatrixIntrinsic(&inst)) continue;
-    absl::Status status =
-        CheckIntrinsic(llvm::cast<llvm::CallBase>(inst), row_major);
+    if (!IsMatrixOperation(inst)) continue;
+    const auto& call = llvm::cast<llvm::CallBase>(inst);
+    absl::Status status = CallsStridedOp(call)
+                              ? CheckStridedOp(call)
+                              : CheckIntrinsic(call, row_major);
     if (!status.ok()) return Failure{&function, inst.getDebugLoc(), status};
   }
   return std::nullopt;
@@ -130,7 +133,8 @@ class Runner {
 
   void DropUnusedIntrinsics() {
     for (llvm::Function& function : llvm::make_early_inc_range(*module_)) {
-      if (IsMatrixIntrinsic(function.getIntrinsicID()) &&
+      if ((IsMatrixIntrinsic(function.getIntrinsicID()) ||
+           IsStridedOp(function)) &&
           function.use_empty()) {
         function.eraseFromParent();
         outcome_.changed = true;

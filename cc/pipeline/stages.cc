@@ -84,7 +84,8 @@ std::vector<const Stage*> DefaultStages(const Options& options) {
 }
 
 bool HasLeftovers(const llvm::Function& function) {
-  return HasMatrixIntrinsic(function) || HasTileValues(function);
+  return llvm::any_of(llvm::instructions(function), IsMatrixOperation) ||
+         HasTileValues(function);
 }
 
 }  // namespace matlower

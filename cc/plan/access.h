@@ -38,6 +38,14 @@ struct Access {
   Access Transposed() const {
     return {extent.Transposed(), offset, col_step, row_step};
   }
+  // Whether the lanes are evenly spaced, from each column to the next too.
+  bool IsLinear() const {
+    return extent.cols == 1 || col_step == row_step * extent.rows;
+  }
+  // The same lanes in the same order. The access must be linear.
+  Access Reshaped(Shape shape) const {
+    return Of(shape, offset, row_step, row_step * shape.rows);
+  }
   bool IsInOrder() const { return *this == Whole(extent); }
   // Whether a column's elements are neither adjacent nor all the same.
   bool IsAcross() const { return row_step != 0 && row_step != 1; }

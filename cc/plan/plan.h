@@ -55,6 +55,9 @@ struct Matrix {
   // Set on the matrix that a phi's predecessors write. The phi's own value is a
   // copy of it, which costs nothing unless the two must differ.
   bool is_phi_input = false;
+  // Steps write it piece by piece, and a later piece may replace an earlier
+  // one.
+  bool is_assembled = false;
 
   // In memory, element (r, c) is `r + c * stride` elements from the start.
   int64_t stride = 0;
@@ -252,6 +255,13 @@ enum class Overlap : uint8_t {
   kAssumed,     // the result always goes via scratch
 };
 
+// A loop around a copy. Each trip moves both sides on by a number of lanes.
+struct OuterLoop {
+  int64_t trips = 1;
+  int64_t from_step = 0;
+  int64_t to_step = 0;
+};
+
 // A piece of code to emit.
 struct Step {
   enum class Kind : uint8_t {
@@ -263,6 +273,7 @@ struct Step {
     kImport,   // stores a vector from code that isn't lowered in its slot
     kExport,   // gives node 0 to code that isn't lowered, as one vector
     kPack,     // writes node 0 as a dot kernel reads its left operand
+    kStridedCopy,  // copies node 0 to `result` in each trip of `outer_loops`
   };
 
   Kind kind = Kind::kCompute;
@@ -278,12 +289,14 @@ struct Step {
   llvm::Type* packed_element = nullptr;
   int result = kNone;
   Access result_access;
+  // kStridedCopy: the innermost is first.
+  llvm::SmallVector<OuterLoop, 0> outer_loops;
 
   // Whether there are loops over blocks. A step without has one block, and
   // reads everything before it writes anything.
   bool looped = false;
   Blocking blocking;
-  // A copy whose two sides share a slot, or whose source is undefined.
+  // A copy whose two sides are the same memory, or whose source is undefined.
   bool copy_elided = false;
   // The run-time index of an extractelement or insertelement needs no clamp.
   bool index_in_bounds = false;

@@ -46,7 +46,7 @@ void Flatten(const Plan& plan, Step& step) {
     const Matrix& matrix = plan.matrices[index];
     return matrix.home == Home::kSplat ||
            (matrix.home != Home::kRegisters && matrix.IsDense() &&
-            access.IsInOrder());
+            access.IsLinear() && access.row_step == 1);
   };
   if (!is_flat(step.result, step.result_access) ||
       !llvm::all_of(step.nodes, [&](const Node& node) {
@@ -55,8 +55,13 @@ void Flatten(const Plan& plan, Step& step) {
       })) {
     return;
   }
-  step.result_access = Access::Whole({step.shape().size(), 1});
-  for (Node& node : step.nodes) node.access = step.result_access;
+  const Shape column{step.shape().size(), 1};
+  step.result_access = step.result_access.Reshaped(column);
+  for (Node& node : step.nodes) {
+    node.access = node.access.IsLinear() && node.access.row_step == 1
+                      ? node.access.Reshaped(column)
+                      : Access::Whole(column);
+  }
 }
 
 // Blocks or elements are often stored over it next. With no loop, all of that
@@ -238,6 +243,7 @@ void ChooseLoops(Plan& plan) {
     if (step.product) ChooseInnerStep(plan.target, step);
     const int lanes = LanesOf(plan, step);
     step.blocking = SingleBlock(step.shape(), lanes, plan.target);
+    step.looped |= step.kind == Step::Kind::kStridedCopy;
     if (step.kind != Step::Kind::kCompute) continue;
     step.looped = !FitsRegisters(step.shape(), lanes, plan.target);
     if (step.product) ChooseKernel(plan, step, lanes);
@@ -247,6 +253,7 @@ void ChooseLoops(Plan& plan) {
 void ChooseBlockings(const llvm::LoopInfo& loops, Plan& plan) {
   std::vector<Step> added;
   for (Step& step : plan.steps) {
+    if (step.kind == Step::Kind::kStridedCopy) BlockElementWise(plan, step);
     if (step.kind != Step::Kind::kCompute) continue;
     if (step.product) {
       BlockProduct(loops, plan, step, added);

@@ -259,7 +259,9 @@ std::string Describer::Expression(const Step& step) {
   std::string value = Term(step, 0, false);
   if (step.kind == Step::Kind::kPack) return absl::StrCat("pack ", value);
   if (step.kind == Step::Kind::kExport) return absl::StrCat("export ", value);
-  if (step.kind != Step::Kind::kCompute || step.insert() != nullptr) {
+  if (step.kind == Step::Kind::kStridedCopy) {
+    value = absl::StrCat("strided(", value, ")");
+  } else if (step.kind != Step::Kind::kCompute || step.insert() != nullptr) {
     value = absl::StrCat(OperationName(*step.source), "(", value, ")");
   }
   return absl::StrCat(result, " = ", value);
@@ -276,6 +278,9 @@ std::string Describer::Method(const Step& step) const {
                           " lanes");
     case Step::Kind::kShuffle:
       return step.looped ? "loop over a table of lanes" : "register shuffles";
+    case Step::Kind::kStridedCopy:
+      return absl::StrCat("copy in loops over ", step.outer_loops.size() + 2,
+                          " axes, ", ShapeText(step.blocking.block), " block");
     case Step::Kind::kPack:
       return "once, ahead of a loop";
     case Step::Kind::kBitcast:

@@ -20,8 +20,9 @@ namespace json = llvm::json;
 constexpr const char* kPassName = "matlower";
 
 // In the order of their enums.
-constexpr std::array kStepKinds{"compute", "shuffle", "bitcast", "extract",
-                                "reduce",  "import",  "export",  "pack"};
+constexpr std::array kStepKinds{"compute", "shuffle", "bitcast",
+                                "extract", "reduce",  "import",
+                                "export",  "pack",    "strided copy"};
 constexpr std::array kOverlaps{"impossible", "checked", "assumed"};
 
 int64_t StackBytes(const Plan& plan) {

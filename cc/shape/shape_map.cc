@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "cc/ir/strided_ops.h"
 #include "llvm/IR/Function.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
@@ -18,6 +19,7 @@ std::optional<Shape> StatedShape(const llvm::Instruction& inst) {
   }
   if (const auto* op = llvm::dyn_cast<MatrixLoad>(&inst)) return op->shape();
   if (const auto* op = llvm::dyn_cast<MatrixStore>(&inst)) return op->shape();
+  if (const auto* op = llvm::dyn_cast<MatrixView>(&inst)) return op->shape();
   return std::nullopt;
 }
 
@@ -28,7 +30,7 @@ bool PassesShapeOn(const llvm::Instruction& inst) {
 
 bool CanTakeShape(const llvm::Value* value) {
   const auto* inst = llvm::dyn_cast<llvm::Instruction>(value);
-  return llvm::isa<llvm::Argument, llvm::LoadInst>(value) ||
+  return llvm::isa<llvm::Argument, llvm::LoadInst, MatrixUpdate>(value) ||
          (inst != nullptr && PassesShapeOn(*inst));
 }
 
@@ -69,7 +71,10 @@ class ShapeInference {
   // Takes a copy, since recording moves the facts.
   void SpreadForward(ShapeFact fact) {
     for (const llvm::User* user : fact.value->users()) {
-      if (PassesShapeOn(*llvm::cast<llvm::Instruction>(user))) {
+      const auto* update = llvm::dyn_cast<MatrixUpdate>(user);
+      if (update != nullptr
+              ? update->into() == fact.value
+              : PassesShapeOn(*llvm::cast<llvm::Instruction>(user))) {
         Record(user, fact.shape, Direction::kForward, fact.value);
       }
     }
@@ -122,6 +127,11 @@ std::optional<Shape> ShapeReadBy(const llvm::Use& use, const ShapeMap& shapes) {
   if (const auto* transpose = llvm::dyn_cast<MatrixTranspose>(user)) {
     return transpose->input_shape();
   }
+  // A view addresses lanes, whatever their shape.
+  if (llvm::isa<MatrixView>(user)) return std::nullopt;
+  if (const auto* update = llvm::dyn_cast<MatrixUpdate>(user);
+      update != nullptr && use.getOperandNo() == 1)
+    return update->lanes().shape();
   return shapes.Of(user);
 }
 

@@ -19,7 +19,7 @@ class ModuleSlotTracker;
 namespace matlower {
 
 enum class Direction : uint8_t {
-  kSeed,      // A matrix intrinsic states its own shape.
+  kSeed,      // A matrix intrinsic or a view states its own shape.
   kForward,   // From an operand to the instruction that uses it.
   kBackward,  // From an instruction to one of its operands.
 };
@@ -33,7 +33,7 @@ struct ShapeFact {
   Shape shape;
   Direction direction = Direction::kSeed;
   // The operand or user that the shape came from; null for a seed. Following
-  // these always ends at a matrix intrinsic.
+  // these always ends at a seed.
   const llvm::Value* source = nullptr;
   // Seeds are round 0. Odd rounds go forwards and even ones backwards.
   int round = 0;
@@ -49,7 +49,8 @@ struct Reshape {
 class ShapeMap {
  public:
   // A store has the shape of what it stores. Besides those, only arguments,
-  // matrix intrinsics, loads, phis and lane-wise operations can have one.
+  // matrix intrinsics, views, updates, loads, phis and lane-wise operations can
+  // have one.
   std::optional<Shape> Of(const llvm::Value* value) const;
   // Null if `value` has no shape.
   const ShapeFact* FactOf(const llvm::Value* value) const;

@@ -83,7 +83,7 @@ json::Object List(const llvm::Function& function,
   int64_t stack_bytes = 0;
   bool relevant = false;
   for (const llvm::Instruction& inst : llvm::instructions(function)) {
-    if (IsMatrixIntrinsic(&inst)) ++matrix_operations;
+    if (IsMatrixOperation(inst)) ++matrix_operations;
     if (llvm::isa<llvm::LoadInst>(inst) || Calls(inst, "load")) ++loads;
     if (llvm::isa<llvm::StoreInst>(inst) || Calls(inst, "store")) ++stores;
     relevant |= IsWide(inst.getType()) || inst.getType()->isX86_AMXTy();

@@ -99,11 +99,13 @@ class Generator:
             "update": 12,
             "scalar_store": 7,
             "clear": 5,
+            "set_boxes": 5,
             "loop": 16,
             "switch": 10,
         } | self.theme.statements
         for impossible, names in [
-            (not self.variables, ["assign", "set_lane"]),
+            (not self.variables, ["assign", "set_lane", "set_boxes"]),
+            (self.places.in_c, ["set_boxes"]),
             (not self.element.stored, ["update", "clear"]),
             (nesting <= 0, ["loop", "switch", "try"]),
             (self.in_try, ["try"]),
@@ -133,7 +135,9 @@ class Generator:
         place = self.places.choose(c, element, rows, cols, self.loops, written=True)
         old, flags = st.Load(element, rows * cols, place), self.values.flags(c, element)
         kind = c.pick("update", ["element", "sum", "product", "transpose"])
-        if kind == "element":
+        if not self.places.in_c and c.chance("boxes", self.theme.updated_boxes):
+            new = self.values.updated(c, old, rows, cols, 1)
+        elif kind == "element":
             new = op.insert(
                 old,
                 self.values.scalar(c, element, 1),
@@ -167,6 +171,10 @@ class Generator:
         return st.Assign(
             to, op.insert(to, scalar, self.values.index(c / "at", to.lanes))
         )
+
+    def _set_boxes(self, c, nesting):
+        to = c.pick("target", self.variables)
+        return st.Assign(to, self.values.updated(c, to, to.rows, to.cols, 1))
 
     def _clear(self, c, nesting):
         place = self.places.choose(

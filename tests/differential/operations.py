@@ -3,6 +3,7 @@
 A value is a flat array of lanes, as in IR, so reading it with another shape is free.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -324,6 +325,58 @@ def shuffle(a, b, mask):
     return Operation(a.element, len(mask), kind, operands, instruction, meaning)
 
 
+@dataclass
+class Lanes:
+    """What a view or an update names: an offset, and each axis's extent and step."""
+
+    offset: int
+    axes: list
+
+    @property
+    def shape(self):
+        return self.axes[0][0], math.prod(extent for extent, _ in self.axes[1:])
+
+    def listed(self):
+        lanes = np.array([self.offset])
+        for extent, step in self.axes:
+            lanes = np.add.outer(step * np.arange(extent), lanes).ravel()
+        return lanes
+
+
+def _strided(name, count, operands, lanes, meaning):
+    indices = [lanes.offset, *(number for axis in lanes.axes for number in axis)]
+
+    def instruction(writer, result, *vectors):
+        callee = f"{result} @matlower.{name}.{writer.fresh(writer.name + '.')}"
+        types = ", ".join([x.type for x in operands] + ["i64"] * len(indices))
+        attributes = "memory(none) nounwind willreturn"
+        writer.helpers.append(f"declare {callee}({types}) {attributes}")
+        arguments = ", ".join([*vectors, *(f"i64 {index}" for index in indices)])
+        return f"call {callee}({arguments})"
+
+    element = operands[0].element
+    return Operation(element, count, (name,), operands, instruction, meaning)
+
+
+def view(a, lanes):
+    listed = lanes.listed()
+    return _strided("view", len(listed), [a], lanes, lambda x: x[listed])
+
+
+def update(into, part, lanes):
+    def meaning(old, new):
+        result = old.copy()
+        result[lanes.listed()] = new
+        return result
+
+    return _strided("update", into.lanes, [into, part], lanes, meaning)
+
+
+def poison(element, lanes):
+    """Returns a vector whose every lane is to be replaced."""
+    return Literal(element, lanes, "poison", element.wrap(np.zeros(lanes)))
+
+
 def insert(a, scalar, index):
     def meaning(x, value, at):
         return np.where(np.arange(len(x)) == at, value, x)
@@ -338,8 +391,7 @@ def extract(a, index):
 
 
 def splat(scalar, lanes):
-    element = scalar.element
-    nothing = Literal(element, lanes, "poison", element.wrap(np.zeros(lanes)))
+    nothing = poison(scalar.element, lanes)
     return shuffle(insert(nothing, scalar, constant(I64, None, [0])), None, [0] * lanes)
 
 

@@ -8,6 +8,7 @@ from tests.support.runner import MAX_ARGUMENTS, PAGE
 class Places:
     def __init__(self, c, program, theme, style, setting):
         self.program, self.theme, self.style = program, theme, style
+        self.in_c = setting.in_c
         # C has no misaligned pointers, and leaves volatile matrices to the compiler.
         self.unusual = not setting.in_c
         # clang has no strided load or store for row-major matrices.

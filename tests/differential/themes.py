@@ -65,6 +65,8 @@ class Theme:
     overlaps: int = 45
     moves: int = 35
     run_time_index: int = 50
+    # Of stores to where the value came from:
+    updated_boxes: int = 15
     # Of loops:
     tests_first: int = 50
     # Of variables. One that is kept is stored at the end, and so is live until then.
@@ -158,6 +160,15 @@ THEMES = {
         sparse=10,
         run_time_index=10,
     ): 50,
+    Theme(
+        "views and updates",
+        suits=lambda setting: not setting.in_c,
+        sizes={(1, 2, 3, 4, 6): 1, (1, 4, 6, 9, 12, 16, 20): 3, (2, 3, 24, 36, 70): 1},
+        depth=2,
+        statements={"set_boxes": 45, "update": 35, "loop": 25},
+        operations={"view": 45, "update": 20, "concatenation": 25},
+        updated_boxes=85,
+    ): 170,
     Theme(
         "shared work in a loop",
         elements=_COMMON,

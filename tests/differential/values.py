@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.differential import control
+from tests.differential import control, slices
 from tests.differential import operations as op
 from tests.differential import statements as st
 from tests.differential.elements import (
@@ -139,12 +139,17 @@ class Values:
             "insert": (self._insert, 2),
             "reshape": (self._reshape, 3),
             "bitcast": (self._bitcast, 1),
+            "view": (self._view, 5),
+            "update": (self._update, 4),
+            "concatenation": (self._concatenation, 2),
         }
         weights = {
             make: self.theme.operations.get(name, weight)
             for name, (make, weight) in kinds.items()
         }
         weights[self._shuffle] *= lanes <= LISTED_LANES
+        for only_in_ir in (self._view, self._update, self._concatenation):
+            weights[only_in_ir] *= not self.places.in_c
         weights[self._bitcast] *= element in (I8, I16, I32) and lanes <= IRREGULAR_LANES
         value = c.weighted("operation", weights)(c, element, rows, cols, depth - 1)
         if isinstance(value, op.Operation) and c.chance("outlined", 4):
@@ -362,6 +367,38 @@ class Values:
         a = self.matrix(c / "a", element, rows, cols, depth)
         scalar = self.scalar(c / "b", element, min(depth, 1))
         return op.insert(a, scalar, self.index(c / "at", rows * cols))
+
+    def _view(self, c, element, rows, cols, depth):
+        lanes, shape = slices.of_larger(c, rows, cols)
+        return op.view(self.matrix(c / "a", element, *shape, depth), lanes)
+
+    def _update(self, c, element, rows, cols, depth):
+        into = self.matrix(c / "a", element, rows, cols, depth)
+        return self.updated(c, into, rows, cols, depth)
+
+    def updated(self, c, old, rows, cols, depth):
+        """Returns `old` with boxes replaced, often by what other boxes of it give."""
+        element, new = old.element, old
+        for c_box in (c / f"box{i}" for i in range(c.pick("boxes", [1, 1, 2, 3]))):
+            box, other = slices.within(c_box, rows, cols)
+            part = self.matrix(c_box / "part", element, *box.shape, min(depth, 1))
+            if c_box.chance("of the old", 55):
+                read = op.view(old, c_box.pick("read", [box, other]))
+                name, flags = (
+                    "fadd" if element.floating else "add",
+                    self.flags(c, element),
+                )
+                summed = op.lane_wise(name, [read, part], flags)
+                part = c_box.pick("use", [read, summed, summed])
+            new = op.update(new, part, box)
+        return new
+
+    def _concatenation(self, c, element, rows, cols, depth):
+        whole = op.poison(element, rows * cols)
+        for i, box in enumerate(slices.tiling(c, rows, cols)):
+            part = self.matrix(c / f"part{i}", element, *box.shape, depth * (i < 2))
+            whole = op.update(whole, part, box)
+        return whole
 
     def _reshape(self, c, element, rows, cols, depth):
         lanes = rows * cols

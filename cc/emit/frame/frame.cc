@@ -25,6 +25,19 @@ void AlignLocalVariable(llvm::Value& pointer, llvm::Align align) {
   }
 }
 
+// The same bytes. A global of vector type is aligned to its whole size,
+// whatever it asks for, and no loader aligns to more than a page.
+llvm::Constant* WithoutVectorAlignment(llvm::Constant* value) {
+  if (!value->getType()->isVectorTy()) return value;
+  if (const auto* data = llvm::dyn_cast<llvm::ConstantDataVector>(value)) {
+    return llvm::ConstantDataArray::getRaw(data->getRawDataValues(),
+                                           data->getNumElements(),
+                                           data->getElementType());
+  }
+  // An array would put padding between elements such as x86_fp80.
+  return llvm::ConstantStruct::getAnon({value}, /*Packed=*/true);
+}
+
 View Homeless(const Plan& plan, const Matrix& matrix, const Access& access) {
   return {.target = &plan.target,
           .element = matrix.element,
@@ -101,6 +114,7 @@ void Frame::CreatePhis(int matrix) {
 }
 
 llvm::GlobalVariable* Frame::AddConstant(llvm::Constant* value) {
+  value = WithoutVectorAlignment(value);
   auto* global = new llvm::GlobalVariable(
       *plan_.function->getParent(), value->getType(), /*isConstant=*/true,
       llvm::GlobalValue::PrivateLinkage, value, "matrix.constant");

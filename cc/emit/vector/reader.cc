@@ -153,6 +153,9 @@ llvm::Value* Reader::ReadMemory(OffsetsRef offsets, int64_t slack,
   if (allow_chunks) {
     if (llvm::Value* vector = ReadFromChunks(offsets)) return vector;
   }
+  if (const Offsets reversed(llvm::reverse(offsets));
+      width > 2 && llvm::all_of(offsets, kIsReal) && FindRun(view_, reversed))
+    return builder_.CreateVectorReverse(ReadOffsets(reversed));
   const size_t split = llvm::bit_floor(offsets.size() - 1);
   llvm::SmallVector<LaneRef, 16> refs;
   for (const OffsetsRef part :

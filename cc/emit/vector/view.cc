@@ -38,29 +38,31 @@ View View::Transposed() const {
   return view;
 }
 
+View View::Advanced(llvm::IRBuilderBase& builder, llvm::Value* count,
+                    Offset step) const {
+  View view = *this;
+  if (splat != nullptr || step == Offset{}) return view;
+  if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(count)) {
+    view.start = start + step * constant->getSExtValue();
+    return view;
+  }
+  if (step.strides != 0) {
+    view.base = builder.CreatePtrAdd(
+        view.base,
+        builder.CreateMul(count, Scale(builder, stride_bytes, step.strides)));
+  }
+  if (step.elements != 0) {
+    view.base = builder.CreatePtrAdd(
+        view.base, Scale(builder, count, step.elements * element_bytes));
+  }
+  view.align = AlignAt(step);
+  view.dense_size = 0;
+  return view;
+}
+
 View View::Shifted(llvm::IRBuilderBase& builder, llvm::Value* row,
                    llvm::Value* col) const {
-  View view = *this;
-  for (const auto& [count, step] :
-       {std::pair{col, col_step}, std::pair{row, row_step}}) {
-    if (splat != nullptr || step == Offset{}) continue;
-    if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(count)) {
-      view.start = view.start + step * constant->getSExtValue();
-      continue;
-    }
-    if (step.strides != 0) {
-      view.base = builder.CreatePtrAdd(
-          view.base,
-          builder.CreateMul(count, Scale(builder, stride_bytes, step.strides)));
-    }
-    if (step.elements != 0) {
-      view.base = builder.CreatePtrAdd(
-          view.base, Scale(builder, count, step.elements * element_bytes));
-    }
-    view.align = view.AlignAt(step);
-    view.dense_size = 0;
-  }
-  return view;
+  return Advanced(builder, col, col_step).Advanced(builder, row, row_step);
 }
 
 llvm::Value* View::Address(llvm::IRBuilderBase& builder, Offset offset) const {

@@ -72,8 +72,11 @@ struct View {
   // Whether adjacent elements can be accessed as one vector.
   bool IsVectorizable() const;
   View Transposed() const;
-  // The view from element (`row`, `col`) on: i64 values. Only memory can be
-  // shifted by an amount that is not constant.
+  // The view from `count` times `step` further on. `count` is an i64, and must
+  // be a constant unless the view is of memory.
+  View Advanced(llvm::IRBuilderBase& builder, llvm::Value* count,
+                Offset step) const;
+  // Likewise, the view from element (`row`, `col`) on.
   View Shifted(llvm::IRBuilderBase& builder, llvm::Value* row,
                llvm::Value* col) const;
   llvm::Value* Address(llvm::IRBuilderBase& builder, Offset offset) const;

@@ -190,8 +190,7 @@ std::optional<Elements> KnownElements::Find(llvm::Value& matrix) {
   if (llvm::isa<llvm::InsertElementInst>(inst)) return OfInserts(*inst);
   if (auto* phi = llvm::dyn_cast<llvm::PHINode>(inst)) return OfPhi(*phi);
   if (llvm::isa<MatrixMultiply>(inst)) return OfProduct(*inst);
-  if (llvm::isa<MatrixTranspose, llvm::ShuffleVectorInst>(inst))
-    return OfMove(*inst);
+  if (IsMove(*inst)) return OfMove(*inst);
   return KeepsZeros(*inst) ? OfLaneWise(*inst) : std::nullopt;
 }
 

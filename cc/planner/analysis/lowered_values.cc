@@ -34,7 +34,7 @@ bool HasRoomForCopies(const llvm::PHINode& phi) {
 }
 
 bool IsUnderstood(const llvm::Instruction& inst) {
-  if (IsMatrixIntrinsic(&inst) || IsLaneWise(inst)) return true;
+  if (IsMatrixOperation(inst) || IsLaneWise(inst)) return true;
   if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&inst)) {
     return !store->isAtomic() &&
            HasByteLanes(store->getValueOperand()->getType());
@@ -86,7 +86,7 @@ void ForEachNeighbour(llvm::Instruction& inst,
 }  // namespace
 
 bool TouchesMatrix(const llvm::Instruction& inst) {
-  return IsMatrixIntrinsic(&inst) || IsWide(inst.getType()) ||
+  return IsMatrixOperation(inst) || IsWide(inst.getType()) ||
          llvm::any_of(inst.operand_values(), [](const llvm::Value* operand) {
            return IsWide(operand->getType());
          });

@@ -14,7 +14,7 @@
 
 namespace matlower {
 
-// Whether `inst` is a matrix intrinsic, or gives or takes a wide vector.
+// Whether `inst` is a matrix operation, or gives or takes a wide vector.
 bool TouchesMatrix(const llvm::Instruction& inst);
 
 // The understood instructions that `TouchesMatrix`, and those connected to them

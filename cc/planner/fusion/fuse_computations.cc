@@ -123,8 +123,10 @@ void ExpandProduct(StepGraph& graph, Product product, Request request) {
 bool ComputePieces(StepGraph& graph, const Product& product,
                    const Requests& requests) {
   llvm::SmallVector<Access> accesses;
-  for (const Request request : requests)
+  for (const Request request : requests) {
+    if (graph.NodeOf(request).IsWhole()) return false;
     accesses.push_back(graph.NodeOf(request).access);
+  }
   const std::vector<Pieces> all =
       PiecesToCompute(product, accesses, graph.known(), graph.plan().target);
   MatrixMultiply& call = *product.call;

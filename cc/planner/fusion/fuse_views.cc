@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "cc/planner/fusion/assembly.h"
 #include "cc/planner/fusion/grouped_operand.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -67,6 +68,24 @@ void AddShuffle(StepGraph& graph, llvm::Instruction& shuffle,
   }
 }
 
+// Gives an element-wise step the `shape` of a view that it reads, if all else
+// that it touches is evenly spaced, and so can be read in any shape.
+void ReshapeStep(StepGraph& graph, Step& step, Shape shape) {
+  const auto fits = [&](int matrix, const Access& access) {
+    return access.IsLinear() &&
+           (matrix == kNone || graph.plan().matrices[matrix].IsDense());
+  };
+  if (step.kind != Step::Kind::kCompute || step.product ||
+      step.shape().size() != shape.size() ||
+      !fits(step.result, step.result_access) ||
+      !llvm::all_of(step.nodes, [&](const Node& node) {
+        return fits(node.matrix, node.access);
+      }))
+    return;
+  step.result_access = step.result_access.Reshaped(shape);
+  for (Node& node : step.nodes) node.access = node.access.Reshaped(shape);
+}
+
 }  // namespace
 
 void VisitView(StepGraph& graph, llvm::Instruction& view,
@@ -89,6 +108,23 @@ void VisitView(StepGraph& graph, llvm::Instruction& view,
     graph.Ask(graph.AddPart(view, matrix, to, view.getOperand(patch.input),
                             patch.access));
   }
+}
+
+void VisitStridedView(StepGraph& graph, MatrixView& view,
+                      const Requests& requests) {
+  StridedLanes lanes = view.lanes().Merged();
+  if (lanes.axes.size() > 2) return Assemble(graph, view, requests);
+  lanes.axes.resize(2, {.extent = 1, .step = 0});
+  const Shape shape = lanes.shape();
+  const Rearrangement layout{
+      shape,
+      {{.access = Access::Of(shape, lanes.offset, lanes.axes[0].step,
+                             lanes.axes[1].step)}}};
+  for (const Request request : requests) {
+    if (!graph.IsSmall(view) && !layout.Through(graph.NodeOf(request).access))
+      ReshapeStep(graph, graph.plan().steps[request.step], shape);
+  }
+  VisitView(graph, view, layout, requests);
 }
 
 void VisitShuffle(StepGraph& graph, llvm::ShuffleVectorInst& shuffle,

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "cc/ir/strided_ops.h"
+#include "cc/planner/fusion/assembly.h"
 #include "cc/planner/fusion/fuse_computations.h"
 #include "cc/planner/fusion/fuse_views.h"
 #include "cc/planner/fusion/step_graph.h"
@@ -104,6 +106,9 @@ void Visit(StepGraph& graph, llvm::Instruction& inst,
   if (auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&inst)) {
     return VisitShuffle(graph, *shuffle, requests);
   }
+  if (auto* view = llvm::dyn_cast<MatrixView>(&inst))
+    return VisitStridedView(graph, *view, requests);
+  if (llvm::isa<MatrixUpdate>(inst)) return Assemble(graph, inst, requests);
   if (llvm::isa<llvm::BitCastInst>(inst)) {
     return graph.AskWhole(
         graph.Materialize(inst, requests, Step::Kind::kBitcast),
@@ -131,6 +136,7 @@ void BuildSteps(const LoweredValues& values, const MemoryEffects& memory,
   for (llvm::Instruction* inst : llvm::reverse(values.InOrder()))
     Visit(graph, *inst, phi_inputs);
   graph.BindRemaining();
+  OrderAssemblies(graph);
 }
 
 }  // namespace matlower

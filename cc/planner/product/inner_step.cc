@@ -1,4 +1,5 @@
 #include "cc/planner/product/inner_step.h"
+#include "cc/ir/strided_ops.h"
 
 #include <cstdint>
 #include <optional>
@@ -73,7 +74,9 @@ void Adopt(const std::optional<DotKernel>& dot, Product& product) {
 
 const llvm::CastInst* FindWidening(const llvm::Value* operand) {
   for (int depth = 0; depth < kMaxViewDepth; ++depth) {
-    if (!llvm::isa<MatrixTranspose, llvm::ShuffleVectorInst>(operand)) break;
+    if (!llvm::isa<MatrixTranspose, MatrixView, llvm::ShuffleVectorInst>(
+            operand))
+      break;
     operand = llvm::cast<llvm::User>(operand)->getOperand(0);
   }
   return llvm::isa<llvm::SExtInst, llvm::ZExtInst, llvm::FPExtInst>(operand)

@@ -40,12 +40,14 @@ void AddResultNeeds(const Plan& plan, const Step& step, Needs& needs) {
   const Shape shape = plan.matrices[step.result].shape;
   const llvm::InsertElementInst* insert = step.insert();
   const bool addressed = step.kind == Step::Kind::kBitcast ||
+                         step.kind == Step::Kind::kStridedCopy ||
                          (step.kind == Step::Kind::kShuffle && step.looped) ||
                          (insert != nullptr &&
                           !llvm::isa<llvm::ConstantInt>(insert->getOperand(2)));
-  needs.dense |= addressed;
-  needs.memory |=
-      addressed || step.looped || step.result_access != Access::Whole(shape);
+  needs.dense |= addressed || !Unflatten(step.result_access, shape);
+  needs.memory |= addressed || step.looped ||
+                  step.result_access != Access::Whole(shape) ||
+                  plan.matrices[step.result].is_assembled;
   needs.padding |= step.product.has_value();
 }
 
@@ -146,6 +148,8 @@ void GuardOverlaps(const MemoryEffects& memory, Plan& plan) {
       continue;
     }
     const Matrix result = plan.matrices[step.result];
+    // `OrderAssemblies` has seen to the pieces of a matrix.
+    if (step.shape().size() != result.shape.size()) continue;
     bool assume = result.pointer->getType() != slot_pointer;
     for (const auto& [index, node] : llvm::enumerate(step.nodes)) {
       if (node.kind != Node::Kind::kRead) continue;

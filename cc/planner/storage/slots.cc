@@ -154,7 +154,8 @@ class SlotAssigner {
 
   void AddDefinition(const Step& step, int index) {
     const int matrix = step.result;
-    const bool keeps_content = IsSlotCopy(step) && step.insert() == nullptr;
+    const bool keeps_content = IsSlotCopy(step) && step.insert() == nullptr &&
+                               !plan_.matrices[matrix].is_assembled;
     if (plan_.matrices[matrix].is_phi_input) {
       if (step.copy_elided) return;
       const int content = keeps_content
