@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "cc/amx/emulated_permission.h"
 #include "cc/amx/lower_casts.h"
 #include "cc/amx/lower_types.h"
 #include "cc/amx/software_tiles.h"
@@ -29,15 +30,6 @@ const llvm::CallBase* AsUsedCallTo(const llvm::Instruction& inst,
                        call->getType()->isIntegerTy() &&
                        call->getCalledOperand()->getName() == name;
   return matches ? call : nullptr;
-}
-
-bool AsksLinuxForTiles(const llvm::Instruction& inst) {
-  const llvm::CallBase* call = AsUsedCallTo(inst, "syscall");
-  if (call == nullptr || call->arg_size() < kTileRequest.size()) return false;
-  return llvm::all_of(llvm::zip(kTileRequest, call->args()), [](auto pair) {
-    const auto* value = llvm::dyn_cast<llvm::ConstantInt>(std::get<1>(pair));
-    return value != nullptr && value->equalsInt(std::get<0>(pair));
-  });
 }
 
 // Makes generated code take its tile kernels, and drops their fallbacks, which
@@ -177,7 +169,7 @@ bool NeedsTileEmulation(const llvm::Function& fn) {
   return llvm::any_of(llvm::instructions(fn),
                       [](const llvm::Instruction& inst) {
                         return HandlesTile(inst) || UsesTileRegisters(inst) ||
-                               AsksLinuxForTiles(inst);
+                               MayConcernTilePermission(inst);
                       });
 }
 
@@ -195,10 +187,10 @@ absl::StatusOr<bool> EmulateTiles(llvm::Function& fn) {
     absl::Status status = CheckRegisters(*on_registers.back());
     if (!status.ok()) return status;
   }
+  llvm::SmallVector<llvm::CallBase*> system_calls;
   for (llvm::Instruction& inst : llvm::instructions(fn)) {
-    // The request stays, for the sake of any tile code that is not emulated.
-    if (AsksLinuxForTiles(inst)) {
-      inst.replaceAllUsesWith(llvm::Constant::getNullValue(inst.getType()));
+    if (MayConcernTilePermission(inst)) {
+      system_calls.push_back(llvm::cast<llvm::CallBase>(&inst));
     } else if (!TileOp::Match(&inst) && !UsesTileRegisters(inst)) {
       continue;
     }
@@ -208,6 +200,7 @@ absl::StatusOr<bool> EmulateTiles(llvm::Function& fn) {
             "emulated " +
                 llvm::cast<llvm::CallBase>(inst).getCalledOperand()->getName());
   }
+  for (llvm::CallBase* call : system_calls) GrantTilePermission(*call);
   llvm::AllocaInst* private_state = nullptr;
   if (fn.hasFnAttribute(kPrivateTiles) && !on_registers.empty()) {
     private_state = CreateTileSlot(fn, "tile.state", kEmulatedTileStateBytes);

@@ -23,7 +23,8 @@ bool NeedsTileEmulation(const llvm::Function& fn);
 // x86_amx values become stack slots. Named tile registers and their
 // configuration become one thread-local variable, shared by all emulated
 // modules of a program. A request to Linux for permission to use tiles is
-// reported as granted, and generated tile kernels lose their vector fallback.
+// reported as granted, also when it is read back, and generated tile kernels
+// lose their vector fallback.
 //
 // Products become calls to internal functions, added at the end of the module,
 // which hold column-major llvm.matrix IR for the later stages to lower.

@@ -37,6 +37,14 @@ absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function);
 // vectors through pointers. Returns whether `module` changed.
 bool PassMatricesByPointer(llvm::Module& module);
 
+// A coroutine keeps its variables in a frame from `operator new`, which LLVM
+// takes to be aligned for all of them, though it is for 16 bytes only. This
+// makes the coroutine allocate more, and align its frame itself.
+//
+// Returns whether `function` changed: only a coroutine that has yet to be split
+// does, and only once.
+bool AlignCoroutineFrame(llvm::Function& function);
+
 }  // namespace matlower
 
 #endif  // MATLOWER_CC_CANONICALIZE_CANONICALIZE_H_

@@ -24,7 +24,10 @@ namespace {
 
 // Returns what replaces the step's source, if anything does.
 llvm::Value* EmitStep(Frame& frame, const Step& step) {
+  frame.BeginStep(step);
   switch (step.kind) {
+    case Step::Kind::kRelease:
+      break;
     case Step::Kind::kExtract:
       return EmitExtract(frame, step);
     case Step::Kind::kReduce:
@@ -76,6 +79,19 @@ void DropFalseAttributes(llvm::Function& function, const Plan& plan) {
   }
 }
 
+// LLVM would turn some of the loops into calls of the C library, which reach
+// only the ordinary address space.
+void KeepLoopsInOtherAddressSpaces(llvm::Function& function, const Plan& plan) {
+  if (llvm::none_of(plan.matrices, [](const Matrix& matrix) {
+        return matrix.pointer != nullptr &&
+               matrix.pointer->getType()->getPointerAddressSpace() != 0;
+      }))
+    return;
+  for (const char* name :
+       {"no-builtin-memcpy", "no-builtin-memmove", "no-builtin-memset"})
+    function.addFnAttr(name);
+}
+
 }  // namespace
 
 absl::Status Emit(llvm::Function& function, const Plan& plan) {
@@ -85,6 +101,7 @@ absl::Status Emit(llvm::Function& function, const Plan& plan) {
       function.hasFnAttribute(llvm::Attribute::StrictFP));
 
   DropFalseAttributes(function, plan);
+  KeepLoopsInOtherAddressSpaces(function, plan);
   Frame frame(plan, builder);
   // Replaced last, as the plan and later steps still name the old values.
   std::vector<std::pair<llvm::Instruction*, llvm::WeakTrackingVH>> replacements;

@@ -63,11 +63,30 @@ TEST(Emit, KeepsAttributesTrueAndAllocasStatic) {
 
 TEST(Emit, FreesTheHeapBlockOnReturnAndOnUnwinding) {
   TestModule ir(Sized(512, kSquareThenCall));
+  // It may throw, but it doesn't longjmp.
+  ir.module().getFunction("g")->setWillReturn();
   Lower(ir);
   EXPECT_EQ(ir.module().getFunction("malloc")->getNumUses(), 1);
   EXPECT_EQ(ir.module().getFunction("free")->getNumUses(), 2);
   EXPECT_EQ(ir.Count<llvm::ResumeInst>(), 1);
   EXPECT_FALSE(ir.f().hasFnAttribute(llvm::Attribute::Memory));
+}
+
+TEST(Emit, KeepsWhatIsLiveAcrossAnUnknownCallOnTheStackIfItFits) {
+  constexpr const char* kCallBetween = R"(
+    declare void @g()
+    define void @f(ptr %a) {
+      %x = load M, ptr %a
+      call void @g()
+      store M %x, ptr %a
+      ret void
+    })";
+  TestModule fits(Sized(512, kCallBetween));
+  EXPECT_EQ(PlanFor(fits).heap_bytes, 0);
+  TestModule huge(Sized(2048, kCallBetween));
+  EXPECT_TRUE(PlanFor(huge).may_leak);
+  Lower(huge);
+  EXPECT_EQ(huge.module().getFunction("malloc")->getNumUses(), 1);
 }
 
 TEST(Emit, ASecondRunChangesNothing) {

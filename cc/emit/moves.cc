@@ -116,8 +116,8 @@ void EmitStridedCopy(Frame& frame, const Step& step) {
 void EmitBitcast(Frame& frame, const Step& step) {
   const View from = frame.ViewOf(step.nodes[0]);
   const View to = frame.ViewOf(step.result);
-  frame.builder().CreateMemCpy(to.base, to.align, from.base, from.align,
-                               frame.plan().matrices[step.result].SpanBytes());
+  CopyBytes(frame.builder(), from, to,
+            frame.plan().matrices[step.result].SpanBytes());
 }
 
 void EmitImport(Frame& frame, const Step& step) {

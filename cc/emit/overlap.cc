@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cc/emit/vector/loops.h"
+#include "cc/emit/vector/memory_access.h"
 
 namespace matlower {
 namespace {
@@ -83,11 +84,7 @@ void CopyBack(Frame& frame, const Step& step) {
   ForEachSpan(builder, shape.cols, 1, [&](llvm::Value* col, int64_t) {
     ForEachSpan(builder, shape.rows, run, [&](llvm::Value* row, int64_t) {
       const View in = from.Shifted(builder, row, col);
-      const View out = to.Shifted(builder, row, col);
-      llvm::Value* source = in.Address(builder, in.start);
-      builder.CreateMemCpy(out.Address(builder, out.start),
-                           out.AlignAt(out.start), source, in.AlignAt(in.start),
-                           run * bytes);
+      CopyBytes(builder, in, to.Shifted(builder, row, col), run * bytes);
     });
   });
 }

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "cc/jit/parse.h"
 #include "cc/runtime/fault_recovery.h"
+#include "cc/runtime/fork_barrier.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DiagnosticHandler.h"
@@ -85,6 +86,7 @@ class Collector : public llvm::DiagnosticHandler {
 absl::Status InFreshContext(
     std::vector<Remark>* remarks,
     absl::FunctionRef<absl::Status(llvm::LLVMContext&)> work) {
+  const ForkBarrier barrier;
   std::string first_error;
   absl::Status status = RunWithFaultRecovery(kLlvmStackBytes, [&] {
     llvm::LLVMContext context;

@@ -66,13 +66,32 @@ std::optional<Failure> CheckFunction(llvm::Function& function, bool row_major) {
   return std::nullopt;
 }
 
+// The back end takes what a function doesn't name from the machine. It is
+// written down here, since the kernels need it even if a linker compiles them
+// later.
+bool NameCpu(llvm::Function& function, const llvm::TargetMachine& machine) {
+  bool changed = false;
+  for (const auto [name, value] :
+       {std::pair("target-cpu", machine.getTargetCPU()),
+        std::pair("target-features", machine.getTargetFeatureString())}) {
+    if (value.empty() || function.hasFnAttribute(name)) continue;
+    function.addFnAttr(name, value);
+    changed = true;
+  }
+  return changed;
+}
+
 // Sets up what every stage expects of a function, and collects the results.
 class Runner {
  public:
-  Runner(llvm::Module& module, const Options& options)
-      : module_(&module), row_major_(options.row_major) {}
-  Runner(llvm::Function& function, const Options& options)
-      : function_(&function), row_major_(options.row_major) {}
+  Runner(llvm::Module& module, const StageContext& context)
+      : module_(&module),
+        row_major_(context.options.row_major),
+        machine_(context.machine) {}
+  Runner(llvm::Function& function, const StageContext& context)
+      : function_(&function),
+        row_major_(context.options.row_major),
+        machine_(context.machine) {}
 
   void Run(FunctionFilter applies_to,
            llvm::function_ref<absl::StatusOr<bool>(llvm::Function&)> work) {
@@ -118,6 +137,7 @@ class Runner {
     }
     // Only there can an instruction be its own operand.
     NoteChange(llvm::EliminateUnreachableBlocks(function));
+    if (machine_ != nullptr) NoteChange(NameCpu(function, *machine_));
     flipped_ |= row_major_;
     if (row_major_) FlipLayout(function);
     const absl::StatusOr<bool> changed = work(function);
@@ -146,6 +166,7 @@ class Runner {
   llvm::Module* module_ = nullptr;
   llvm::Function* function_ = nullptr;
   bool row_major_;
+  const llvm::TargetMachine* machine_;
   bool flipped_ = false;
   llvm::DenseSet<const llvm::Function*> failed_;
   Outcome outcome_;
@@ -182,7 +203,7 @@ const llvm::TargetTransformInfo& MachineTti::operator()(
 
 Outcome RunStages(llvm::Module& module, llvm::ArrayRef<const Stage*> stages,
                   const StageContext& context) {
-  Runner runner(module, context.options);
+  Runner runner(module, context);
   for (const Stage* stage : stages) {
     if (stage->run_on_module != nullptr) {
       runner.NoteChange(stage->run_on_module(module));
@@ -194,7 +215,7 @@ Outcome RunStages(llvm::Module& module, llvm::ArrayRef<const Stage*> stages,
 
 Outcome RunStages(llvm::Function& function, llvm::ArrayRef<const Stage*> stages,
                   const StageContext& context) {
-  Runner runner(function, context.options);
+  Runner runner(function, context);
   for (const Stage* stage : stages) {
     runner.Run(*stage, context, [](const llvm::Function&) { return true; });
   }
@@ -213,7 +234,7 @@ Outcome LowerLeftovers(llvm::Module& module, const StageContext& context) {
       chosen.insert(&function);
     }
   }
-  Runner runner(module, context.options);
+  Runner runner(module, context);
   for (const Stage* stage : DefaultStages(context.options)) {
     runner.Run(*stage, context, [&](const llvm::Function& function) {
       return chosen.contains(&function);
@@ -224,7 +245,7 @@ Outcome LowerLeftovers(llvm::Module& module, const StageContext& context) {
 
 Outcome ForEachPlan(llvm::Module& module, const StageContext& context,
                     llvm::function_ref<void(const Plan&)> visit) {
-  Runner runner(module, context.options);
+  Runner runner(module, context);
   runner.Run(NeedsLowering,
              [&](llvm::Function& function) -> absl::StatusOr<bool> {
                absl::Status status =

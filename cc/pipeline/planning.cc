@@ -1,5 +1,6 @@
 #include "cc/pipeline/planning.h"
 
+#include "cc/canonicalize/canonicalize.h"
 #include "cc/emit/emit.h"
 #include "cc/ir/alias_analysis.h"
 #include "cc/planner/planner.h"
@@ -41,11 +42,12 @@ absl::Status WithPlan(llvm::Function& function, const StageContext& context,
 
 absl::StatusOr<bool> PlanAndEmit(llvm::Function& function,
                                  const StageContext& context) {
-  bool changed = false;
+  // The slots would be in the frame, and this stage may run alone.
+  bool changed = AlignCoroutineFrame(function);
   absl::Status status = WithPlan(function, context, [&](const Plan& plan) {
     llvm::OptimizationRemarkEmitter remarks(&function);
     EmitRemarks(plan, context.options.row_major, remarks);
-    changed = !plan.lowered.empty();
+    changed |= !plan.lowered.empty();
     return Emit(function, plan);
   });
   if (!status.ok()) return status;

@@ -1,5 +1,6 @@
 #include "cc/pipeline/stages.h"
 
+#include <functional>
 #include <vector>
 
 #include "cc/amx/emulate.h"
@@ -15,6 +16,7 @@
 #include "cc/target/target.h"
 #include "cc/transpose/transposes.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
 
 namespace matlower {
 namespace {
@@ -26,6 +28,19 @@ bool UnlessMinimal(const Options& options) { return !options.minimal; }
 absl::StatusOr<bool> RunCanonicalize(llvm::Function& function,
                                      const StageContext& /*context*/) {
   return ScalarizeElementAccesses(function);
+}
+
+bool CanonicalizeModule(llvm::Module& module) {
+  bool changed = PassMatricesByPointer(module);
+  // Inlining may bring any of the module's matrices into any of its coroutines.
+  if (llvm::any_of(module, std::mem_fn(&llvm::Function::isPresplitCoroutine)) &&
+      llvm::any_of(module, [](const llvm::Function& function) {
+        return NeedsLowering(function) || NeedsTileEmulation(function);
+      })) {
+    for (llvm::Function& function : module)
+      changed |= AlignCoroutineFrame(function);
+  }
+  return changed;
 }
 
 absl::StatusOr<bool> RunHoist(llvm::Function& function,
@@ -52,7 +67,7 @@ llvm::ArrayRef<Stage> AllStages() {
   static constexpr Stage kStages[] = {
       {"canonicalize",
        "Makes element accesses scalar, and passes wide matrices by pointer",
-       Always, HasElementAccess, RunCanonicalize, PassMatricesByPointer},
+       Always, HasElementAccess, RunCanonicalize, CanonicalizeModule},
       {"amx-emulate", "Replaces AMX tile intrinsics with portable vector code",
        [](const Options& options) { return options.amx_emulate; },
        NeedsTileEmulation, RunAmxEmulate},

@@ -14,6 +14,7 @@
 namespace llvm {
 class Function;
 class Module;
+class TargetMachine;
 class TargetTransformInfo;
 }  // namespace llvm
 
@@ -28,6 +29,8 @@ struct StageContext {
   TtiLookup tti;
   // Whether LLVM's back end comes next, with no other pass in between.
   bool is_before_codegen = false;
+  // Optional. It gives the CPU and features of a function that names none.
+  const llvm::TargetMachine* machine = nullptr;
 };
 
 struct Stage {

@@ -1,5 +1,6 @@
 #include "cc/plan/plan.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/DerivedTypes.h"
 
 namespace matlower {
@@ -22,6 +23,17 @@ void Provisos::Add(const Provisos& other) {
   scalars.insert_range(other.scalars);
   whole_matrix |= other.whole_matrix || scalars.size() > kMaxScalars;
   if (whole_matrix) scalars.clear();
+}
+
+llvm::SmallVector<int> Step::ScratchMatrices() const {
+  llvm::SmallVector<int> matrices{detour};
+  if (product) matrices.append({product->packed_lhs, product->packed_rhs});
+  if (product && product->tiles) {
+    matrices.append({product->tiles->packed_lhs, product->tiles->packed_rhs,
+                     product->tiles->sums});
+  }
+  llvm::erase(matrices, kNone);
+  return matrices;
 }
 
 int Plan::AddMatrix(llvm::Value* value, llvm::Type* element, Shape shape,

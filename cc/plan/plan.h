@@ -274,6 +274,7 @@ struct Step {
     kExport,   // gives node 0 to code that isn't lowered, as one vector
     kPack,     // writes node 0 as a dot kernel reads its left operand
     kStridedCopy,  // copies node 0 to `result` in each trip of `outer_loops`
+    kRelease,      // frees the heap block ahead of `source`, a call
   };
 
   Kind kind = Kind::kCompute;
@@ -325,6 +326,8 @@ struct Step {
     return node.role == Role::kLhs ? blocking.block.cols == shape().cols
                                    : blocking.block.rows == shape().rows;
   }
+  // The matrices that it uses besides its result and its nodes'.
+  llvm::SmallVector<int> ScratchMatrices() const;
   // The product's left or right operand.
   const Node& Factor(Role role) const {
     return nodes[role == Role::kLhs ? product->lhs : product->rhs];
@@ -344,6 +347,8 @@ struct Slot {
   std::optional<int64_t> heap_offset;
   // A kernel broadcasts from it, which takes shuffles from a register.
   bool stays_in_memory = false;
+  // It is live at a kRelease step.
+  bool outlives_call = false;
 };
 
 struct Plan {
@@ -357,6 +362,8 @@ struct Plan {
   std::vector<Slot> slots;
   llvm::Align slot_align;
   int64_t heap_bytes = 0;
+  // The heap block is held across calls that may longjmp past this function.
+  bool may_leak = false;
 
   // The instructions that the steps replace.
   std::vector<llvm::Instruction*> lowered;

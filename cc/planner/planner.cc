@@ -13,6 +13,7 @@
 #include "cc/planner/blocking.h"
 #include "cc/planner/fusion/fusion.h"
 #include "cc/planner/product/tile_kernel.h"
+#include "cc/planner/storage/heap_block.h"
 #include "cc/planner/storage/placement.h"
 #include "cc/planner/storage/slots.h"
 #include "llvm/ADT/PostOrderIterator.h"
@@ -34,10 +35,12 @@ enum class Phase : uint8_t {
   kOwn,
   kExport,
   kPhiInput,
+  kRelease,
 };
 
 Phase PhaseOf(const Plan& plan, const Step& step) {
   if (step.kind == Step::Kind::kImport) return Phase::kImport;
+  if (step.kind == Step::Kind::kRelease) return Phase::kRelease;
   const bool is_phi = llvm::isa<llvm::PHINode>(step.source);
   if (step.kind == Step::Kind::kExport) {
     return is_phi ? Phase::kPhiExport : Phase::kExport;
@@ -72,6 +75,17 @@ void ElideUndefinedCopies(Plan& plan) {
       step.copy_elided = true;
     }
   }
+}
+
+void AllocateStorage(const llvm::LoopInfo& loops, Plan& plan) {
+  AssignSlots(loops, plan);
+  if (!NeedsHeap(plan)) return;
+  // The releases are steps, so liveness has to be worked out again with them.
+  if (AddReleases(plan)) {
+    SortSteps(plan);
+    AssignSlots(loops, plan);
+  }
+  MoveExcessToHeap(plan);
 }
 
 void PinBroadcastSlots(Plan& plan) {
@@ -171,7 +185,7 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   SortSteps(plan);
   ElideUndefinedCopies(plan);
   ProveIndices(options.evolution, dominators, plan);
-  AssignSlots(loops, plan);
+  AllocateStorage(loops, plan);
   PinBroadcastSlots(plan);
   return plan;
 }

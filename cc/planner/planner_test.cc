@@ -12,7 +12,7 @@
 #include "cc/ir/test_util.h"
 #include "cc/plan/access.h"
 #include "cc/plan/registers.h"
-#include "cc/planner/storage/slots.h"
+#include "cc/planner/storage/heap_block.h"
 #include "cc/report/report.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

@@ -62,8 +62,10 @@ llvm::PreservedAnalyses Conclude(const Outcome& outcome) {
 
 }  // namespace
 
-absl::StatusOr<MatlowerPass> MatlowerPass::Parse(llvm::StringRef text) {
+absl::StatusOr<MatlowerPass> MatlowerPass::Parse(
+    llvm::StringRef text, const llvm::TargetMachine* machine) {
   MatlowerPass pass;
+  pass.machine_ = machine;
   pass.text_ = text.str();
   auto [name, parameters] = text.split('<');
   parameters.consume_back(">");
@@ -115,7 +117,9 @@ llvm::PreservedAnalyses MatlowerPass::run(
   const auto tti = [&](llvm::Function& of) -> const llvm::TargetTransformInfo& {
     return analyses.getResult<llvm::TargetIRAnalysis>(of);
   };
-  return Conclude(RunStages(function, stages_, {options_, tti}));
+  return Conclude(
+      RunStages(function, stages_,
+                {.options = options_, .tti = tti, .machine = machine_}));
 }
 
 llvm::PreservedAnalyses MatlowerPass::run(
@@ -129,7 +133,8 @@ llvm::PreservedAnalyses MatlowerPass::run(
     function_analyses.clear(function, function.getName());
     return function_analyses.getResult<llvm::TargetIRAnalysis>(function);
   };
-  return Conclude(RunOnModule(module, {options_, tti}));
+  return Conclude(RunOnModule(
+      module, {.options = options_, .tti = tti, .machine = machine_}));
 }
 
 void MatlowerPass::printPipeline(
@@ -142,7 +147,8 @@ void LowerForCodegen(llvm::Module& module, const llvm::TargetMachine& machine) {
   MachineTti tti(&machine);
   Options options = OptionsFromCommandLine();
   options.amx_registers |= machine.getOptLevel() == llvm::CodeGenOptLevel::None;
-  Diagnose(LowerLeftovers(module, {options, tti, /*is_before_codegen=*/true}));
+  Diagnose(LowerLeftovers(
+      module, {options, tti, /*is_before_codegen=*/true, &machine}));
 }
 
 }  // namespace matlower

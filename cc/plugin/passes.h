@@ -20,7 +20,8 @@ class MatlowerPass : public llvm::PassInfoMixin<MatlowerPass> {
   // Makes the pass for a name as -passes takes it: "matlower<minimal>",
   // "matlower-emit", "print<matlower-plan>". The command line's options apply
   // too. Returns NotFound if the name is not one of ours.
-  static absl::StatusOr<MatlowerPass> Parse(llvm::StringRef text);
+  static absl::StatusOr<MatlowerPass> Parse(llvm::StringRef text,
+                                            const llvm::TargetMachine* machine);
 
   // Like LLVM's own pass, the stages can also run among function passes.
   bool CanRunOnFunction() const { return kind_ == Kind::kStages; }
@@ -46,6 +47,8 @@ class MatlowerPass : public llvm::PassInfoMixin<MatlowerPass> {
   std::string text_;
   Kind kind_ = Kind::kStages;
   Options options_;
+  // May be null.
+  const llvm::TargetMachine* machine_ = nullptr;
   std::vector<const Stage*> stages_;
 };
 

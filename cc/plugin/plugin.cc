@@ -15,10 +15,24 @@ namespace {
 using llvm::ModulePassManager;
 using llvm::OptimizationLevel;
 
+// PassBuilder has no getter for its TargetMachine, and nothing else tells a
+// plugin of clang's -march. An explicit instantiation may name a private
+// member.
+const llvm::TargetMachine* MachineOf(const llvm::PassBuilder& builder);
+template <auto kMember>
+struct MachineGetter {
+  friend const llvm::TargetMachine* MachineOf(
+      const llvm::PassBuilder& builder) {
+    return builder.*kMember;
+  }
+};
+template struct MachineGetter<&llvm::PassBuilder::TM>;
+
 // Returns false if `text` names no pass of ours that suits `passes`.
 template <typename Unit>
-bool AddPass(llvm::PassManager<Unit>& passes, llvm::StringRef text) {
-  absl::StatusOr<MatlowerPass> pass = MatlowerPass::Parse(text);
+bool AddPass(llvm::PassManager<Unit>& passes, llvm::StringRef text,
+             const llvm::TargetMachine* machine) {
+  absl::StatusOr<MatlowerPass> pass = MatlowerPass::Parse(text, machine);
   if (!pass.ok()) {
     if (!absl::IsNotFound(pass.status())) {
       llvm::WithColor::error()
@@ -34,39 +48,45 @@ bool AddPass(llvm::PassManager<Unit>& passes, llvm::StringRef text) {
 }
 
 template <typename Unit>
-bool ParsePass(llvm::StringRef text, llvm::PassManager<Unit>& passes,
-               llvm::ArrayRef<llvm::PassBuilder::PipelineElement> inner) {
-  return inner.empty() && AddPass(passes, text);
+auto PassParser(const llvm::TargetMachine* machine) {
+  return [machine](llvm::StringRef text, llvm::PassManager<Unit>& passes,
+                   llvm::ArrayRef<llvm::PassBuilder::PipelineElement> inner) {
+    return inner.empty() && AddPass(passes, text, machine);
+  };
 }
 
 void RegisterCallbacks(llvm::PassBuilder& builder) {
-  builder.registerPipelineParsingCallback(ParsePass<llvm::Module>);
-  builder.registerPipelineParsingCallback(ParsePass<llvm::Function>);
+  const llvm::TargetMachine* machine = MachineOf(builder);
+  builder.registerPipelineParsingCallback(PassParser<llvm::Module>(machine));
+  builder.registerPipelineParsingCallback(PassParser<llvm::Function>(machine));
 
   // Element accesses must become scalar before LLVM's passes build on them. At
   // -O0 no later extension point comes ahead of LLVM's own matrix pass.
-  builder.registerPipelineStartEPCallback([](ModulePassManager& passes,
-                                             OptimizationLevel level) {
-    AddPass(passes, level == OptimizationLevel::O0 ? "matlower<amx-registers>"
-                                                   : "matlower-canonicalize");
-  });
+  builder.registerPipelineStartEPCallback(
+      [machine](ModulePassManager& passes, OptimizationLevel level) {
+        AddPass(passes,
+                level == OptimizationLevel::O0 ? "matlower<amx-registers>"
+                                               : "matlower-canonicalize",
+                machine);
+      });
 
   // After inlining and simplification, and before the vectorisers. Compiles
   // for both kinds of LTO get here too, so the linker needs no plugin.
-  builder.registerOptimizerEarlyEPCallback([](ModulePassManager& passes,
-                                              OptimizationLevel level,
-                                              llvm::ThinOrFullLTOPhase phase) {
-    std::string pass =
-        level == OptimizationLevel::O0 ? "matlower-leftovers" : "matlower";
-    // A linker runs no hook to look at the tiles again before code generation.
-    if (phase != llvm::ThinOrFullLTOPhase::None) pass += "<amx-registers>";
-    AddPass(passes, pass);
-  });
+  builder.registerOptimizerEarlyEPCallback(
+      [machine](ModulePassManager& passes, OptimizationLevel level,
+                llvm::ThinOrFullLTOPhase phase) {
+        std::string pass =
+            level == OptimizationLevel::O0 ? "matlower-leftovers" : "matlower";
+        // A linker runs no hook to look at the tiles again before code
+        // generation.
+        if (phase != llvm::ThinOrFullLTOPhase::None) pass += "<amx-registers>";
+        AddPass(passes, pass, machine);
+      });
 
   // For a linker that loads the plugin to take bitcode from other front ends.
   builder.registerFullLinkTimeOptimizationEarlyEPCallback(
-      [](ModulePassManager& passes, OptimizationLevel /*level*/) {
-        AddPass(passes, "matlower-leftovers<amx-registers>");
+      [machine](ModulePassManager& passes, OptimizationLevel /*level*/) {
+        AddPass(passes, "matlower-leftovers<amx-registers>", machine);
       });
 }
 

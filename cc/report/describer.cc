@@ -248,6 +248,7 @@ std::string Describer::Term(const Step& step, int index, bool nested) {
 }
 
 std::string Describer::Expression(const Step& step) {
+  if (step.kind == Step::Kind::kRelease) return "free the heap block";
   std::string result;
   if (step.result == kNone) {
     result = Name(*step.source);
@@ -283,6 +284,8 @@ std::string Describer::Method(const Step& step) const {
                           " axes, ", ShapeText(step.blocking.block), " block");
     case Step::Kind::kPack:
       return "once, ahead of a loop";
+    case Step::Kind::kRelease:
+      return "ahead of a call that may not return";
     case Step::Kind::kBitcast:
       return "memory copy";
     case Step::Kind::kExtract:

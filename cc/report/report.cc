@@ -20,9 +20,9 @@ namespace json = llvm::json;
 constexpr const char* kPassName = "matlower";
 
 // In the order of their enums.
-constexpr std::array kStepKinds{"compute", "shuffle", "bitcast",
-                                "extract", "reduce",  "import",
-                                "export",  "pack",    "strided copy"};
+constexpr std::array kStepKinds{"compute",      "shuffle", "bitcast", "extract",
+                                "reduce",       "import",  "export",  "pack",
+                                "strided copy", "release"};
 constexpr std::array kOverlaps{"impossible", "checked", "assumed"};
 
 int64_t StackBytes(const Plan& plan) {
@@ -203,6 +203,13 @@ void EmitRemarks(const Plan& plan, bool row_major,
       remarks.emit(llvm::OptimizationRemarkMissed(kPassName, hindrance.name, at)
                    << hindrance.text);
     }
+  }
+  if (plan.may_leak) {
+    remarks.emit(
+        llvm::OptimizationRemarkMissed(kPassName, "HeapAcrossCalls",
+                                       plan.lowered.front())
+        << "matrices too large for the stack are live across a call, so a "
+           "longjmp out of that call would leak their heap block");
   }
   for (const llvm::Instruction* inst : plan.kept_wide) {
     remarks.emit(llvm::OptimizationRemarkMissed(kPassName, "KeptWide", inst)

@@ -20,7 +20,8 @@ namespace matlower {
 // `work` runs as `WithCallStack(stack_bytes)` has it, perhaps on another
 // thread. If it overflows that stack all the same, the status says so.
 //
-// The signal handlers are in place only while some thread is in here.
+// The signal handlers are in place only while some thread is in here. They pass
+// the signals of other threads on to the handlers that the process had.
 absl::Status RunWithFaultRecovery(size_t stack_bytes,
                                   absl::FunctionRef<absl::Status()> work);
 

@@ -70,11 +70,19 @@ void DescribeX86(const llvm::Function& function, const llvm::StringSet<>& has,
   target.amx_bf16 = is_64_bit && has.contains("amx-bf16");
 }
 
-void DescribeNeon(const llvm::StringSet<>& has, Target& target) {
+void DescribeNeon(const llvm::Function& function, const llvm::StringSet<>& has,
+                  Target& target) {
   target.isa = Isa::kNeon;
   target.vector_bits = 128;
   target.vector_registers = 32;
   target.fma = true;
+  // SME's streaming mode forbids NEON. The back end finds other instructions
+  // for plain vector arithmetic, but not for NEON's own intrinsics.
+  for (const char* mode :
+       {"aarch64_pstate_sm_enabled", "aarch64_pstate_sm_body",
+        "aarch64_pstate_sm_compatible"}) {
+    if (function.hasFnAttribute(mode) && !has.contains("sme-fa64")) return;
+  }
   target.arm_dot = has.contains("dotprod");
   target.arm_i8mm = has.contains("i8mm");
   target.bf16_dot = has.contains("bf16");
@@ -129,7 +137,7 @@ Target DescribeTarget(const llvm::Function& function,
   if (triple.isX86() && has.contains("sse2") && !has.contains("soft-float")) {
     DescribeX86(function, has, target);
   } else if (triple.isAArch64() && has.contains("neon")) {
-    DescribeNeon(has, target);
+    DescribeNeon(function, has, target);
   } else {
     DescribePortable(tti, target);
   }

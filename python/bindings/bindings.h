@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "pybind11/pybind11.h"
+#include "python/bindings/gil.h"
 
 namespace matlower::python {
 
@@ -36,7 +37,7 @@ T ValueOrRaise(absl::StatusOr<T> result) {
 template <typename Work>
 auto WithoutGil(Work work) {
   return ValueOrRaise([&] {
-    const pybind11::gil_scoped_release release;
+    const ReleasedGil released;
     return work();
   }());
 }

@@ -37,8 +37,12 @@ py::str ToText(std::string_view bytes) {
 }
 
 void Raise(const char* error_class, std::string_view message) {
-  py::set_error(py::module_::import("matlower.errors").attr(error_class),
-                ToText(message));
+  const py::object type =
+      py::module_::import("matlower.errors").attr(error_class);
+  const py::str text = ToText(message);
+  const auto error = py::reinterpret_steal<py::object>(SleepingAtExit(
+      [&] { return PyObject_CallOneArg(type.ptr(), text.ptr()); }));
+  if (error) py::set_error(type, error);
   throw py::error_already_set();
 }
 

@@ -22,7 +22,6 @@
 #include "cc/runtime/fault_recovery.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/JSON.h"
-#include "llvm/Support/ScopedPrinter.h"
 #include "pybind11/numpy.h"
 #include "pybind11/pybind11.h"
 #include "pybind11/stl.h"
@@ -52,8 +51,24 @@ auto Read(const Snapshot& snapshot, Reader read,
   });
 }
 
+// Python's `json` is not used, since a child that is forked while another
+// thread imports a module can never import it.
 py::object ToPython(const llvm::json::Value& value) {
-  return py::module_::import("json").attr("loads")(llvm::to_string(value));
+  if (const llvm::json::Object* object = value.getAsObject()) {
+    py::dict fields;
+    for (const auto* field : llvm::json::sortedElements(*object))
+      fields[ToText(llvm::StringRef(field->first))] = ToPython(field->second);
+    return fields;
+  }
+  if (const llvm::json::Array* array = value.getAsArray()) {
+    py::list items;
+    for (const llvm::json::Value& item : *array) items.append(ToPython(item));
+    return items;
+  }
+  if (const auto text = value.getAsString()) return ToText(*text);
+  if (const auto integer = value.getAsInteger()) return py::int_(*integer);
+  if (const auto number = value.getAsNumber()) return py::float_(*number);
+  return py::cast(value.getAsBoolean());
 }
 
 py::list ToPython(const std::vector<Remark>& remarks) {
@@ -137,7 +152,7 @@ void Call(const Executable& code, const std::string& entry,
   }
   absl::Status status;
   {
-    const py::gil_scoped_release release;
+    const ReleasedGil released;
     status = RunWithFaultRecovery(code.stack_bytes(), [&] {
       function(slots.data());
       return absl::OkStatus();

@@ -57,7 +57,7 @@ def _require_str(what: str, value: object) -> str:
 
 def _decode(data: bytes, name: str) -> str:
     try:
-        return data.decode("utf-8-sig")
+        return data.decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         lines = error.object[: error.start].split(b"\n")
         raise ParseError(

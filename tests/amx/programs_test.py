@@ -51,6 +51,8 @@ def test_tile_program_is_right(level, tmp_path):
         ("tile_registers", "-O0"),
         ("tile_registers", "-O2 -g"),
         ("emulation_speed", "-O2"),
+        ("permission", "-O0"),
+        ("permission", "-O2"),
     ],
 )
 def test_emulated_program_runs_without_amx(name, level, tmp_path):
@@ -60,6 +62,10 @@ def test_emulated_program_runs_without_amx(name, level, tmp_path):
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", *EMULATE]], ids=" ".join)
 def test_tiles_survive_exceptions(flags, tmp_path):
     tools.execute(build("tile_exceptions", tmp_path, *flags), trap=len(flags) == 1)
+
+
+def test_trap_shows_the_permission_that_it_grants(tmp_path):
+    tools.execute(build("permission", tmp_path, "-O2"), "only syscall", trap=True)
 
 
 def test_named_registers_are_left_alone(tmp_path):

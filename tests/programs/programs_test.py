@@ -42,6 +42,12 @@ def test_right_at_each_level(source, flags, check):
     check(*flags.split(), source)
 
 
+@pytest.mark.parametrize("flags", [*LEVELS[2:4], "-O0", "-O2 -fuse-ld=lld -flto=thin"])
+def test_coroutine_frames_are_aligned(flags, check):
+    source = HERE / "faults/coroutine.cc"
+    check("-std=c++20", "-march=native", *flags.split(), source, compiler="clang++")
+
+
 @each_program("faults")
 @pytest.mark.skipif(not DEBIAN_CLANG.exists(), reason="Debian's clang-22 is missing")
 def test_right_in_debians_clang(source, check):

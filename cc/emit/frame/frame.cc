@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "cc/emit/frame/heap.h"
 #include "cc/emit/vector/reader.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -68,16 +67,10 @@ void Frame::AllocateSlots() {
   llvm::BasicBlock& entry = plan_.function->getEntryBlock();
   builder_.SetInsertPoint(&entry, entry.begin());
   builder_.SetCurrentDebugLocation({});
-  llvm::Value* heap = nullptr;
-  if (plan_.heap_bytes != 0) {
-    heap_block_ =
-        AllocateHeapBlock(builder_, plan_.heap_bytes, plan_.slot_align);
-    heap = AlignHeapBlock(builder_, heap_block_, plan_.slot_align);
-  }
+  if (plan_.heap_bytes != 0) heap_.emplace(plan_, builder_);
   for (const Slot& slot : plan_.slots) {
     if (slot.heap_offset) {
-      slots_.push_back(builder_.CreatePtrAdd(
-          heap, builder_.getInt64(*slot.heap_offset), "matrix.slot"));
+      slots_.push_back(nullptr);
       continue;
     }
     llvm::AllocaInst* alloca = builder_.CreateAlloca(
@@ -88,6 +81,24 @@ void Frame::AllocateSlots() {
     // This emits nothing, but keeps SROA from promoting the slot.
     if (slot.stays_in_memory)
       builder_.CreateIntrinsic(llvm::Intrinsic::fake_use, {alloca});
+  }
+}
+
+void Frame::BeginStep(const Step& step) {
+  if (!heap_) return;
+  if (step.kind == Step::Kind::kRelease) return heap_->Release();
+  llvm::SmallVector<int> used = step.ScratchMatrices();
+  used.push_back(step.result);
+  for (const Node& node : step.nodes) used.push_back(node.matrix);
+  llvm::Value* start = nullptr;
+  for (const int matrix : used) {
+    const int slot = matrix == kNone ? kNone : plan_.matrices[matrix].slot;
+    const std::optional<int64_t> offset =
+        slot == kNone ? std::nullopt : plan_.slots[slot].heap_offset;
+    if (!offset) continue;
+    if (start == nullptr) start = heap_->Acquire();
+    slots_[slot] =
+        builder_.CreatePtrAdd(start, builder_.getInt64(*offset), "matrix.slot");
   }
 }
 
@@ -224,7 +235,7 @@ void Frame::Finish() {
         phi->addIncoming(value, terminator->getParent());
     }
   }
-  if (heap_block_ != nullptr) ReleaseHeapBlock(builder_, heap_block_);
+  if (heap_) heap_->Finish();
   // An alloca that a loop has pushed out of the entry block is no longer
   // static.
   llvm::BasicBlock& entry = plan_.function->getEntryBlock();

@@ -5,9 +5,11 @@
 #define MATLOWER_CC_EMIT_FRAME_FRAME_H_
 
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "cc/emit/frame/heap.h"
 #include "cc/emit/vector/shuffles.h"
 #include "cc/emit/vector/view.h"
 #include "cc/plan/plan.h"
@@ -22,6 +24,9 @@ class Frame {
 
   const Plan& plan() const { return plan_; }
   llvm::IRBuilderBase& builder() const { return builder_; }
+
+  // Makes the slots that `step` uses available, at the builder's position.
+  void BeginStep(const Step& step);
 
   View ViewOf(int matrix, const Access& access);
   View ViewOf(int matrix) {
@@ -62,7 +67,7 @@ class Frame {
   llvm::IRBuilderBase& builder_;
   std::vector<llvm::AllocaInst*> static_allocas_;
   std::vector<llvm::Value*> slots_;
-  llvm::CallInst* heap_block_ = nullptr;
+  std::optional<HeapBlock> heap_;
   // By matrix. Views point into `registers_`, so it must not move its values.
   std::map<int, RegisterSet> registers_;
   std::pair<int, RegisterSet> remembered_{kNone, {}};

@@ -153,4 +153,25 @@ void StoreLanes(llvm::IRBuilderBase& builder, const View& view,
              Subvector(builder, vector, half, width - half));
 }
 
+void CopyBytes(llvm::IRBuilderBase& builder, const View& from, const View& to,
+               int64_t bytes) {
+  llvm::Value* source = from.Address(builder, from.start);
+  llvm::Value* target = to.Address(builder, to.start);
+  if (source->getType()->getPointerAddressSpace() == 0 &&
+      target->getType()->getPointerAddressSpace() == 0) {
+    builder.CreateMemCpy(target, to.AlignAt(to.start), source,
+                         from.AlignAt(from.start), bytes);
+    return;
+  }
+  // The C library's memcpy reaches no other address space.
+  const auto copy = [&](llvm::Value* offset, int64_t size) {
+    llvm::Value* piece = builder.CreateAlignedLoad(
+        llvm::FixedVectorType::get(builder.getInt8Ty(), size),
+        builder.CreatePtrAdd(source, offset), llvm::Align(1));
+    builder.CreateAlignedStore(piece, builder.CreatePtrAdd(target, offset),
+                               llvm::Align(1));
+  };
+  ForEachSpan(builder, bytes, std::max(8, to.target->vector_bits / 8), copy);
+}
+
 }  // namespace matlower

@@ -36,6 +36,11 @@ void StoreLanes(llvm::IRBuilderBase& builder, const View& view,
                 llvm::ArrayRef<std::optional<Offset>> offsets,
                 llvm::Value* vector);
 
+// Copies `bytes` from the start of one view to the start of another, which does
+// not overlap it.
+void CopyBytes(llvm::IRBuilderBase& builder, const View& from, const View& to,
+               int64_t bytes);
+
 }  // namespace matlower
 
 #endif  // MATLOWER_CC_EMIT_VECTOR_MEMORY_ACCESS_H_

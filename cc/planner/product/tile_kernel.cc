@@ -103,6 +103,7 @@ void RestrictTiles(const llvm::Function& function, Target& target) {
   if (!target.amx_int8 && !target.amx_bf16) return;
   const llvm::Triple& triple = function.getParent()->getTargetTriple();
   if (!triple.isOSLinux() || triple.isX32() || triple.isAndroid() ||
+      function.hasFnAttribute("no-builtins") ||
       llvm::any_of(llvm::instructions(function), IsTileCode)) {
     target.amx_int8 = target.amx_bf16 = false;
   }

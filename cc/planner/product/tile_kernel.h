@@ -15,7 +15,8 @@ bool SuitsTiles(const Product& product, const Target& target);
 void PlanTileKernel(Plan& plan, Step& step, bool rhs_along_depth);
 
 // Takes the tiles from `target` where generated code can't have them: off
-// Linux, or beside tile code of the program's own.
+// Linux, with no C library to ask for permission through, or beside tile code
+// of the program's own.
 void RestrictTiles(const llvm::Function& function, Target& target);
 
 }  // namespace matlower

@@ -57,6 +57,14 @@ class LiveRange {
     return true;
   }
 
+  // `times` ascend.
+  bool ContainsAny(llvm::ArrayRef<int> times) const {
+    return llvm::any_of(segments_, [&](const auto& segment) {
+      const int* next = llvm::lower_bound(times, segment.first);
+      return next != times.end() && *next < segment.second.end;
+    });
+  }
+
   size_t size() const { return segments_.size(); }
   int begin() const { return segments_.begin()->first; }
   int end() const { return segments_.rbegin()->second.end; }
@@ -101,7 +109,7 @@ class SlotAssigner {
     const bool may_share = !plan_.function->callsFunctionThatReturnsTwice();
     if (may_share) CoalesceCopies();
     ShareSlots(may_share);
-    MoveExcessToHeap();
+    MarkSlotsThatOutliveCalls();
   }
 
  private:
@@ -139,17 +147,17 @@ class SlotAssigner {
              done_before_write ? WriteTime(index) : ReadTime(index + 1));
     }
     if (InSlot(step.result)) AddDefinition(step, index);
-    const Product product = step.product.value_or(Product());
-    const TileKernel tiles = product.tiles.value_or(TileKernel());
-    if (product.lhs_is_ready && InSlot(product.packed_lhs))
-      AddUse(product.packed_lhs, index, ReadTime(index + 1));
-    for (const int scratch :
-         {step.detour, built_late,
-          product.lhs_is_ready ? kNone : product.packed_lhs, product.packed_rhs,
-          tiles.packed_lhs, tiles.packed_rhs, tiles.sums}) {
-      if (scratch == kNone) continue;
-      ranges_[scratch].Add(ReadTime(index), ReadTime(index + 1), scratch);
+    for (const int scratch : step.ScratchMatrices()) {
+      if (!InSlot(scratch)) continue;
+      if (step.product && step.product->lhs_is_ready &&
+          scratch == step.product->packed_lhs) {
+        AddUse(scratch, index, ReadTime(index + 1));
+      } else {
+        ranges_[scratch].Add(ReadTime(index), ReadTime(index + 1), scratch);
+      }
     }
+    if (built_late != kNone)
+      ranges_[built_late].Add(ReadTime(index), ReadTime(index + 1), built_late);
   }
 
   void AddDefinition(const Step& step, int index) {
@@ -157,7 +165,7 @@ class SlotAssigner {
     const bool keeps_content = IsSlotCopy(step) && step.insert() == nullptr &&
                                !plan_.matrices[matrix].is_assembled;
     if (plan_.matrices[matrix].is_phi_input) {
-      if (step.copy_elided) return;
+      if (llvm::isa<llvm::UndefValue>(step.nodes[0].value)) return;
       const int content = keeps_content
                               ? content_[step.nodes[0].matrix]
                               : static_cast<int>(content_.size()) + index;
@@ -218,10 +226,9 @@ class SlotAssigner {
       int small = Leader(copy->nodes[0].matrix);
       if (ranges_[large].size() < ranges_[small].size())
         std::swap(large, small);
-      if (large == small || ranges_[large].Absorb(ranges_[small])) {
-        leader_[small] = large;
-        copy->copy_elided = true;
-      }
+      copy->copy_elided =
+          large == small || ranges_[large].Absorb(ranges_[small]);
+      if (copy->copy_elided) leader_[small] = large;
     }
   }
 
@@ -269,19 +276,16 @@ class SlotAssigner {
     }
   }
 
-  void MoveExcessToHeap() {
-    // A coroutine returns at each suspension, and its frame is not the stack.
-    if (plan_.function->isPresplitCoroutine()) return;
-    auto slots = llvm::to_vector(llvm::make_pointer_range(plan_.slots));
-    llvm::stable_sort(slots, [](const Slot* a, const Slot* b) {
-      return a->bytes < b->bytes;
-    });
-    int64_t total = 0;
-    for (Slot* slot : slots) {
-      total += slot->bytes;
-      if (total <= kMaxStackBytes) continue;
-      slot->heap_offset = plan_.heap_bytes;
-      plan_.heap_bytes += slot->bytes;
+  void MarkSlotsThatOutliveCalls() {
+    std::vector<int> times;
+    for (const auto [index, step] : llvm::enumerate(plan_.steps)) {
+      if (step.kind == Step::Kind::kRelease)
+        times.push_back(ReadTime(static_cast<int>(index)));
+    }
+    for (const auto [matrix, range] :
+         llvm::zip_equal(plan_.matrices, ranges_)) {
+      if (matrix.home == Home::kSlot && range.ContainsAny(times))
+        plan_.slots[matrix.slot].outlives_call = true;
     }
   }
 
@@ -301,6 +305,7 @@ class SlotAssigner {
 
 void AssignSlots(const llvm::LoopInfo& loops, Plan& plan) {
   plan.slot_align = llvm::Align(std::max(16, plan.target.vector_bits / 8));
+  plan.slots.clear();
   SlotAssigner(loops, plan).Run();
 }
 

@@ -3,8 +3,6 @@
 #ifndef MATLOWER_CC_PLANNER_STORAGE_SLOTS_H_
 #define MATLOWER_CC_PLANNER_STORAGE_SLOTS_H_
 
-#include <cstdint>
-
 #include "cc/plan/plan.h"
 
 namespace llvm {
@@ -12,9 +10,6 @@ class LoopInfo;
 }  // namespace llvm
 
 namespace matlower {
-
-// What a function's slots may take of the stack. The rest go on the heap.
-inline constexpr int64_t kMaxStackBytes = 256 << 10;
 
 // Register allocation, for memory. The two sides of a copy share a slot unless
 // both are needed while they differ, so that a web of phis and insertelements
