@@ -12,11 +12,10 @@
 #include "cc/amx/tile_shapes.h"
 #include "cc/amx/vector_form.h"
 #include "cc/ir/remarks.h"
+#include "cc/memory/clobbers.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
-#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsX86.h"
@@ -45,43 +44,15 @@ bool Fits(const TileView& view, const llvm::Value* vector) {
   return (rows - 1) * pitch + bytes <= BytesOf(vector);
 }
 
-bool MayWrite(llvm::Instruction& inst, const llvm::Value* object) {
-  const llvm::Value* target = nullptr;
-  if (const auto op = TileOp::Match(&inst)) {
-    // LLVM declares that all of them write anything.
-    if (op->kind() != TileOpKind::kStore) return false;
-    target = op->scalars().front();
-  } else if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&inst);
-             store != nullptr && store->isSimple()) {
-    target = store->getPointerOperand();
-  } else {
-    return inst.mayWriteToMemory();
-  }
-  target = llvm::getUnderlyingObject(target);
-  return target == object || !llvm::isIdentifiedObject(target) ||
-         !llvm::isIdentifiedObject(object);
-}
-
-// Whether no instruction between `from` and `to`, which it dominates, is `bad`.
-bool NoneBetween(llvm::Instruction* from, llvm::Instruction* to,
-                 llvm::function_ref<bool(llvm::Instruction&)> bad) {
-  llvm::SmallPtrSet<llvm::BasicBlock*, 8> seen;
-  llvm::SmallVector<std::pair<llvm::BasicBlock*, llvm::Instruction*>> pending =
-      {{to->getParent(), to->getPrevNode()}};
-  int budget = kScanLimit;
-  while (!pending.empty()) {
-    auto [block, inst] = pending.pop_back_val();
-    for (; inst != nullptr && inst != from; inst = inst->getPrevNode()) {
-      if (--budget < 0 || bad(*inst)) return false;
-    }
-    if (inst == from) continue;
-    for (llvm::BasicBlock* source : llvm::predecessors(block)) {
-      if (seen.insert(source).second) {
-        pending.push_back({source, source->getTerminator()});
-      }
-    }
-  }
-  return true;
+// LLVM declares that every tile instruction may write anything.
+bool MayWrite(const llvm::Instruction& inst,
+              const llvm::MemoryLocation& place) {
+  const auto op = TileOp::Match(const_cast<llvm::Instruction*>(&inst));
+  if (!op) return MayClobber(inst, place, /*aliases=*/nullptr);
+  return op->kind() == TileOpKind::kStore &&
+         MayOverlap(
+             llvm::MemoryLocation::getBeforeOrAfter(op->scalars().front()),
+             place, /*aliases=*/nullptr);
 }
 
 class CastLowering {
@@ -184,11 +155,10 @@ class CastLowering {
         !Fits(view, load)) {
       return nullptr;
     }
-    const llvm::Value* object =
-        llvm::getUnderlyingObject(load->getPointerOperand());
+    const llvm::MemoryLocation place = llvm::MemoryLocation::get(load);
     const bool is_unchanged = NoneBetween(
-        load, point,
-        [&](llvm::Instruction& inst) { return MayWrite(inst, object); });
+        *load, *point, BackwardWalk(kScanLimit),
+        [&](const llvm::Instruction& inst) { return MayWrite(inst, place); });
     if (is_unchanged && loops_.getLoopFor(load->getParent()) ==
                             loops_.getLoopFor(point->getParent())) {
       return point;
@@ -197,10 +167,11 @@ class CastLowering {
     const bool can_go_early =
         view.shape.IsKnownAt(load, paths_.dominators()) &&
         paths_.RunsShape(load->getParent(), view.shape) &&
-        NoneBetween(load, point, [](llvm::Instruction& inst) {
-          return llvm::isa<llvm::CallBase>(inst) &&
-                 !llvm::isa<llvm::IntrinsicInst>(inst);
-        });
+        NoneBetween(*load, *point, BackwardWalk(kScanLimit),
+                    [](const llvm::Instruction& inst) {
+                      return llvm::isa<llvm::CallBase>(inst) &&
+                             !llvm::isa<llvm::IntrinsicInst>(inst);
+                    });
     if (can_go_early) return load;
     return is_unchanged ? point : nullptr;
   }

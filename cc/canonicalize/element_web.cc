@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <utility>
+#include <optional>
 
+#include "cc/memory/clobbers.h"
+#include "cc/memory/memory_op.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/Analysis/AliasAnalysis.h"
@@ -17,18 +19,9 @@ bool IsVersion(const llvm::Value* value) {
   return llvm::isa<llvm::InsertElementInst, llvm::PHINode>(value);
 }
 
-// After setjmp and its like, memory may have been through any later code.
-bool ReturnsTwice(const llvm::Instruction* inst) {
-  const auto* call = llvm::dyn_cast<llvm::CallBase>(inst);
-  return call != nullptr && call->hasFnAttr(llvm::Attribute::ReturnsTwice);
-}
-
 bool IsPlainAccess(const llvm::Value* value) {
-  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(value)) {
-    return load->isSimple();
-  }
-  const auto* store = llvm::dyn_cast<llvm::StoreInst>(value);
-  return store != nullptr && store->isSimple();
+  const std::optional<MemoryOp> op = MemoryOp::Of(*value);
+  return op && op->stride == nullptr && op->IsSimple();
 }
 
 bool AccessesHome(const llvm::Value* value, const ElementWeb& web) {
@@ -119,9 +112,9 @@ class HomeChecker {
                                 Layout().getTypeStoreSize(web.type))),
         is_local_(
             llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(web.home))),
-        budget_(kBaseBudget +
-                (kBudgetPerAccess * static_cast<int64_t>(web.versions.size() +
-                                                         web.reads.size()))) {}
+        backwards_(kBaseBudget + (kBudgetPerAccess *
+                                  static_cast<int64_t>(web.versions.size() +
+                                                       web.reads.size()))) {}
 
   bool Check() {
     const bool writes =
@@ -130,29 +123,21 @@ class HomeChecker {
     if (writes && web_.stores.empty() && !is_local_) return false;
     for (llvm::Instruction* version : web_.versions) {
       if (auto* phi = llvm::dyn_cast<llvm::PHINode>(version)) {
-        for (const llvm::Use& input : phi->incoming_values()) {
-          needs_.emplace_back(input.get(),
-                              phi->getIncomingBlock(input)->getTerminator());
-        }
+        for (const llvm::Use& input : phi->incoming_values()) NeedAt(input);
       } else {
-        NeedBefore(version->getOperandUse(0));
+        NeedAt(version->getOperandUse(0));
         writes_.push_back(version->getNextNode());
       }
     }
-    for (llvm::Instruction* store : web_.stores) {
-      NeedBefore(store->getOperandUse(0));
-    }
+    for (llvm::Instruction* store : web_.stores)
+      NeedAt(store->getOperandUse(0));
     for (llvm::ExtractElementInst* read : web_.reads) {
-      if (!IsConstantReadOfLoad(*read)) NeedBefore(read->getOperandUse(0));
+      if (!IsConstantReadOfLoad(*read)) NeedAt(read->getOperandUse(0));
     }
-    for (const llvm::Use* use : web_.whole_uses) NeedBefore(*use);
+    for (const llvm::Use* use : web_.whole_uses) NeedAt(*use);
+    if (!has_all_needed_) return false;
 
-    while (!needs_.empty()) {
-      const auto [value, after] = needs_.pop_back_val();
-      if (!IsAtHomeAfter(value, after)) return false;
-    }
-    // Nothing is at home when the function starts.
-    if (reaches_entry_) return false;
+    budget_ = backwards_.budget();
     while (!writes_.empty()) {
       if (!IsUnseenFrom(writes_.pop_back_val())) return false;
     }
@@ -169,36 +154,33 @@ class HomeChecker {
         ->getDataLayout();
   }
 
-  void NeedBefore(const llvm::Use& use) {
-    NeedBefore(use.get(), llvm::cast<llvm::Instruction>(use.getUser()));
+  // The used value must be at home at its use.
+  void NeedAt(const llvm::Use& use) {
+    if (!has_all_needed_) return;
+    const auto visit = [&](const llvm::Instruction& inst) {
+      return Judge(*use, inst);
+    };
+    const auto* user = llvm::cast<llvm::Instruction>(use.getUser());
+    const auto* phi = llvm::dyn_cast<llvm::PHINode>(user);
+    has_all_needed_ =
+        phi != nullptr
+            ? backwards_.FindsAtEndOf(*use, *phi->getIncomingBlock(use), visit)
+            : backwards_.FindsBefore(*use, *user, visit);
   }
 
-  void NeedBefore(llvm::Value* value, llvm::Instruction* inst) {
-    if (llvm::Instruction* previous = inst->getPrevNode()) {
-      needs_.emplace_back(value, previous);
-      return;
-    }
-    reaches_entry_ |= inst->getParent()->isEntryBlock();
-    for (llvm::BasicBlock* from : llvm::predecessors(inst->getParent())) {
-      needs_.emplace_back(value, from->getTerminator());
-    }
-  }
-
-  // Looks at `inst`, and queues what comes before it.
-  bool IsAtHomeAfter(llvm::Value* value, llvm::Instruction* inst) {
-    if (!visited_backwards_.insert({value, inst}).second) return true;
-    if (inst == value) {
-      return web_.versions.contains(inst) || AccessesHome(inst, web_);
-    }
-    if (--budget_ < 0 || inst == web_.home || ReturnsTwice(inst)) return false;
-    if (web_.versions.contains(inst)) {
-      if (!llvm::isa<llvm::PHINode>(inst)) return false;
-    } else if (inst->mayWriteToMemory() && !web_.stores.contains(inst)) {
-      if (AccessesHome(inst, web_)) return inst->getOperand(0) == value;
-      if (llvm::isModSet(aliases_.getModRefInfo(inst, location_))) return false;
-    }
-    NeedBefore(value, inst);
-    return true;
+  // Whether `inst` puts `value` at home, puts something else there, or neither.
+  BackwardWalk::Verdict Judge(const llvm::Value& value,
+                              const llvm::Instruction& inst) const {
+    using enum BackwardWalk::Verdict;
+    const bool is_version = web_.versions.contains(&inst);
+    if (&inst == &value)
+      return is_version || AccessesHome(&inst, web_) ? kFound : kClobbered;
+    if (&inst == web_.home) return kClobbered;
+    if (is_version) return llvm::isa<llvm::PHINode>(inst) ? kGoOn : kClobbered;
+    if (web_.stores.contains(&inst)) return kGoOn;
+    if (llvm::isa<llvm::StoreInst>(inst) && AccessesHome(&inst, web_))
+      return inst.getOperand(0) == &value ? kFound : kClobbered;
+    return MayClobber(inst, location_, &aliases_) ? kClobbered : kGoOn;
   }
 
   // Whether nothing can see home from `inst` until it is stored whole.
@@ -232,14 +214,12 @@ class HomeChecker {
   llvm::AAResults& aliases_;
   llvm::MemoryLocation location_;
   bool is_local_;
-  int64_t budget_;
-  bool reaches_entry_ = false;
-  // Each value must be at home just after its instruction.
-  llvm::SmallVector<std::pair<llvm::Value*, llvm::Instruction*>> needs_;
+  BackwardWalk backwards_;
+  bool has_all_needed_ = true;
+  // The walk forwards gets what the walk backwards has left.
+  int64_t budget_ = 0;
   // Home may differ from what the source has there, just before these.
   llvm::SmallVector<llvm::Instruction*> writes_;
-  llvm::SmallDenseSet<std::pair<llvm::Value*, llvm::Instruction*>, 16>
-      visited_backwards_;
   llvm::SmallPtrSet<llvm::Instruction*, 16> visited_forwards_;
 };
 

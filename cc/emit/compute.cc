@@ -71,16 +71,12 @@ Block WholeBlock(llvm::IRBuilderBase& builder, const Step& step) {
 void DefineWhole(Frame& frame, const Step& step, const Block& block,
                  const Values& values) {
   const Matrix& result = frame.plan().matrices[step.result];
-  RegisterSet registers(values, block.registers, block.shape.rows);
   if (result.home != Home::kRegisters) {
-    StoreBlock(frame.builder(), frame.ViewOf(step.result, step.result_access),
-               block, values);
-    if (result.home == Home::kSlot && !result.is_phi_input &&
-        !result.is_assembled && step.insert() == nullptr &&
-        step.result_access == Access::Whole(result.shape))
-      frame.Remember(step.result, std::move(registers));
-    return;
+    return StoreBlock(frame.builder(),
+                      frame.ViewOf(step.result, step.result_access), block,
+                      values);
   }
+  RegisterSet registers(values, block.registers, block.shape.rows);
   if (const llvm::InsertElementInst* insert = step.insert()) {
     registers.Insert(frame.builder(), ConstantLane(*insert),
                      insert->getOperand(1));

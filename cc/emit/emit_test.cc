@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "cc/emit/forwarding.h"
 #include "cc/ir/test_util.h"
+#include "cc/memory/store_forwarding.h"
 #include "cc/planner/planner.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

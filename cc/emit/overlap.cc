@@ -5,45 +5,25 @@
 
 #include "cc/emit/vector/loops.h"
 #include "cc/emit/vector/memory_access.h"
+#include "cc/memory/overlap_check.h"
 
 namespace matlower {
 namespace {
 
-// Just past the last element of `matrix`, which lives in place.
-llvm::Value* EndOf(Frame& frame, int matrix) {
-  const Shape shape = frame.plan().matrices[matrix].shape;
-  const View view = frame.ViewOf(matrix);
-  return view.Address(frame.builder(),
-                      view.At({shape.rows - 1, shape.cols - 1}) + kNextElement);
-}
-
-llvm::Value* EmitOverlapTest(Frame& frame, const Step& step) {
-  llvm::IRBuilderBase& builder = frame.builder();
-  const Matrix& result = frame.plan().matrices[step.result];
-  llvm::Value* result_end = EndOf(frame, step.result);
-  llvm::Value* any = builder.getFalse();
-  // A stride that wraps around walks down through memory.
-  const auto add_if_backwards = [&](const Matrix& matrix, llvm::Value* end) {
-    if (matrix.run_time_stride != nullptr)
-      any = builder.CreateOr(builder.CreateICmpULE(end, matrix.pointer), any);
+llvm::Value* EmitOverlaps(Frame& frame, const Step& step) {
+  OverlapCheck check(frame.builder());
+  const auto range_of = [&](const Matrix& place) {
+    return check.RangeOf(place.pointer, place.layout(), place.run_time_stride);
   };
-  add_if_backwards(result, result_end);
+  const Matrix& result = frame.plan().matrices[step.result];
+  const AddressRange written = range_of(result);
   for (const int index : step.overlapping) {
     const Node& node = step.nodes[index];
     const Matrix& operand = frame.plan().MatrixOf(node);
-    llvm::Value* starts_before =
-        builder.CreateICmpULT(operand.pointer, result_end);
-    llvm::Value* end = EndOf(frame, node.matrix);
-    add_if_backwards(operand, end);
-    llvm::Value* overlaps = builder.CreateAnd(
-        starts_before, builder.CreateICmpULT(result.pointer, end));
-    if (step.MayOverwrite(node) && operand.HasLayoutOf(result)) {
-      overlaps = builder.CreateAnd(
-          overlaps, builder.CreateICmpNE(operand.pointer, result.pointer));
-    }
-    any = builder.CreateOr(overlaps, any);
+    check.Compare(range_of(operand), written,
+                  step.MayOverwrite(node) && operand.HasLayoutOf(result));
   }
-  return any;
+  return check.any();
 }
 
 // `direct`, or `detour` if `overlaps`.
@@ -101,7 +81,7 @@ void WriteResult(Frame& frame, const Step& step,
     write(detour);
     return CopyBack(frame, step);
   }
-  llvm::Value* overlaps = EmitOverlapTest(frame, step);
+  llvm::Value* overlaps = EmitOverlaps(frame, step);
   write(SelectView(frame.builder(), overlaps, detour, direct,
                    frame.plan().matrices[step.result].shape));
   EmitIf(frame.builder(), overlaps, [&] { CopyBack(frame, step); });

@@ -3,46 +3,36 @@
 #include <algorithm>
 #include <optional>
 
-#include "llvm/ADT/STLExtras.h"
+#include "cc/memory/clobbers.h"
+#include "cc/memory/memory_op.h"
 #include "llvm/IR/IRBuilder.h"
 
 namespace matlower {
 namespace {
 
-// How many instructions to look back from the end of a block.
+// How many instructions to look back from each of the phi's predecessors.
 constexpr int kMaxDistance = 64;
-
-// The load or store by which `place` holds `value` at the end of `block`, or
-// null.
-const llvm::Instruction* FindAccess(const llvm::MemoryLocation& place,
-                                    const llvm::Value& value,
-                                    const llvm::BasicBlock* block,
-                                    llvm::AAResults& aliases) {
-  int distance = 0;
-  for (; block != nullptr; block = block->getSinglePredecessor()) {
-    for (const llvm::Instruction& inst : llvm::reverse(*block)) {
-      if (llvm::getLoadStorePointerOperand(&inst) == place.Ptr &&
-          !inst.isVolatile() && !inst.isAtomic() &&
-          (&inst == &value || inst.getOperand(0) == &value))
-        return &inst;
-      if (++distance > kMaxDistance ||
-          llvm::isModSet(aliases.getModRefInfo(&inst, place)))
-        return nullptr;
-    }
-  }
-  return nullptr;
-}
 
 // The alignment of `place`, if it holds `phi`'s value on every way in.
 llvm::MaybeAlign AlignIfHeld(const llvm::MemoryLocation& place,
                              const llvm::PHINode& phi,
                              llvm::AAResults& aliases) {
+  using enum BackwardWalk::Verdict;
   llvm::Align align(llvm::Value::MaximumAlignment);
   for (const llvm::Use& input : phi.incoming_values()) {
-    const llvm::Instruction* access =
-        FindAccess(place, *input, phi.getIncomingBlock(input), aliases);
-    if (access == nullptr) return std::nullopt;
-    align = std::min(align, llvm::getLoadStoreAlignment(access));
+    const auto visit = [&](const llvm::Instruction& inst) {
+      const std::optional<MemoryOp> op = MemoryOp::Of(inst);
+      if (op && op->pointer == place.Ptr && op->stride == nullptr &&
+          op->IsSimple() && (&inst == input || op->stored == input)) {
+        align = std::min(align, op->align);
+        return kFound;
+      }
+      return &inst == input || MayClobber(inst, place, &aliases) ? kClobbered
+                                                                 : kGoOn;
+    };
+    if (!BackwardWalk(kMaxDistance)
+             .FindsAtEndOf(*input, *phi.getIncomingBlock(input), visit))
+      return std::nullopt;
   }
   return align;
 }

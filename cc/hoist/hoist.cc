@@ -8,10 +8,11 @@
 #include "cc/hoist/shared_work.h"
 #include "cc/ir/alias_analysis.h"
 #include "cc/ir/attributes.h"
-#include "cc/ir/lane_addresses.h"
 #include "cc/ir/lane_index.h"
 #include "cc/ir/matrix_loops.h"
 #include "cc/ir/remarks.h"
+#include "cc/memory/memory_op.h"
+#include "cc/memory/overlap_check.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/MDBuilder.h"
@@ -42,36 +43,20 @@ bool CanComputeAhead(const SharedWork& work, llvm::SCEVExpander& expander) {
 llvm::Value* EmitRepeats(const SharedWork& work, llvm::SCEVExpander& expander,
                          llvm::Instruction* entry) {
   llvm::IRBuilder<> builder(entry);
-  llvm::DenseMap<const llvm::Value*, std::pair<llvm::Value*, llvm::Value*>>
-      extents;
-  llvm::Value* are_apart = builder.getTrue();
+  OverlapCheck check(builder);
+  llvm::DenseMap<const llvm::Value*, AddressRange> ranges;
   for (const auto& [access, ends] : work.addresses) {
-    llvm::Value* low = expander.expandCodeFor(ends.first, nullptr, entry);
-    llvm::Value* high = expander.expandCodeFor(ends.second, nullptr, entry);
-    if (low != high) {
-      llvm::Value* ascends = builder.CreateICmpULE(low, high);
-      llvm::Value* lowest = builder.CreateSelect(ascends, low, high);
-      high = builder.CreateSelect(ascends, high, low);
-      low = lowest;
-    }
-    llvm::Value* span = EmitSpan(builder, *access);
-    extents[access] = {low, builder.CreatePtrAdd(high, span)};
-    // A stride that wraps around walks down through memory.
-    are_apart = builder.CreateAnd(
-        builder.CreateICmpSGT(span, builder.getInt64(0)), are_apart);
+    llvm::Value* first = expander.expandCodeFor(ends.first, nullptr, entry);
+    llvm::Value* last = expander.expandCodeFor(ends.second, nullptr, entry);
+    ranges[access] = check.SweptTo(
+        check.RangeOf(first, MemoryOp::Of(*access).value_or(MemoryOp())), last);
   }
-  for (const auto& [load, store] : work.may_overlap) {
-    const auto [load_start, load_end] = extents.lookup(load);
-    const auto [store_start, store_end] = extents.lookup(store);
-    llvm::Value* is_below = builder.CreateICmpULE(load_end, store_start);
-    are_apart = builder.CreateAnd(
-        builder.CreateOr(is_below,
-                         builder.CreateICmpULE(store_end, load_start)),
-        are_apart);
-  }
+  for (const auto& [load, store] : work.may_overlap)
+    check.Compare(ranges.at(load), ranges.at(store));
   llvm::Value* repeats = expander.expandCodeFor(work.repeats, nullptr, entry);
-  return builder.CreateSelect(builder.CreateFreeze(are_apart), repeats,
-                              llvm::Constant::getNullValue(repeats->getType()));
+  return builder.CreateSelect(builder.CreateFreeze(check.any()),
+                              llvm::Constant::getNullValue(repeats->getType()),
+                              repeats);
 }
 
 //   preheader -> shared -> header ... latch -> again -> exit

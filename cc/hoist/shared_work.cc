@@ -5,9 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "cc/ir/lane_addresses.h"
 #include "cc/ir/matrix_loops.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/memory/clobbers.h"
+#include "cc/memory/memory_op.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
@@ -29,6 +30,10 @@ constexpr int64_t kMaxBytes = 128 << 10;
 int64_t BytesOf(const llvm::Value& matrix) {
   return LaneCount(matrix.getType()) * matrix.getType()->getScalarSizeInBits() /
          8;
+}
+
+llvm::Value* PointerOf(const llvm::Instruction& access) {
+  return MemoryOp::Of(access).value_or(MemoryOp()).pointer;
 }
 
 // Whether `use` is the matrix in a row times a matrix, which is then
@@ -115,14 +120,10 @@ class Finder {
 
   // Whether the bytes that `access` touches in all trips are known ahead.
   bool HasKnownExtent(llvm::Instruction& access) const {
-    if (!llvm::isa<llvm::LoadInst, llvm::StoreInst, MatrixLoad, MatrixStore>(
-            access) ||
-        access.isAtomic() || access.isVolatile())
-      return false;
-    const llvm::Value* stride = StrideOf(access);
-    return !AccessedType(access)->isScalableTy() &&
-           PointerOf(access)->getType()->getPointerAddressSpace() == 0 &&
-           (stride == nullptr || loop_.isLoopInvariant(stride)) &&
+    const std::optional<MemoryOp> op = MemoryOp::Of(access);
+    return op && op->IsSimple() && !op->type->isScalableTy() &&
+           op->pointer->getType()->getPointerAddressSpace() == 0 &&
+           (op->stride == nullptr || loop_.isLoopInvariant(op->stride)) &&
            dominators_.dominates(access.getParent(), loop_.getLoopLatch()) &&
            FirstAndLast(access).first != nullptr;
   }
@@ -136,7 +137,7 @@ class Finder {
             ? llvm::MemoryLocation::get(plain)
             : llvm::MemoryLocation::getBeforeOrAfter(PointerOf(load));
     for (llvm::Instruction* writer : writers_) {
-      if (!llvm::isModSet(aliases_.getModRefInfo(writer, place))) continue;
+      if (!MayClobber(*writer, place, &aliases_)) continue;
       if (!dominators_.dominates(&load, writer) || !HasKnownExtent(*writer) ||
           // It is most likely updated in place.
           FirstAndLast(*writer).first == FirstAndLast(load).first)

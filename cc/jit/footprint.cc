@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cc/ir/matrix_ops.h"
+#include "cc/memory/memory_op.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
@@ -100,17 +101,9 @@ class FunctionScan {
 
  private:
   void Visit(llvm::Use& use, llvm::Instruction& user) {
-    if (llvm::getLoadStorePointerOperand(&user) == use.get()) {
-      llvm::Type* type = llvm::getLoadStoreType(&user);
-      footprint_.element_types.insert(type->getScalarType());
-      footprint_.writes |= llvm::isa<llvm::StoreInst>(user);
-      Touch(use, 0, layout_.getTypeStoreSize(type).getKnownMinValue());
-    } else if (auto* load = llvm::dyn_cast<MatrixLoad>(&user)) {
-      VisitMatrix(use, *load->getType(), load->shape(), load->stride());
-    } else if (auto* store = llvm::dyn_cast<MatrixStore>(&user)) {
-      footprint_.writes = true;
-      VisitMatrix(use, *store->matrix()->getType(), store->shape(),
-                  store->stride());
+    if (const std::optional<MemoryOp> op = MemoryOp::Of(user);
+        op && op->pointer == use) {
+      VisitAccess(use, *op);
     } else if (auto* call = llvm::dyn_cast<llvm::CallBase>(&user)) {
       VisitCall(use, *call);
     } else if (llvm::isa<llvm::PtrToIntInst, llvm::PtrToAddrInst>(user)) {
@@ -120,17 +113,16 @@ class FunctionScan {
     }
   }
 
-  void VisitMatrix(llvm::Use& use, llvm::Type& matrix, Shape shape,
-                   llvm::Value* stride) {
-    llvm::Type* element = matrix.getScalarType();
-    footprint_.element_types.insert(element);
-    const Bytes column =
-        layout_
-            .getTypeStoreSize(llvm::FixedVectorType::get(element, shape.rows))
-            .getFixedValue();
-    const Bytes per_stride = Bytes{shape.cols - 1} *
-                             layout_.getTypeAllocSize(element).getFixedValue();
-    TouchColumns(use, shape.rows, column, per_stride, stride);
+  void VisitAccess(llvm::Use& use, const MemoryOp& op) {
+    footprint_.element_types.insert(op.type->getScalarType());
+    footprint_.writes |= op.stored != nullptr;
+    const Bytes column = Bytes{op.shape.rows} * op.element_bytes;
+    if (op.stride == nullptr) {
+      Touch(use, 0, column);
+      return;
+    }
+    TouchColumns(use, op.shape.rows, column,
+                 Bytes{op.shape.cols - 1} * op.element_bytes, op.stride);
   }
 
   // Records columns of `rows` elements, of which the first ends at `column`.

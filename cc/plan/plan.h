@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cc/ir/matrix_ops.h"
+#include "cc/memory/memory_op.h"
 #include "cc/plan/access.h"
 #include "cc/target/target.h"
 #include "llvm/ADT/SetVector.h"
@@ -86,10 +87,9 @@ struct Matrix {
   bool HasPlaceOf(const Matrix& other) const {
     return pointer != nullptr && pointer == other.pointer && HasLayoutOf(other);
   }
-  // From the first element to the end of the last, for a constant stride.
-  int64_t SpanBytes() const {
-    return (stride * (shape.cols - 1) + shape.rows) * element_bytes;
-  }
+  // `run_time_stride`, if there is one, replaces the layout's.
+  MemoryLayout layout() const { return {shape, stride, element_bytes}; }
+  int64_t SpanBytes() const { return layout().SpanBytes(); }
 };
 
 // How a step uses a value, which limits where that value may live.

@@ -98,11 +98,12 @@ double OperationsInGroup(const llvm::Instruction& inst, const StackLoop& loop) {
 
 double TransferCost(const Stream& stream, int width) {
   if (stream.is_prefetch()) return 0;
-  const int64_t size = stream.shape.size();
+  const int64_t size = stream.layout.shape.size();
   if (stream.step == 0 || (size == 1 && stream.HasNoGaps()))
     return static_cast<double>(size);
   // An access for each side of a square, and the shuffles that turn it.
-  const int64_t side = std::min(SquareSide(stream.element), stream.shape.rows);
+  const int64_t side =
+      std::min(SquareSide(stream.element), stream.layout.shape.rows);
   return static_cast<double>(size) *
          (static_cast<double>(width) / static_cast<double>(side) +
           llvm::Log2_64_Ceil(SquareSide(stream.element)));

@@ -6,6 +6,7 @@
 
 #include "cc/emit/vector/arithmetic.h"
 #include "cc/emit/vector/lane_wise.h"
+#include "cc/memory/overlap_check.h"
 #include "cc/planner/product/factors.h"
 #include "cc/stack/transfer.h"
 #include "llvm/ADT/STLExtras.h"
@@ -44,9 +45,9 @@ class Emitter {
     llvm::Value* end =
         builder_.CreateAnd(loop_.whole_trips, builder_.getInt64(-loop_.width));
     llvm::Value* is_worthwhile = builder_.CreateICmpNE(end, zero);
-    for (const auto [store, other] : source_.may_overlap) {
-      is_worthwhile =
-          builder_.CreateLogicalAnd(is_worthwhile, AreApart(store, other, end));
+    if (!source_.may_overlap.empty()) {
+      is_worthwhile = builder_.CreateLogicalAnd(
+          is_worthwhile, builder_.CreateNot(MayOverlap(end)));
     }
     OpenResume();
     setup_ = ContinueIf(builder_.CreateFreeze(is_worthwhile), zero);
@@ -71,26 +72,25 @@ class Emitter {
   }
 
  private:
-  // Whether two streams share no byte in `trips` trips, or only within an item.
-  llvm::Value* AreApart(int first, int second, llvm::Value* trips) {
-    const auto ends_before = [&](int index, int other) {
+  // Whether streams share a byte in `trips` trips, other than within one item.
+  llvm::Value* MayOverlap(llvm::Value* trips) {
+    OverlapCheck check(builder_);
+    llvm::Value* repeats = builder_.CreateSub(trips, builder_.getInt64(1));
+    const auto range_of = [&](int index) {
       const Stream& stream = source_.streams[index];
-      return builder_.CreateICmpULE(
-          builder_.CreatePtrAdd(
-              Advance(builder_, loop_.starts[index], trips, stream.step),
-              builder_.getInt64(stream.SpanBytes() - stream.step)),
-          loop_.starts[other]);
+      const AddressRange first =
+          check.RangeOf(loop_.starts[index], stream.layout);
+      return check.SweptUp(
+          first, builder_.CreateMul(repeats, builder_.getInt64(stream.step)));
     };
-    llvm::Value* below = ends_before(first, second);
-    llvm::Value* apart = builder_.CreateOr(below, ends_before(second, first));
-    const Stream& other = source_.streams[second];
-    if (other.step != source_.streams[first].step ||
-        other.SpanBytes() > other.step) {
-      return apart;
+    for (const auto [store, other] : source_.may_overlap) {
+      const Stream& stream = source_.streams[other];
+      const AddressRange written = range_of(store);
+      check.Compare(written, range_of(other),
+                    stream.step == source_.streams[store].step &&
+                        stream.layout.SpanBytes() <= stream.step);
     }
-    return builder_.CreateOr(
-        apart,
-        builder_.CreateICmpEQ(loop_.starts[first], loop_.starts[second]));
+    return check.any();
   }
 
   // Makes the source start after the trips that have been done.
@@ -172,7 +172,7 @@ class Emitter {
     if (stream.is_prefetch()) {
       PrefetchGroup(builder_, group);
     } else if (stream.is_store()) {
-      for (int64_t element = 0; element < stream.shape.size(); ++element)
+      for (int64_t element = 0; element < stream.layout.shape.size(); ++element)
         elements.push_back(ElementOf(stream.inst->getOperand(0), element));
       StoreGroup(builder_, group, elements);
     } else {

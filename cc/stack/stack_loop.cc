@@ -136,48 +136,26 @@ class Matcher {
     std::tie(stream.start, stream.step) = *affine;
     if (!stream.is_prefetch() &&
         (!IsInMemoryType(stream.element) ||
-         stream.step % stream.ElementBytes() != 0 ||
-         (stream.is_store() && stream.step < stream.SpanBytes()))) {
+         stream.step % stream.layout.element_bytes != 0 ||
+         (stream.is_store() && stream.step < stream.layout.SpanBytes()))) {
       return false;
     }
     found_.streams.push_back(stream);
     return true;
   }
 
-  template <typename Intrinsic>
-  bool AddMatrixStream(Intrinsic& access, llvm::Value* matrix,
-                       unsigned pointer_index) {
-    const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(access.stride());
-    if (constant == nullptr || !constant->getValue().isIntN(kStepBits) ||
-        !HasPlainType(matrix)) {
-      return false;
-    }
-    const auto stride = static_cast<int64_t>(constant->getZExtValue());
-    const Shape shape = access.shape();
-    llvm::Type* element = matrix->getType()->getScalarType();
-    return AddStream(
-        access, access.pointer(),
-        {.element = element,
-         .shape = stride == shape.rows ? Shape{shape.size(), 1} : shape,
-         .stride = stride,
-         .align = access.getDataLayout().getValueOrABITypeAlignment(
-             access.getParamAlign(pointer_index), element)});
-  }
-
   bool AddAccess(llvm::Instruction& inst) {
-    if (auto* load = llvm::dyn_cast<MatrixLoad>(&inst))
-      return AddMatrixStream(*load, load, 0);
-    if (auto* store = llvm::dyn_cast<MatrixStore>(&inst))
-      return AddMatrixStream(*store, store->matrix(), 1);
-    if (!llvm::isa<llvm::LoadInst, llvm::StoreInst>(inst) || inst.isAtomic())
+    const std::optional<MemoryOp> op = MemoryOp::Of(inst);
+    if (!op || op->is_atomic ||
+        !HasPlainType(op->stored != nullptr ? op->stored : &inst))
       return false;
-    const llvm::Value* value =
-        llvm::isa<llvm::LoadInst>(inst) ? &inst : inst.getOperand(0);
-    return HasPlainType(value) &&
-           AddStream(inst, llvm::getLoadStorePointerOperand(&inst),
-                     {.element = value->getType()->getScalarType(),
-                      .shape = {ElementCount(*value), 1},
-                      .align = llvm::getLoadStoreAlignment(&inst)});
+    std::optional<MemoryLayout> layout = op->Layout();
+    if (!layout) return false;
+    if (layout->IsDense()) layout->shape = {layout->shape.size(), 1};
+    return AddStream(inst, op->pointer,
+                     {.element = op->type->getScalarType(),
+                      .layout = *layout,
+                      .align = op->align});
   }
 
   llvm::SmallBitVector& LiveOf(const llvm::Value* value) {
@@ -263,7 +241,7 @@ class Matcher {
     if (a.step != b.step || !distance || !distance->isSignedIntN(kStepBits))
       return false;
     const int64_t offset = distance->getSExtValue();
-    return std::max(a.SpanBytes(), offset + b.SpanBytes()) -
+    return std::max(a.layout.SpanBytes(), offset + b.layout.SpanBytes()) -
                std::min<int64_t>(0, offset) <=
            a.step;
   }

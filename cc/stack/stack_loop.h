@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cc/ir/matrix_ops.h"
+#include "cc/memory/memory_op.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallBitVector.h"
 #include "llvm/Analysis/AliasAnalysis.h"
@@ -28,18 +29,15 @@ struct Stream {
   int64_t step = 0;
   // The rest is not for a prefetch.
   llvm::Type* element = nullptr;
-  // One column, unless there are gaps. `stride` is in elements.
-  Shape shape;
-  int64_t stride = 0;
+  // One column, unless there are gaps.
+  MemoryLayout layout;
   llvm::Align align;
 
   bool is_prefetch() const { return element == nullptr; }
   bool is_store() const { return !is_prefetch() && inst->mayWriteToMemory(); }
-  int64_t ElementBytes() const { return element->getScalarSizeInBits() / 8; }
-  int64_t SpanBytes() const {
-    return (stride * (shape.cols - 1) + shape.rows) * ElementBytes();
+  bool HasNoGaps() const {
+    return layout.IsDense() && step == layout.SpanBytes();
   }
-  bool HasNoGaps() const { return shape.cols == 1 && step == SpanBytes(); }
 };
 
 struct StackLoop {

@@ -20,18 +20,18 @@ View ViewOf(const Group& group, int64_t first) {
   const Stream& stream = group.stream;
   return {.target = &group.target,
           .element = stream.element,
-          .start = {first % stream.shape.rows +
-                    first / stream.shape.rows * stream.stride},
-          .row_step = {stream.step / stream.ElementBytes()},
+          .start = {first % stream.layout.shape.rows +
+                    first / stream.layout.shape.rows * stream.layout.stride},
+          .row_step = {stream.step / stream.layout.element_bytes},
           .col_step = kNextElement,
           .base = group.address,
-          .element_bytes = stream.ElementBytes(),
+          .element_bytes = stream.layout.element_bytes,
           .align = stream.align};
 }
 
 // Items this short are sorted out of whole registers in fewer shuffles.
 bool MovesWhole(const Group& group) {
-  const int64_t size = group.stream.shape.size();
+  const int64_t size = group.stream.layout.shape.size();
   return group.stream.HasNoGaps() &&
          (group.target.HasMasksAndPermutes()
               ? size <= 4
@@ -42,7 +42,7 @@ bool MovesWhole(const Group& group) {
 // in a column overlaps the one before, where that saves cutting it up.
 void ForEachStretch(const Group& group,
                     llvm::function_ref<void(int64_t, int64_t)> visit) {
-  const Shape shape = group.stream.shape;
+  const Shape shape = group.stream.layout.shape;
   const int64_t side =
       std::min<int64_t>(SquareSide(group.stream.element), group.width);
   for (int64_t col = 0; col < shape.cols; ++col) {
@@ -60,7 +60,7 @@ void ForEachStretch(const Group& group,
 }  // namespace
 
 Values LoadGroup(llvm::IRBuilderBase& builder, const Group& group) {
-  const auto size = static_cast<int>(group.stream.shape.size());
+  const auto size = static_cast<int>(group.stream.layout.shape.size());
   Values elements(size);
   if (group.stream.step != 0 && MovesWhole(group)) {
     llvm::Value* all = Load(

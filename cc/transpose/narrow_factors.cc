@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "cc/ir/lane_addresses.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/memory/memory_op.h"
 #include "cc/transpose/folds.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"

@@ -40,8 +40,7 @@ class Evaluator {
     std::optional<Reader>& reader = readers_[index];
     if (!reader) {
       const Node& node = step_.nodes[index];
-      const View view =
-          step_.looped ? frame_.ViewOf(node) : frame_.RecentViewOf(node);
+      const View view = frame_.ViewOf(node);
       reader.emplace(frame_.builder(),
                      view.Shifted(frame_.builder(), block_.row, block_.col),
                      block_.shape.cols);

@@ -67,7 +67,14 @@ void Frame::AllocateSlots() {
   llvm::BasicBlock& entry = plan_.function->getEntryBlock();
   builder_.SetInsertPoint(&entry, entry.begin());
   builder_.SetCurrentDebugLocation({});
-  if (plan_.heap_bytes != 0) heap_.emplace(plan_, builder_);
+  if (plan_.heap_bytes != 0) {
+    const bool is_released = llvm::any_of(plan_.steps, [](const Step& step) {
+      return step.kind == Step::Kind::kRelease;
+    });
+    heap_.emplace(builder_, plan_.heap_bytes, plan_.slot_align,
+                  is_released ? HeapBlock::Lifetime::kUntilRelease
+                              : HeapBlock::Lifetime::kWholeFunction);
+  }
   for (const Slot& slot : plan_.slots) {
     if (slot.heap_offset) {
       slots_.push_back(nullptr);
@@ -202,13 +209,6 @@ View Frame::ViewOf(int matrix, const Access& access) {
   view.start = offset(window.origin);
   view.row_step = offset(window.per_row);
   view.col_step = offset(window.per_col);
-  return view;
-}
-
-View Frame::RecentViewOf(const Node& node) {
-  if (node.matrix != remembered_.first) return ViewOf(node);
-  View view = Homeless(plan_, plan_.MatrixOf(node), node.access);
-  view.registers = &remembered_.second;
   return view;
 }
 

@@ -6,7 +6,6 @@
 
 #include <map>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "cc/emit/frame/heap.h"
@@ -37,14 +36,6 @@ class Frame {
   // Gives the result of `step`, which lives in registers, its value.
   void Define(const Step& step, RegisterSet value);
 
-  // Notes that a slot's `matrix` has just been stored from `value`. Until the
-  // next such call, straight code can skip loading it back.
-  void Remember(int matrix, RegisterSet value) {
-    remembered_ = {matrix, std::move(value)};
-  }
-  // For a step with no loop.
-  View RecentViewOf(const Node& node);
-
   // A private constant global that holds `value`.
   llvm::GlobalVariable* AddConstant(llvm::Constant* value);
 
@@ -70,7 +61,6 @@ class Frame {
   std::optional<HeapBlock> heap_;
   // By matrix. Views point into `registers_`, so it must not move its values.
   std::map<int, RegisterSet> registers_;
-  std::pair<int, RegisterSet> remembered_{kNone, {}};
   std::map<int, llvm::Value*> constants_;
   std::map<int, Values> phis_;
   std::vector<PhiInput> phi_inputs_;

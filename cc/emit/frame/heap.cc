@@ -1,7 +1,7 @@
 #include "cc/emit/frame/heap.h"
 
+#include <cstdint>
 #include "cc/emit/vector/loops.h"
-#include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/Module.h"
@@ -27,11 +27,13 @@ llvm::CallInst* CallLibc(llvm::IRBuilderBase& builder, llvm::StringRef name,
 
 }  // namespace
 
-HeapBlock::HeapBlock(const Plan& plan, llvm::IRBuilderBase& builder)
-    : plan_(plan), builder_(builder) {
-  if (llvm::any_of(plan.steps, [](const Step& step) {
-        return step.kind == Step::Kind::kRelease;
-      })) {
+HeapBlock::HeapBlock(llvm::IRBuilderBase& builder, int64_t bytes,
+                     llvm::Align align, Lifetime lifetime)
+    : builder_(builder),
+      function_(*builder.GetInsertBlock()->getParent()),
+      bytes_(bytes),
+      align_(align) {
+  if (lifetime == Lifetime::kUntilRelease) {
     variable_ =
         builder.CreateAlloca(builder.getPtrTy(), nullptr, "matrix.heap");
     builder.CreateStore(llvm::Constant::getNullValue(builder.getPtrTy()),
@@ -43,11 +45,10 @@ HeapBlock::HeapBlock(const Plan& plan, llvm::IRBuilderBase& builder)
 }
 
 llvm::CallInst* HeapBlock::Allocate() {
-  llvm::Type* size = builder_.getIntPtrTy(plan_.function->getDataLayout());
+  llvm::Type* size = builder_.getIntPtrTy(function_.getDataLayout());
   llvm::CallInst* block =
       CallLibc(builder_, "malloc", builder_.getPtrTy(),
-               llvm::ConstantInt::get(
-                   size, plan_.heap_bytes + plan_.slot_align.value()));
+               llvm::ConstantInt::get(size, bytes_ + align_.value()));
   block->addRetAttr(llvm::Attribute::NoAlias);
   return block;
 }
@@ -55,8 +56,8 @@ llvm::CallInst* HeapBlock::Allocate() {
 llvm::Value* HeapBlock::Aligned(llvm::Value* block) {
   llvm::Value* address = builder_.CreatePtrToInt(block, builder_.getInt64Ty());
   return builder_.CreatePtrAdd(
-      block, builder_.CreateAnd(builder_.CreateNeg(address),
-                                plan_.slot_align.value() - 1));
+      block,
+      builder_.CreateAnd(builder_.CreateNeg(address), align_.value() - 1));
 }
 
 void HeapBlock::TrapIfNull(llvm::CallInst& block) {
@@ -94,27 +95,26 @@ void HeapBlock::Release() {
 }
 
 void HeapBlock::Finish() {
-  llvm::Function& function = *plan_.function;
   if (block_ != nullptr) {
     builder_.SetInsertPoint(block_->getNextNode());
     TrapIfNull(*block_);
   }
 
   // The unwinder skips a handler that doesn't match, unless it is a cleanup.
-  for (llvm::BasicBlock& pad : function) {
+  for (llvm::BasicBlock& pad : function_) {
     if (pad.isLandingPad()) pad.getLandingPadInst()->setCleanup(true);
   }
   const bool has_funclets =
-      function.hasPersonalityFn() &&
+      function_.hasPersonalityFn() &&
       llvm::isScopedEHPersonality(
-          llvm::classifyEHPersonality(function.getPersonalityFn()));
-  llvm::EscapeEnumerator exits(function, "matrix.cleanup", !has_funclets);
+          llvm::classifyEHPersonality(function_.getPersonalityFn()));
+  llvm::EscapeEnumerator exits(function_, "matrix.cleanup", !has_funclets);
   while (llvm::IRBuilder<>* exit = exits.Next()) Free(*exit);
   for (const llvm::Attribute::AttrKind kind :
        {llvm::Attribute::Memory, llvm::Attribute::NoFree,
         llvm::Attribute::NoSync, llvm::Attribute::Speculatable,
         llvm::Attribute::WillReturn}) {
-    function.removeFnAttr(kind);
+    function_.removeFnAttr(kind);
   }
 }
 

@@ -3,18 +3,23 @@
 #ifndef MATLOWER_CC_EMIT_FRAME_HEAP_H_
 #define MATLOWER_CC_EMIT_FRAME_HEAP_H_
 
-#include "cc/plan/plan.h"
+#include <cstdint>
 #include "llvm/IR/IRBuilder.h"
 
 namespace matlower {
 
-// The block is allocated at the top of the function, unless the plan releases
-// it ahead of calls. It is then allocated by each step that finds it missing.
 // The code traps if malloc fails.
 class HeapBlock {
  public:
-  // `builder` is at the top of the function.
-  HeapBlock(const Plan& plan, llvm::IRBuilderBase& builder);
+  enum class Lifetime : uint8_t {
+    kWholeFunction,
+    // From an `Acquire` that finds the block missing, until a `Release`.
+    kUntilRelease,
+  };
+
+  // `builder` is at the top of the function, and outlives this object.
+  HeapBlock(llvm::IRBuilderBase& builder, int64_t bytes, llvm::Align align,
+            Lifetime lifetime = Lifetime::kWholeFunction);
 
   // The block's aligned start, for code from the builder's position up to the
   // next release.
@@ -31,12 +36,14 @@ class HeapBlock {
   void TrapIfNull(llvm::CallInst& block);
   void Free(llvm::IRBuilderBase& builder);
 
-  const Plan& plan_;
   llvm::IRBuilderBase& builder_;
-  // Either the block lasts and these are set,
+  llvm::Function& function_;
+  int64_t bytes_;
+  llvm::Align align_;
+  // These are for kWholeFunction.
   llvm::CallInst* block_ = nullptr;
   llvm::Value* start_ = nullptr;
-  // or this variable holds it, and holds null while there is none.
+  // For kUntilRelease, this holds the block, or null while there is none.
   llvm::AllocaInst* variable_ = nullptr;
 };
 

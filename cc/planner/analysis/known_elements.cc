@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "cc/ir/lane_addresses.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/memory/memory_op.h"
 #include "cc/plan/plan.h"
 #include "cc/plan/sparse_terms.h"
 #include "llvm/ADT/STLExtras.h"

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "cc/ir/alias_analysis.h"
-#include "cc/ir/lane_addresses.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/memory/memory_op.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -64,17 +64,14 @@ class Writes {
              Mark(pointer, 0,
                   static_cast<int64_t>(length->getLimitedValue(kMaxBytes)));
     }
-    if (!llvm::isa<llvm::StoreInst, MatrixStore>(user) ||
-        pointer.getOperandNo() != 1)
-      return false;
-    llvm::Value* value = user->getOperand(0);
+    const std::optional<MemoryOp> store = MemoryOp::Of(*user);
+    if (!store || store->stored == pointer) return false;
+    llvm::Value* value = store->stored;
     if (IsNull(value)) return true;
-    const std::optional<LaneAddresses> place = AddressesOf(*user);
+    const std::optional<MemoryLayout> place = store->LaneLayout();
     if (!place) {
-      const llvm::TypeSize size =
-          user->getDataLayout().getTypeStoreSize(value->getType());
-      return llvm::isa<llvm::StoreInst>(user) && size.isFixed() &&
-             Mark(pointer, 0, static_cast<int64_t>(size.getFixedValue()));
+      const std::optional<MemoryLayout> whole = store->Layout();
+      return whole && Mark(pointer, 0, whole->SpanBytes());
     }
     const auto* constant = llvm::dyn_cast<llvm::Constant>(value);
     for (int64_t lane = 0; lane < place->shape.size(); ++lane) {
@@ -159,12 +156,14 @@ const llvm::BitVector& LocalZeros::ZeroBytes(llvm::AllocaInst& variable) {
 }
 
 llvm::BitVector LocalZeros::ZeroLanes(llvm::Instruction& load) {
-  const std::optional<LaneAddresses> place = AddressesOf(load);
-  if (!place || load.isVolatile()) return {};
+  const std::optional<MemoryOp> op = MemoryOp::Of(load);
+  if (!op || op->is_volatile) return {};
+  const std::optional<MemoryLayout> place = op->LaneLayout();
+  if (!place) return {};
   int64_t start = 0;
   auto* variable =
       llvm::dyn_cast<llvm::AllocaInst>(llvm::GetPointerBaseWithConstantOffset(
-          load.getOperand(0), start, load.getDataLayout()));
+          op->pointer, start, load.getDataLayout()));
   if (variable == nullptr || start < 0 || start > kMaxBytes) return {};
   const llvm::BitVector& bytes = ZeroBytes(*variable);
   llvm::BitVector lanes(place->shape.size());

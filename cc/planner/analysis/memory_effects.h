@@ -4,10 +4,8 @@
 #ifndef MATLOWER_CC_PLANNER_ANALYSIS_MEMORY_EFFECTS_H_
 #define MATLOWER_CC_PLANNER_ANALYSIS_MEMORY_EFFECTS_H_
 
-#include <vector>
-
+#include "cc/memory/clobbers.h"
 #include "cc/plan/plan.h"
-#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DenseSet.h"
 
 namespace llvm {
@@ -18,8 +16,7 @@ namespace matlower {
 
 class MemoryEffects {
  public:
-  // Without `aliases`, only distinct allocas, globals and restrict parameters
-  // are known to be apart.
+  // `aliases` may be null.
   MemoryEffects(llvm::Function& function, llvm::AAResults* aliases);
 
   // Whether nothing can write `loaded`'s memory between its load or store and
@@ -35,16 +32,9 @@ class MemoryEffects {
   bool MayOverlap(const Matrix& a, const Matrix& b) const;
 
  private:
-  // The writers in `block` after `after` and before `before`; null is no bound.
-  llvm::ArrayRef<const llvm::Instruction*> Writers(
-      const llvm::BasicBlock* block, const llvm::Instruction* after,
-      const llvm::Instruction* before) const;
-  bool MayWrite(const llvm::Instruction& writer, const Matrix& loaded) const;
-
   llvm::AAResults* aliases_;
   llvm::DenseSet<const llvm::Value*> written_objects_;
-  llvm::DenseMap<const llvm::BasicBlock*, std::vector<const llvm::Instruction*>>
-      writers_;
+  WriterIndex writers_;
 };
 
 // Adds the memory that a plain or matrix load or store accesses to `plan`, and

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "cc/ir/lane_addresses.h"
+#include "cc/memory/memory_op.h"
 #include "cc/planner/product/tile_kernel.h"
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/IR/DataLayout.h"

@@ -1,7 +1,7 @@
 // Avoids the stall of a load that straddles several recent stores.
 
-#ifndef MATLOWER_CC_EMIT_FORWARDING_H_
-#define MATLOWER_CC_EMIT_FORWARDING_H_
+#ifndef MATLOWER_CC_MEMORY_STORE_FORWARDING_H_
+#define MATLOWER_CC_MEMORY_STORE_FORWARDING_H_
 
 #include "llvm/IR/Function.h"
 
@@ -14,4 +14,4 @@ void ForwardStraddledStores(llvm::Function& function);
 
 }  // namespace matlower
 
-#endif  // MATLOWER_CC_EMIT_FORWARDING_H_
+#endif  // MATLOWER_CC_MEMORY_STORE_FORWARDING_H_

@@ -1,4 +1,4 @@
-#include "cc/emit/forwarding.h"
+#include "cc/memory/store_forwarding.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "cc/ir/matrix_ops.h"
+#include "cc/memory/memory_op.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
@@ -34,14 +35,14 @@ struct Place {
 };
 
 std::optional<Place> PlaceOf(const llvm::Instruction& access) {
+  const std::optional<MemoryOp> op = MemoryOp::Of(access);
+  if (!op || !op->IsSimple() || ElementBytes(op->type) == 0)
+    return std::nullopt;
   int64_t offset = 0;
   const auto* variable =
       llvm::dyn_cast<llvm::AllocaInst>(llvm::GetPointerBaseWithConstantOffset(
-          llvm::getLoadStorePointerOperand(&access), offset,
-          access.getDataLayout()));
-  if (variable == nullptr || access.isVolatile() || access.isAtomic() ||
-      ElementBytes(llvm::getLoadStoreType(&access)) == 0 || offset < 0 ||
-      offset > INT32_MAX)
+          op->pointer, offset, access.getDataLayout()));
+  if (variable == nullptr || offset < 0 || offset > INT32_MAX)
     return std::nullopt;
   return Place{variable, offset};
 }
