@@ -67,12 +67,8 @@ const KindInfo& InfoOf(LinalgKind kind) {
 std::optional<LinalgKind> ConsumeKind(llvm::StringRef& name) {
   if (!name.consume_front(kPrefix)) return std::nullopt;
   const auto [word, rest] = name.split('.');
-  for (const auto [index, info] : llvm::enumerate(kKinds)) {
-    if (info.name != word) continue;
-    name = rest;
-    return static_cast<LinalgKind>(index);
-  }
-  return std::nullopt;
+  name = rest;
+  return FindLinalgKind(word);
 }
 
 bool ParseDimensions(llvm::StringRef text, LinalgOp& op) {
@@ -97,6 +93,13 @@ std::string ShapeText(Shape shape) {
 }
 
 }  // namespace
+
+std::optional<LinalgKind> FindLinalgKind(llvm::StringRef name) {
+  for (const auto [index, info] : llvm::enumerate(kKinds)) {
+    if (info.name == name) return static_cast<LinalgKind>(index);
+  }
+  return std::nullopt;
+}
 
 absl::StatusOr<LinalgOp> LinalgOp::Parse(llvm::StringRef name) {
   const auto refuse = [whole = name](const std::string& reason) {
@@ -274,9 +277,12 @@ bool NamesLinalgOp(const llvm::Value* value) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(value);
   if (call == nullptr) return false;
   const auto* callee = llvm::dyn_cast<llvm::Function>(call->getCalledOperand());
-  if (callee == nullptr || !callee->isDeclaration()) return false;
-  llvm::StringRef name = callee->getName();
-  return ConsumeKind(name).has_value();
+  return callee != nullptr && IsLinalgOp(*callee);
+}
+
+bool IsLinalgOp(const llvm::Function& function) {
+  llvm::StringRef name = function.getName();
+  return function.isDeclaration() && ConsumeKind(name).has_value();
 }
 
 bool HasLinalgOp(const llvm::Function& function) {

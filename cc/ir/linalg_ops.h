@@ -31,6 +31,7 @@
 #define MATLOWER_CC_IR_LINALG_OPS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -129,6 +130,9 @@ enum class LinalgKind : uint8_t {
   kExpm,
 };
 
+// By its name in IR, such as "cholesky_solve".
+std::optional<LinalgKind> FindLinalgKind(llvm::StringRef name);
+
 // An operand or a result, other than the status.
 struct LinalgPort {
   enum class Type : uint8_t {
@@ -198,6 +202,7 @@ class LinalgCall : public llvm::CallInst {
 // Whether `value` calls a function that is named as an operation, rightly or
 // not.
 bool NamesLinalgOp(const llvm::Value* value);
+bool IsLinalgOp(const llvm::Function& function);
 bool HasLinalgOp(const llvm::Function& function);
 
 // For such a call, says what is wrong with its name or its types.

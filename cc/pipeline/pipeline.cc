@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "cc/amx/emulate.h"
 #include "cc/ir/layout.h"
+#include "cc/ir/linalg_ops.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/ir/strided_ops.h"
 #include "cc/pipeline/planning.h"
@@ -56,10 +57,11 @@ absl::Status CheckIntrinsic(const llvm::CallBase& call, bool row_major) {
 
 std::optional<Failure> CheckFunction(llvm::Function& function, bool row_major) {
   for (const llvm::Instruction& inst : llvm::instructions(function)) {
-    if (!IsMatrixOperation(inst)) continue;
+    if (!IsMatrixOperation(inst) && !NamesLinalgOp(&inst)) continue;
     const auto& call = llvm::cast<llvm::CallBase>(inst);
-    absl::Status status = CallsStridedOp(call)
-                              ? CheckStridedOp(call)
+    absl::Status status = CallsStridedOp(call) ? CheckStridedOp(call)
+                          : NamesLinalgOp(&call)
+                              ? CheckLinalgCall(call)
                               : CheckIntrinsic(call, row_major);
     if (!status.ok()) return Failure{&function, inst.getDebugLoc(), status};
   }
@@ -154,7 +156,7 @@ class Runner {
   void DropUnusedIntrinsics() {
     for (llvm::Function& function : llvm::make_early_inc_range(*module_)) {
       if ((IsMatrixIntrinsic(function.getIntrinsicID()) ||
-           IsStridedOp(function)) &&
+           IsStridedOp(function) || IsLinalgOp(function)) &&
           function.use_empty()) {
         function.eraseFromParent();
         outcome_.changed = true;

@@ -7,7 +7,10 @@
 #include "cc/amx/lower_types.h"
 #include "cc/canonicalize/canonicalize.h"
 #include "cc/hoist/hoist.h"
+#include "cc/ir/linalg_ops.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/linalg/expand.h"
+#include "cc/linalg/header_calls.h"
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
 #include "cc/pipeline/tile_stages.h"
@@ -26,8 +29,16 @@ bool Always(const Options& /*options*/) { return true; }
 bool UnlessMinimal(const Options& options) { return !options.minimal; }
 
 absl::StatusOr<bool> RunCanonicalize(llvm::Function& function,
-                                     const StageContext& /*context*/) {
-  return ScalarizeElementAccesses(function);
+                                     const StageContext& context) {
+  absl::StatusOr<bool> raised =
+      RaiseHeaderCalls(function, context.options.row_major);
+  if (!raised.ok()) return raised;
+  absl::StatusOr<bool> changed = ScalarizeElementAccesses(function);
+  return changed.ok() && *raised ? true : changed;
+}
+
+bool NeedsCanonicalizing(const llvm::Function& function) {
+  return HasElementAccess(function) || HasHeaderCall(function);
 }
 
 bool CanonicalizeModule(llvm::Module& module) {
@@ -35,7 +46,8 @@ bool CanonicalizeModule(llvm::Module& module) {
   // Inlining may bring any of the module's matrices into any of its coroutines.
   if (llvm::any_of(module, std::mem_fn(&llvm::Function::isPresplitCoroutine)) &&
       llvm::any_of(module, [](const llvm::Function& function) {
-        return NeedsLowering(function) || NeedsTileEmulation(function);
+        return NeedsLowering(function) || NeedsTileEmulation(function) ||
+               HasLinalgOp(function) || HasHeaderCall(function);
       })) {
     for (llvm::Function& function : module)
       changed |= AlignCoroutineFrame(function);
@@ -61,13 +73,19 @@ absl::StatusOr<bool> RunStacks(llvm::Function& function,
                          context.options.allow_contract);
 }
 
+absl::StatusOr<bool> RunLinalg(llvm::Function& function,
+                               const StageContext& context) {
+  return ExpandLinalg(function,
+                      DescribeTarget(function, context.tti(function)));
+}
+
 }  // namespace
 
 llvm::ArrayRef<Stage> AllStages() {
   static constexpr Stage kStages[] = {
       {"canonicalize",
        "Makes element accesses scalar, and passes wide matrices by pointer",
-       Always, HasElementAccess, RunCanonicalize, CanonicalizeModule},
+       Always, NeedsCanonicalizing, RunCanonicalize, CanonicalizeModule},
       {"amx-emulate", "Replaces AMX tile intrinsics with portable vector code",
        [](const Options& options) { return options.amx_emulate; },
        NeedsTileEmulation, RunAmxEmulate},
@@ -80,6 +98,8 @@ llvm::ArrayRef<Stage> AllStages() {
        UnlessMinimal, HasMatrixIntrinsic, RunTransposes},
       {"stacks", "Gives each item a lane in loops over stacks of tiny matrices",
        UnlessMinimal, HasMatrixIntrinsic, RunStacks},
+      {"linalg", "Expands factorisations and solves into loops and vector code",
+       Always, HasLinalgOp, RunLinalg},
       {"emit", "Plans the matrix code and emits loops and vector kernels",
        Always, NeedsLowering, PlanAndEmit},
   };
@@ -100,7 +120,8 @@ std::vector<const Stage*> DefaultStages(const Options& options) {
 
 bool HasLeftovers(const llvm::Function& function) {
   return llvm::any_of(llvm::instructions(function), IsMatrixOperation) ||
-         HasTileValues(function);
+         HasTileValues(function) || HasLinalgOp(function) ||
+         HasHeaderCall(function);
 }
 
 }  // namespace matlower

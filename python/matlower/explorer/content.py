@@ -39,6 +39,7 @@ _NOTHING_TO_DO = {
     "transposes": "no rewrite would leave fewer transposes to carry out",
     "hoist": "no loop repeats matrix work that could be done ahead of it",
     "stacks": "no loop over tiny matrices would gain from a lane for each item",
+    "linalg": "it has no factorisation or solve",
     "emit": "it has no matrix intrinsic and no wide vector",
 }
 _IR_COUNTS = ("instructions", "matrix_operations", "loads", "stores", "stack_bytes")
