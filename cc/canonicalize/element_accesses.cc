@@ -47,7 +47,7 @@ class WebMover {
            const llvm::DominatorTree& dominators)
       : web_(web), evolution_(evolution), dominators_(dominators) {}
 
-  absl::Status MoveHome() const {
+  absl::Status MoveInPlace() const {
     std::vector<llvm::Instruction*> replaced(web_.stores.begin(),
                                              web_.stores.end());
     for (llvm::ExtractElementInst* read : web_.reads) {
@@ -60,7 +60,7 @@ class WebMover {
     }
     for (llvm::Use* use : web_.whole_uses) {
       llvm::IRBuilder<> builder(llvm::cast<llvm::Instruction>(use->getUser()));
-      use->set(builder.CreateAlignedLoad(web_.type, web_.home, web_.alignment,
+      use->set(builder.CreateAlignedLoad(web_.type, web_.place, web_.alignment,
                                          use->get()->getName()));
     }
     absl::Status status = EraseLowered(replaced);
@@ -91,7 +91,7 @@ class WebMover {
       step = llvm::ArrayType::get(builder.getInt8Ty(), bytes);
     }
     const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(lane);
-    return {builder.CreateInBoundsGEP(step, web_.home, lane),
+    return {builder.CreateInBoundsGEP(step, web_.place, lane),
             llvm::commonAlignment(
                 web_.alignment,
                 bytes * (constant == nullptr ? 1 : constant->getZExtValue()))};
@@ -166,7 +166,7 @@ absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function) {
     const ElementWeb web =
         ElementWeb::Around(*llvm::cast<llvm::Instruction>(seed));
     const bool is_worth_it = IsWorthMoving(web, has_matrix_intrinsic);
-    if (!is_worth_it || !CanLiveAtHome(web, aliases.results())) {
+    if (!is_worth_it || !CanLiveInPlace(web, aliases.results())) {
       if (is_worth_it && !web.loads.empty() && !web.stores.empty()) {
         kCanonicalizeRemarks.Missed(
             *web.stores.front(), "NotInPlace",
@@ -177,7 +177,7 @@ absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function) {
       continue;
     }
     if (absl::Status status =
-            WebMover(web, evolution, aliases.dominators()).MoveHome();
+            WebMover(web, evolution, aliases.dominators()).MoveInPlace();
         !status.ok()) {
       return status;
     }

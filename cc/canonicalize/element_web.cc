@@ -24,9 +24,9 @@ bool IsPlainAccess(const llvm::Value* value) {
   return op && op->stride == nullptr && op->IsSimple();
 }
 
-bool AccessesHome(const llvm::Value* value, const ElementWeb& web) {
+bool AccessesPlace(const llvm::Value* value, const ElementWeb& web) {
   return IsPlainAccess(value) &&
-         llvm::getLoadStorePointerOperand(value) == web.home &&
+         llvm::getLoadStorePointerOperand(value) == web.place &&
          llvm::getLoadStoreType(value) == web.type;
 }
 
@@ -51,7 +51,7 @@ void CollectVersions(llvm::Instruction& seed, ElementWeb& web) {
 }
 
 // A load from where a version is stored, or else any load or such store.
-llvm::Value* FindAccessToHome(const ElementWeb& web) {
+llvm::Value* FindAccessToPlace(const ElementWeb& web) {
   llvm::SmallDenseMap<llvm::Value*, llvm::Value*, 2> loads;
   llvm::Value* fallback = nullptr;
   for (llvm::Value* source : web.sources) {
@@ -73,7 +73,7 @@ llvm::Value* FindAccessToHome(const ElementWeb& web) {
 
 void SortUses(ElementWeb& web) {
   for (llvm::Value* source : web.sources) {
-    if (!AccessesHome(source, web)) continue;
+    if (!AccessesPlace(source, web)) continue;
     web.loads.push_back(llvm::cast<llvm::LoadInst>(source));
     web.alignment = std::min(web.alignment, web.loads.back()->getAlign());
   }
@@ -82,7 +82,7 @@ void SortUses(ElementWeb& web) {
       llvm::User* user = use.getUser();
       if (auto* read = llvm::dyn_cast<llvm::ExtractElementInst>(user)) {
         web.reads.push_back(read);
-      } else if (AccessesHome(user, web)) {
+      } else if (AccessesPlace(user, web)) {
         web.stores.insert(llvm::cast<llvm::Instruction>(user));
         web.alignment =
             std::min(web.alignment, llvm::getLoadStoreAlignment(user));
@@ -100,18 +100,18 @@ void SortUses(ElementWeb& web) {
   }
 }
 
-// Walks the code as it would be with the web at home: its insertelements write
-// there, and its stores are gone. No walk may pass the definition of the home
-// pointer, beyond which it could be another address.
-class HomeChecker {
+// Walks the code as it would be with the web in place: its insertelements write
+// there, and its stores are gone. No walk may pass the definition of the
+// place's pointer, beyond which it could be another address.
+class InPlaceChecker {
  public:
-  HomeChecker(const ElementWeb& web, llvm::AAResults& aliases)
+  InPlaceChecker(const ElementWeb& web, llvm::AAResults& aliases)
       : web_(web),
         aliases_(aliases),
-        location_(web.home, llvm::LocationSize::precise(
-                                Layout().getTypeStoreSize(web.type))),
+        location_(web.place, llvm::LocationSize::precise(
+                                 Layout().getTypeStoreSize(web.type))),
         is_local_(
-            llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(web.home))),
+            llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(web.place))),
         backwards_(kBaseBudget + (kBudgetPerAccess *
                                   static_cast<int64_t>(web.versions.size() +
                                                        web.reads.size()))) {}
@@ -119,7 +119,7 @@ class HomeChecker {
   bool Check() {
     const bool writes =
         llvm::any_of(web_.versions, llvm::IsaPred<llvm::InsertElementInst>);
-    // Without a store, home may be read-only.
+    // Without a store, the place may be read-only.
     if (writes && web_.stores.empty() && !is_local_) return false;
     for (llvm::Instruction* version : web_.versions) {
       if (auto* phi = llvm::dyn_cast<llvm::PHINode>(version)) {
@@ -154,7 +154,7 @@ class HomeChecker {
         ->getDataLayout();
   }
 
-  // The used value must be at home at its use.
+  // The used value must be in place at its use.
   void NeedAt(const llvm::Use& use) {
     if (!has_all_needed_) return;
     const auto visit = [&](const llvm::Instruction& inst) {
@@ -168,27 +168,28 @@ class HomeChecker {
             : backwards_.FindsBefore(*use, *user, visit);
   }
 
-  // Whether `inst` puts `value` at home, puts something else there, or neither.
+  // Whether `inst` puts `value` in place, puts something else there, or
+  // neither.
   BackwardWalk::Verdict Judge(const llvm::Value& value,
                               const llvm::Instruction& inst) const {
     using enum BackwardWalk::Verdict;
     const bool is_version = web_.versions.contains(&inst);
     if (&inst == &value)
-      return is_version || AccessesHome(&inst, web_) ? kFound : kClobbered;
-    if (&inst == web_.home) return kClobbered;
+      return is_version || AccessesPlace(&inst, web_) ? kFound : kClobbered;
+    if (&inst == web_.place) return kClobbered;
     if (is_version) return llvm::isa<llvm::PHINode>(inst) ? kGoOn : kClobbered;
     if (web_.stores.contains(&inst)) return kGoOn;
-    if (llvm::isa<llvm::StoreInst>(inst) && AccessesHome(&inst, web_))
+    if (llvm::isa<llvm::StoreInst>(inst) && AccessesPlace(&inst, web_))
       return inst.getOperand(0) == &value ? kFound : kClobbered;
     return MayClobber(inst, location_, &aliases_) ? kClobbered : kGoOn;
   }
 
-  // Whether nothing can see home from `inst` until it is stored whole.
+  // Whether nothing can see the place from `inst` until it is stored whole.
   bool IsUnseenFrom(llvm::Instruction* inst) {
     if (!visited_forwards_.insert(inst).second) return true;
-    if (llvm::isa<llvm::StoreInst>(inst) && AccessesHome(inst, web_))
+    if (llvm::isa<llvm::StoreInst>(inst) && AccessesPlace(inst, web_))
       return true;
-    if (--budget_ < 0 || inst == web_.home) return false;
+    if (--budget_ < 0 || inst == web_.place) return false;
     if (inst->mayReadOrWriteMemory() &&
         llvm::isModOrRefSet(aliases_.getModRefInfo(inst, location_))) {
       return false;
@@ -218,7 +219,7 @@ class HomeChecker {
   bool has_all_needed_ = true;
   // The walk forwards gets what the walk backwards has left.
   int64_t budget_ = 0;
-  // Home may differ from what the source has there, just before these.
+  // The place may differ from what the source has there, just before these.
   llvm::SmallVector<llvm::Instruction*> writes_;
   llvm::SmallPtrSet<llvm::Instruction*, 16> visited_forwards_;
 };
@@ -229,8 +230,8 @@ ElementWeb ElementWeb::Around(llvm::Instruction& seed) {
   ElementWeb web;
   web.type = seed.getType();
   CollectVersions(seed, web);
-  if (llvm::Value* access = FindAccessToHome(web)) {
-    web.home = llvm::getPointerOperand(access);
+  if (llvm::Value* access = FindAccessToPlace(web)) {
+    web.place = llvm::getPointerOperand(access);
     web.alignment = llvm::getLoadStoreAlignment(access);
     SortUses(web);
   }
@@ -242,8 +243,8 @@ bool IsConstantReadOfLoad(const llvm::ExtractElementInst& read) {
          llvm::isa<llvm::Constant>(read.getIndexOperand());
 }
 
-bool CanLiveAtHome(const ElementWeb& web, llvm::AAResults& aliases) {
-  return web.home != nullptr && HomeChecker(web, aliases).Check();
+bool CanLiveInPlace(const ElementWeb& web, llvm::AAResults& aliases) {
+  return web.place != nullptr && InPlaceChecker(web, aliases).Check();
 }
 
 }  // namespace matlower

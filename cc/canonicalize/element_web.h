@@ -25,13 +25,13 @@ struct ElementWeb {
   llvm::SmallSetVector<llvm::Value*, 2> sources;
 
   // Where the versions are stored, or else the sources loaded. May be null.
-  llvm::Value* home = nullptr;
+  llvm::Value* place = nullptr;
   llvm::Type* type = nullptr;
   llvm::Align alignment;
 
-  // The loads from home among the sources.
+  // The loads from the place among the sources.
   llvm::SmallVector<llvm::LoadInst*, 1> loads;
-  // The stores of versions to home.
+  // The stores of versions to the place.
   llvm::SmallSetVector<llvm::Instruction*, 2> stores;
   // The extractelements of versions and loads.
   llvm::SmallVector<llvm::ExtractElementInst*, 4> reads;
@@ -42,11 +42,11 @@ struct ElementWeb {
 // A read that can move up to the load that it reads.
 bool IsConstantReadOfLoad(const llvm::ExtractElementInst& read);
 
-// Whether each insertelement can write straight to `web.home`: every version is
-// still there when it is used, and nothing sees the memory between a write and
-// the store that used to make it. Gives up on a web that is spread thinly over
-// a large function, which keeps the total time linear.
-bool CanLiveAtHome(const ElementWeb& web, llvm::AAResults& aliases);
+// Whether each insertelement can write straight to `web.place`: every version
+// is still there when it is used, and nothing sees the memory between a write
+// and the store that used to make it. Gives up on a web that is spread thinly
+// over a large function, which keeps the total time linear.
+bool CanLiveInPlace(const ElementWeb& web, llvm::AAResults& aliases);
 
 }  // namespace matlower
 

@@ -13,7 +13,6 @@
 namespace matlower {
 namespace {
 
-constexpr int64_t kSumsInFlight = 8;
 constexpr double kMovesPerSpill = 4;
 // Each kind of edge block is code of its own, and takes time to compile. Among
 // kernels that are about as fast, this picks the one with the least.
@@ -22,32 +21,35 @@ constexpr double kPenaltyPerEdgeSum = 0.001;
 constexpr int64_t kMaxStridedCols = 8;
 constexpr int64_t kMaxCols = 16;
 constexpr int64_t kMaxHalfWidthLhs = 1024;
-constexpr int64_t kMaxUnrolledMultiplies = 64;
+// A block with more than this has a loop over k.
+constexpr int64_t kMaxUnrolledBlockMultiplies = 64;
 
 class Search {
  public:
-  Search(const Problem& problem, const Product& product, const Target& target)
+  Search(const ProductProblem& problem, const Target& target,
+         KernelVisitor visit)
       : problem_(problem),
-        product_(product),
+        visit_(visit),
         target_(target),
+        core_(target.core),
         unit_(UnitLanes(problem.lanes, target)),
-        steps_(llvm::divideCeilSigned(product.depth, product.group)),
-        multiplies_separately_(MultipliesSeparately(product, target)) {}
+        steps_(llvm::divideCeilSigned(problem.depth, problem.inner.group)),
+        multiplies_separately_(problem.MultipliesSeparately(target)) {}
 
-  Kernel Run() {
+  void Run() {
     const int lanes = problem_.lanes;
     TryOuterProducts(lanes);
     // Half-width broadcasts are cheaper there, but such blocks reuse less of
     // each cache line.
-    if (target_.splits_instructions && unit_ != lanes && product_.group == 1 &&
-        (problem_.lhs_is_across ||
+    if (core_.splits_instructions && unit_ != lanes &&
+        !problem_.inner.IsDot() &&
+        (problem_.lhs_is_strided ||
          problem_.result.rows * steps_ <= kMaxHalfWidthLhs))
       TryOuterProducts(unit_);
-    if (problem_.lies_along_depth && product_.MayReorder() &&
-        product_.group == 1) {
+    if (problem_.lies_along_depth && problem_.may_reorder &&
+        !problem_.inner.IsDot()) {
       for (int width = lanes; width >= 2; width /= 2) TryDotProducts(width);
     }
-    return best_;
   }
 
  private:
@@ -60,7 +62,7 @@ class Search {
     const Shape result = problem_.result;
     const int64_t max_cols =
         std::min(result.cols,
-                 product_.rhs_has_run_time_stride ? kMaxStridedCols : kMaxCols);
+                 problem_.rhs_has_run_time_stride ? kMaxStridedCols : kMaxCols);
     for (int64_t vectors = 1;
          (vectors - 1) * lanes < result.rows && Fits(vectors + 2); ++vectors) {
       // The left operand's vectors stay loaded only if several columns use
@@ -83,12 +85,12 @@ class Search {
     } else if (problem_.result.rows > block.rows) {
       hoisted = vectors + block.cols * steps_;
     }
-    const bool unrolls = sums * steps_ <= kMaxUnrolledMultiplies &&
+    const bool unrolls = sums * steps_ <= kMaxUnrolledBlockMultiplies &&
                          2 * sums <= target_.vector_registers &&
                          Fits(sums + hoisted + 1);
     for (const bool packs : {false, true}) {
-      if (packs ? !problem_.lhs_is_across && product_.group == 1
-                : product_.group > 1)
+      if (packs ? !problem_.lhs_is_strided && !problem_.inner.IsDot()
+                : problem_.inner.IsDot())
         continue;
       Try({Schedule::kLoop, block, lanes, packs});
       if (unrolls) Try({Schedule::kUnrolled, block, lanes, packs});
@@ -96,7 +98,7 @@ class Search {
   }
 
   void TryDotProducts(int width) {
-    if (width > product_.depth) return;
+    if (width > problem_.depth) return;
     const Shape result = problem_.result;
     for (int64_t rows = 1; rows <= width; rows *= 2) {
       for (int64_t cols = 1; cols <= std::min(result.cols, kMaxStridedCols) &&
@@ -109,7 +111,7 @@ class Search {
     }
   }
 
-  void Try(Kernel kernel) {
+  void Try(KernelChoice kernel) {
     const Shape result = problem_.result;
     const Shape block = kernel.block;
     double edge_sums = 0;
@@ -132,28 +134,30 @@ class Search {
       kernel.cycles += static_cast<double>(row_blocks) * cycles;
     }
     kernel.cycles *= 1 + kPenaltyPerEdgeSum * edge_sums;
-    kernel.cycles += DetourCycles(problem_, block, target_);
-    if (kernel.cycles < best_.cycles) best_ = kernel;
+    kernel.cycles += CopyBackCycles(problem_, block, target_);
+    visit_(kernel);
   }
 
-  Work ReadLhs(const Kernel& kernel, int64_t rows, bool is_across) const {
-    if (is_across)
-      return ReadAcross({rows, steps_}, kernel.lanes, problem_.lanes, target_);
+  Work ReadLhs(const KernelChoice& kernel, int64_t rows,
+               bool is_strided) const {
+    if (is_strided)
+      return ReadTransposing({rows, steps_}, kernel.lanes, problem_.lanes,
+                             target_);
     return {.loads = Ceil(rows, unit_) * static_cast<double>(steps_)};
   }
 
   // What is done once for each row of blocks.
-  double PreparationCycles(const Kernel& kernel, int64_t rows) const {
+  double PreparationCycles(const KernelChoice& kernel, int64_t rows) const {
     if (!kernel.packs_lhs) return 0;
-    Work work = ReadLhs(kernel, rows, problem_.lhs_is_across);
+    Work work = ReadLhs(kernel, rows, problem_.lhs_is_strided);
     work.stores = ReadLhs(kernel, rows, false).loads;
-    return work.Cycles() + kCyclesPerLoop;
+    return work.Cycles(core_) + core_.loop_cycles;
   }
 
   // A shuffle network gives several k at once, whose broadcasts then all stay
   // live. What doesn't fit is spilled, and a lone vector's sums change
   // registers.
-  double AcrossMoves(const Kernel& kernel, Shape block) const {
+  double TransposingMoves(const KernelChoice& kernel, Shape block) const {
     const int64_t vectors = llvm::divideCeilSigned(block.rows, kernel.lanes);
     const int side = SideOf(problem_.lanes, target_);
     const int64_t broadcasts = vectors > 1 ? side * block.cols : 0;
@@ -164,50 +168,50 @@ class Search {
            static_cast<double>(vectors == 1 ? block.cols : 0);
   }
 
-  double OuterProductCycles(const Kernel& kernel, Shape block) const {
+  double OuterProductCycles(const KernelChoice& kernel, Shape block) const {
     const auto cols = static_cast<double>(block.cols);
     const auto steps = static_cast<double>(steps_);
     const double sums = Ceil(block.rows, unit_) * cols;
-    const bool is_across = problem_.lhs_is_across && !kernel.packs_lhs;
-    Work work = ReadLhs(kernel, block.rows, is_across);
+    const bool is_strided = problem_.lhs_is_strided && !kernel.packs_lhs;
+    Work work = ReadLhs(kernel, block.rows, is_strided);
     work.multiplies = sums * steps;
     work.adds = multiplies_separately_ ? work.multiplies : 0;
     work.loads += cols * steps;
     // SSE2 has no load that broadcasts.
-    if (target_.isa == Isa::kSse2 && product_.rhs_copies == 1)
+    if (target_.isa == Isa::kSse2 && !problem_.rhs_is_broadcast)
       work.shuffles += cols * steps;
-    if (target_.splits_instructions &&
+    if (core_.splits_instructions &&
         std::min<int64_t>(block.rows, kernel.lanes) > unit_)
       work.extra_moves +=
           kMovesPerSplitBroadcast * cols * steps + kMovesPerSplitSum * sums;
-    if (is_across) work.extra_moves += AcrossMoves(kernel, block) * steps;
+    if (is_strided) work.extra_moves += TransposingMoves(kernel, block) * steps;
     work.stores = Stores(block.rows, unit_, target_) * cols;
     work.others += sums + kLoopInstructions;
-    double latency = kAccumulateLatency * steps;
+    double latency = core_.accumulate_latency * steps;
     if (kernel.schedule != Schedule::kLoop) {
       // What follows a dot product mostly waits for it.
-      return problem_.result.size() == 1 ? work.Cycles(latency)
-                                         : work.StraightCycles(latency);
+      return problem_.result.size() == 1 ? work.Cycles(core_, latency)
+                                         : work.StraightCycles(core_, latency);
     }
     work.others += kLoopInstructions * steps;
-    if (product_.MayReorder()) {
-      latency /=
-          PartialSums(RegisterCount(block, {.lanes = kernel.lanes}), steps_);
+    if (problem_.may_reorder) {
+      latency /= PartialSums(RegisterCount(block, {.lanes = kernel.lanes}),
+                             steps_, core_);
     }
-    return work.Cycles(latency) + kCyclesPerLoop;
+    return work.Cycles(core_, latency) + core_.loop_cycles;
   }
 
-  double DotProductCycles(const Kernel& kernel, Shape block) const {
+  double DotProductCycles(const KernelChoice& kernel, Shape block) const {
     const auto sums = static_cast<double>(block.size());
     const auto operands = static_cast<double>(block.rows + block.cols);
     const double passes = Ceil(kernel.lanes, unit_);
-    const int64_t steps = llvm::divideCeilSigned(product_.depth, kernel.lanes);
+    const int64_t steps = llvm::divideCeilSigned(problem_.depth, kernel.lanes);
     const auto trips = static_cast<double>(steps);
     // The last k are loaded in pieces, and joined.
     const double pieces = target_.HasMasksAndPermutes()
                               ? 0
                               : llvm::popcount(static_cast<uint64_t>(
-                                    product_.depth % kernel.lanes));
+                                    problem_.depth % kernel.lanes));
     // Each sum takes about one add to merge, and each column a few to finish.
     const double merges = passes * sums + static_cast<double>(block.cols) *
                                               (llvm::Log2_32(kernel.lanes) -
@@ -220,42 +224,86 @@ class Search {
                     .stores = Stores(block.rows, unit_, target_) *
                               static_cast<double>(block.cols),
                     .others = passes * sums + kLoopInstructions * trips};
-    return work.Cycles(kAccumulateLatency * trips /
-                       PartialSums(block.size(), steps)) +
-           kCyclesPerLoop;
+    return work.Cycles(core_, core_.accumulate_latency * trips /
+                                  PartialSums(block.size(), steps, core_)) +
+           core_.loop_cycles;
   }
 
-  const Problem& problem_;
-  const Product& product_;
+  const ProductProblem& problem_;
+  KernelVisitor visit_;
   const Target& target_;
+  const CoreModel& core_;
   int unit_;
   int64_t steps_;
   bool multiplies_separately_;
-  Kernel best_{.cycles = std::numeric_limits<double>::infinity()};
 };
 
 }  // namespace
 
-Kernel BestKernel(const Problem& problem, const Product& product,
-                  const Target& target) {
-  return Search(problem, product, target).Run();
+ProductProblem ProductProblem::Of(const ProductMeaning& meaning,
+                                  const InnerStep& inner, Shape result,
+                                  int lanes) {
+  return {.result = result,
+          .depth = meaning.depth,
+          .lanes = lanes,
+          .inner = inner,
+          .may_reorder = meaning.MayReorder()};
 }
 
-int StepsInFlight(int64_t accumulators) {
+bool ProductProblem::MultipliesSeparately(const Target& target) const {
+  using enum MultiplyInstruction;
+  return inner.instruction == kMultiplyAdd || inner.instruction == kPmaddwd ||
+         (inner.instruction == kFusedMultiplyAdd && !target.fma);
+}
+
+void ForEachKernel(const ProductProblem& problem, const Target& target,
+                   KernelVisitor visit) {
+  Search(problem, target, visit).Run();
+}
+
+KernelChoice Fastest(llvm::function_ref<void(KernelVisitor)> list) {
+  KernelChoice best{.cycles = std::numeric_limits<double>::infinity()};
+  list([&](const KernelChoice& kernel) {
+    if (kernel.cycles < best.cycles) best = kernel;
+  });
+  return best;
+}
+
+KernelChoice BestKernel(const ProductProblem& problem, const Target& target) {
+  return Fastest(
+      [&](KernelVisitor visit) { ForEachKernel(problem, target, visit); });
+}
+
+bool IsShortProduct(Shape result, int64_t depth, const Blocking& blocking) {
+  return RegisterCount(result, blocking) * depth <= kMaxStraightMultiplies;
+}
+
+double CyclesPerTerm(Shape result, const Blocking& blocking,
+                     bool lhs_repeats_as_loaded, const CoreModel& core) {
+  const auto registers = static_cast<double>(RegisterCount(result, blocking));
+  const double multiplying = registers / core.multiplies_per_cycle;
+  if (blocking.columns_per_register == 1) return multiplying;
+  return multiplying +
+         core.shuffle_cycles * (registers + (lhs_repeats_as_loaded ? 0 : 1));
+}
+
+int StepsInFlight(int64_t accumulators, const CoreModel& core) {
   return static_cast<int>(llvm::bit_floor(static_cast<uint64_t>(
-      std::clamp<int64_t>(kSumsInFlight / accumulators, 1, 4))));
+      std::clamp<int64_t>(core.SumsInFlight() / accumulators, 1, 4))));
 }
 
-int PartialSums(int64_t accumulators, int64_t steps) {
-  const int copies = StepsInFlight(accumulators);
+int PartialSums(int64_t accumulators, int64_t steps, const CoreModel& core) {
+  const int copies = StepsInFlight(accumulators, core);
   return steps >= 4 * int64_t{copies} ? copies : 1;
 }
 
-double DetourCycles(const Problem& problem, Shape block, const Target& target) {
+double CopyBackCycles(const ProductProblem& problem, Shape block,
+                      const Target& target) {
   const Shape result = problem.result;
   return (problem.overwrites_lhs && block.cols < result.cols) ||
                  (problem.overwrites_rhs && block.rows < result.rows)
-             ? CopyCycles(result, problem.lanes, target) + kCyclesPerLoop
+             ? CopyCycles(result, problem.lanes, target) +
+                   target.core.loop_cycles
              : 0;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -26,16 +26,17 @@ constexpr double kPenaltyForTooMany = 1000;
 // To merge the sums of the test for infinities, and to branch on them.
 constexpr double kCyclesPerTest = 5;
 
-// Whether the factor is all 1 or all -1, so that it takes no multiply.
-bool IsUnit(const SparseOperand& sparse, const Lanes& factor) {
+// Whether the coefficients are all 1 or all -1, so that they take no multiply.
+bool IsUnit(const SparseOperand& sparse, const Lanes& coefficients) {
   namespace pattern = llvm::PatternMatch;
-  llvm::Value* first = factor.front() ? sparse.At(*factor.front()) : nullptr;
+  llvm::Value* first =
+      coefficients.front() ? sparse.At(*coefficients.front()) : nullptr;
   return first != nullptr &&
          (pattern::match(first, pattern::m_One()) ||
           pattern::match(first, pattern::m_AllOnes()) ||
           pattern::match(first, pattern::m_FPOne()) ||
           pattern::match(first, pattern::m_SpecificFP(-1))) &&
-         llvm::all_of(factor, [&](const std::optional<Coord>& at) {
+         llvm::all_of(coefficients, [&](const std::optional<Coord>& at) {
            return at && sparse.At(*at) == first;
          });
 }
@@ -57,10 +58,10 @@ Line LineOf(const SparseOperand& sparse, const Lanes& lanes, int64_t depth) {
             .diagonal = llvm::SmallBitVector(depth)};
   for (const Term& term : TermsOf(sparse, lanes)) {
     ++line.terms;
-    line.units += IsUnit(sparse, term.factor) ? 1 : 0;
+    line.units += IsUnit(sparse, term.coefficients) ? 1 : 0;
     (term.is_diagonal ? line.diagonal : line.straight).set(term.k);
     line.scalars += static_cast<double>(
-        llvm::count_if(term.factor, [&](const std::optional<Coord>& at) {
+        llvm::count_if(term.coefficients, [&](const std::optional<Coord>& at) {
           return at && !llvm::isa_and_nonnull<llvm::Constant>(sparse.At(*at));
         }));
   }
@@ -83,21 +84,21 @@ Line Merge(llvm::ArrayRef<Line> lines) {
 // loop.
 class Search {
  public:
-  Search(const Problem& problem, const Product& product,
-         const SparseOperand& sparse, const Target& target)
+  Search(const ProductProblem& problem, const SparseOperand& sparse,
+         const Target& target, KernelVisitor visit)
       : problem_(problem),
+        visit_(visit),
         sparse_(sparse),
         target_(target),
-        depth_(product.depth),
+        core_(target.core),
+        depth_(problem.depth),
         on_left_(sparse.role == Role::kLhs),
         unit_(UnitLanes(problem.lanes, target)),
-        multiplies_separately_(MultipliesSeparately(product, target)) {}
+        multiplies_separately_(problem.MultipliesSeparately(target)) {}
 
-  Kernel Run() {
+  void Run() {
     TryWidth(problem_.lanes);
-    if (target_.splits_instructions && unit_ != problem_.lanes) TryWidth(unit_);
-    best_.cycles += TestCycles();
-    return best_;
+    if (core_.splits_instructions && unit_ != problem_.lanes) TryWidth(unit_);
   }
 
  private:
@@ -118,13 +119,13 @@ class Search {
       for (int64_t cols = 1; cols <= max_cols; ++cols) {
         const Shape block{std::min(vectors * lanes, result.rows), cols};
         Try({Schedule::kLoop, block, lanes, /*packs_lhs=*/false});
-        if (!on_left_ && problem_.lhs_is_across)
+        if (!on_left_ && problem_.lhs_is_strided)
           Try({Schedule::kLoop, block, lanes, /*packs_lhs=*/true});
       }
     }
   }
 
-  void Try(Kernel kernel) {
+  void Try(KernelChoice kernel) {
     const Shape result = problem_.result;
     const int64_t total = on_left_ ? result.cols : result.rows;
     const int64_t size = on_left_ ? kernel.block.cols : kernel.block.rows;
@@ -153,7 +154,7 @@ class Search {
       }
       if (on_left_)
         kernel.cycles +=
-            Work{.shuffles = all.scalars}.Cycles() + kCyclesPerLoop;
+            Work{.shuffles = all.scalars}.Cycles(core_) + core_.loop_cycles;
     }
     if (kernel.packs_lhs)
       kernel.cycles +=
@@ -161,12 +162,13 @@ class Search {
     kernel.cycles *= code > kMaxUnrolledTerms
                          ? kPenaltyForTooMany * code
                          : 1 + kPenaltyPerUnrolledTerm * code;
-    kernel.cycles += DetourCycles(problem_, kernel.block, target_);
-    if (kernel.cycles < best_.cycles) best_ = kernel;
+    kernel.cycles += CopyBackCycles(problem_, kernel.block, target_);
+    kernel.cycles += TestCycles();
+    visit_(kernel);
   }
 
   // `all` is the block's `count` lines together.
-  double BlockCycles(const Kernel& kernel, Shape block, const Line& all,
+  double BlockCycles(const KernelChoice& kernel, Shape block, const Line& all,
                      int64_t count) const {
     const auto cols = static_cast<double>(block.cols);
     const double passes = Ceil(block.rows, unit_);
@@ -182,24 +184,24 @@ class Search {
               static_cast<int64_t>(all.terms - all.units) >
           target_.vector_registers)
         work.loads += (all.terms - all.units) * each / cols;
-    } else if (problem_.lhs_is_across && !kernel.packs_lhs) {
+    } else if (problem_.lhs_is_strided && !kernel.packs_lhs) {
       const int side = SideOf(problem_.lanes, target_);
-      work = ReadAcross({block.rows, std::min(depth_, straight * side)},
-                        kernel.lanes, problem_.lanes, target_);
+      work = ReadTransposing({block.rows, std::min(depth_, straight * side)},
+                             kernel.lanes, problem_.lanes, target_);
     } else {
       work.loads = passes * static_cast<double>(straight);
     }
     work.loads += broadcasts;
     if (target_.isa == Isa::kSse2 && on_left_) work.shuffles += broadcasts;
-    if (target_.splits_instructions &&
+    if (core_.splits_instructions &&
         std::min<int64_t>(block.rows, kernel.lanes) > unit_)
       work.extra_moves += kMovesPerSplitBroadcast * broadcasts;
     work.multiplies = each * (all.terms - all.units);
     work.adds = each * (multiplies_separately_ ? all.terms : all.units);
     work.stores = Stores(block.rows, unit_, target_) * cols;
     work.others = passes * cols + kLoopInstructions;
-    return work.StraightCycles(kAccumulateLatency * all.terms /
-                               static_cast<double>(count));
+    return work.StraightCycles(core_, core_.accumulate_latency * all.terms /
+                                          static_cast<double>(count));
   }
 
   double TestCycles() const {
@@ -208,29 +210,52 @@ class Search {
     double vectors =
         on_left_ ? Ceil(depth_, unit_) * static_cast<double>(result.cols)
                  : Ceil(result.rows, unit_) * static_cast<double>(depth_);
-    if (sparse_.provisos.whole_matrix) {
+    if (sparse_.preconditions.whole_matrix) {
       vectors += Ceil(sparse_.shape.rows, unit_) *
                  static_cast<double>(sparse_.shape.cols);
     }
-    return Work{.adds = vectors, .loads = vectors}.Cycles() + kCyclesPerTest;
+    return Work{.adds = vectors, .loads = vectors}.Cycles(core_) +
+           kCyclesPerTest;
   }
 
-  const Problem& problem_;
+  const ProductProblem& problem_;
+  KernelVisitor visit_;
   const SparseOperand& sparse_;
   const Target& target_;
+  const CoreModel& core_;
   int64_t depth_;
   bool on_left_;
   int unit_;
   bool multiplies_separately_;
   std::vector<Line> lines_;
-  Kernel best_{.cycles = std::numeric_limits<double>::infinity()};
 };
 
 }  // namespace
 
-Kernel BestSparseKernel(const Problem& problem, const Product& product,
-                        const Target& target) {
-  return Search(problem, product, *product.sparse, target).Run();
+void ForEachKernel(const ProductProblem& problem, const SparseOperand& sparse,
+                   const Target& target, KernelVisitor visit) {
+  Search(problem, sparse, target, visit).Run();
+}
+
+KernelChoice BestKernel(const ProductProblem& problem,
+                        const SparseOperand& sparse, const Target& target) {
+  return Fastest([&](KernelVisitor visit) {
+    ForEachKernel(problem, sparse, target, visit);
+  });
+}
+
+double BuildingCycles(const SparseOperand& sparse, int lanes,
+                      const Target& target) {
+  const auto stores = llvm::count_if(
+      sparse.scalars, std::not_fn(llvm::IsaPred<llvm::Constant>));
+  // A small left operand is built in the very registers that either kernel
+  // needs.
+  if (stores == 0 ||
+      (sparse.role == Role::kLhs && FitsRegisters(sparse.shape, lanes, target)))
+    return 0;
+  return CopyCycles(sparse.shape, lanes, target) +
+         static_cast<double>(stores) / target.core.stores_per_cycle +
+         (sparse.role == Role::kLhs ? target.core.forwarding_stall_cycles : 0);
 }
 
 }  // namespace matlower

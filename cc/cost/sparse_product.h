@@ -1,4 +1,4 @@
-// The cost model's part for products with a sparse operand.
+// The kernels that skip an operand's zeros, and the cycles of each.
 
 #ifndef MATLOWER_CC_COST_SPARSE_PRODUCT_H_
 #define MATLOWER_CC_COST_SPARSE_PRODUCT_H_
@@ -7,10 +7,16 @@
 
 namespace matlower {
 
-// As BestKernel, for a `product` that has a sparse operand. A kernel of too
-// much code counts as far too slow.
-Kernel BestSparseKernel(const Problem& problem, const Product& product,
-                        const Target& target);
+// These are as for a dense product. A kernel of too much code counts as far too
+// slow.
+void ForEachKernel(const ProductProblem& problem, const SparseOperand& sparse,
+                   const Target& target, KernelVisitor visit);
+KernelChoice BestKernel(const ProductProblem& problem,
+                        const SparseOperand& sparse, const Target& target);
+
+// The cycles to make the operand in memory, which only a dense kernel needs.
+double BuildingCycles(const SparseOperand& sparse, int lanes,
+                      const Target& target);
 
 }  // namespace matlower
 

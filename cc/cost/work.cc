@@ -9,44 +9,33 @@
 namespace matlower {
 namespace {
 
-// A core with two vector multipliers and two load ports: close enough to Zen,
-// recent Intel and Neoverse to rank kernels. The figures were fitted to some
-// thousands of kernels for 180 shapes, timed on Zen 1.
-constexpr double kMultipliesPerCycle = 2;
-constexpr double kVectorOperationsPerCycle = 2.5;
-constexpr double kLoadsPerCycle = 2;
-constexpr double kInstructionsPerCycle = 5;
-constexpr double kInstructionsInFlight = 200;
-// Loads, stores and shuffles never hide completely behind the arithmetic.
-constexpr double kMovePenalty = 0.15;
+double StoresOf(Shape result, int lanes, const Target& target) {
+  return Stores(result.rows, UnitLanes(lanes, target), target) *
+         static_cast<double>(result.cols);
+}
 
 }  // namespace
 
-double Work::Cycles(double latency) const {
-  return std::max({latency, multiplies / kMultipliesPerCycle,
-                   (multiplies + adds + shuffles) / kVectorOperationsPerCycle,
-                   loads / kLoadsPerCycle, stores,
-                   Instructions() / kInstructionsPerCycle}) +
-         kMovePenalty * (loads + stores + shuffles + extra_moves);
+double Work::Cycles(const CoreModel& core, double latency) const {
+  return std::max(
+             {latency, multiplies / core.multiplies_per_cycle,
+              (multiplies + adds + shuffles) / core.vector_operations_per_cycle,
+              loads / core.loads_per_cycle, stores / core.stores_per_cycle,
+              Instructions() / core.instructions_per_cycle}) +
+         core.move_cycles * (loads + stores + shuffles + extra_moves);
 }
 
-double Work::StraightCycles(double latency) const {
-  return Cycles(latency *
-                std::min(1.0, Instructions() / kInstructionsInFlight));
+double Work::StraightCycles(const CoreModel& core, double latency) const {
+  return Cycles(core, latency * std::min(1.0, Instructions() /
+                                                  core.instructions_in_flight));
 }
 
 double Ceil(int64_t count, int64_t unit) {
   return static_cast<double>(llvm::divideCeilSigned(count, unit));
 }
 
-bool MultipliesSeparately(const Product& product, const Target& target) {
-  return product.inner == InnerStep::kMultiplyAdd ||
-         product.inner == InnerStep::kPmaddwd ||
-         (product.inner == InnerStep::kFusedMultiplyAdd && !target.fma);
-}
-
 int UnitLanes(int lanes, const Target& target) {
-  return target.double_pumped ? std::max(1, lanes / 2) : lanes;
+  return target.core.double_pumped ? std::max(1, lanes / 2) : lanes;
 }
 
 double Stores(int64_t rows, int unit, const Target& target) {
@@ -60,26 +49,26 @@ int SideOf(int lanes, const Target& target) {
   return std::max(1, lanes * 128 / std::max(128, target.vector_bits));
 }
 
-Work ReadAcross(Shape shape, int used, int lanes, const Target& target) {
+Work ReadTransposing(Shape shape, int used, int lanes, const Target& target) {
   const int side = SideOf(lanes, target);
   const auto cols = static_cast<double>(shape.cols);
   const double pieces = Ceil(shape.rows, side);
   const double joins = pieces - Ceil(shape.rows, used);
-  return {.shuffles = cols * (Ceil(shape.rows, UnitLanes(lanes, target)) *
-                                  llvm::Log2_32(side) +
-                              joins * (target.splits_instructions ? 2 : 1)),
-          .loads = cols * pieces};
+  return {
+      .shuffles = cols * (Ceil(shape.rows, UnitLanes(lanes, target)) *
+                              llvm::Log2_32(side) +
+                          joins * (target.core.splits_instructions ? 2 : 1)),
+      .loads = cols * pieces};
 }
 
 double CopyCycles(Shape result, int lanes, const Target& target) {
-  return Stores(result.rows, UnitLanes(lanes, target), target) *
-         static_cast<double>(result.cols);
+  return StoresOf(result, lanes, target) / target.core.stores_per_cycle;
 }
 
 double TransposeCycles(Shape result, int lanes, const Target& target) {
-  Work work = ReadAcross(result, lanes, lanes, target);
-  work.stores = CopyCycles(result, lanes, target);
-  return work.Cycles() + kCyclesPerLoop;
+  Work work = ReadTransposing(result, lanes, lanes, target);
+  work.stores = StoresOf(result, lanes, target);
+  return work.Cycles(target.core) + target.core.loop_cycles;
 }
 
 }  // namespace matlower

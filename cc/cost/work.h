@@ -1,4 +1,4 @@
-// The core that the cost model assumes, and what some work takes on it.
+// Counts of operations, and the cycles that a core takes for them.
 
 #ifndef MATLOWER_CC_COST_WORK_H_
 #define MATLOWER_CC_COST_WORK_H_
@@ -6,15 +6,12 @@
 #include <cstdint>
 
 #include "cc/ir/matrix_ops.h"
-#include "cc/plan/plan.h"
 #include "cc/target/target.h"
 
 namespace matlower {
 
-inline constexpr double kAccumulateLatency = 4;
+// A loop's counter and branch, in each trip.
 inline constexpr double kLoopInstructions = 2;
-// To enter and leave a loop.
-inline constexpr double kCyclesPerLoop = 3;
 // What a core that splits instructions adds for a full-width broadcast, and to
 // clear and store a full-width sum.
 inline constexpr double kMovesPerSplitBroadcast = 1.2;
@@ -34,28 +31,29 @@ struct Work {
   double Instructions() const {
     return multiplies + adds + shuffles + loads + stores + others;
   }
-  double Cycles(double latency = 0) const;
-  // For a block with no loop. Short ones overlap, which hides their latency.
-  double StraightCycles(double latency) const;
+  // `latency` is the longest chain of dependent operations, in cycles.
+  double Cycles(const CoreModel& core, double latency = 0) const;
+  // Likewise for code with no loop. Short stretches of it overlap, which hides
+  // their latency.
+  double StraightCycles(const CoreModel& core, double latency) const;
 };
 
 double Ceil(int64_t count, int64_t unit);
 
-// Whether a product needs a register before it is added to its sum.
-bool MultipliesSeparately(const Product& product, const Target& target);
+// Below, `lanes` are those of a full register.
 
-// How many lanes one pass through a vector unit takes, of a full register's.
+// How many lanes one pass through a vector unit takes.
 int UnitLanes(int lanes, const Target& target);
 
-// For a column, whose last rows are stored in pieces.
+// The stores for a column, whose last rows are stored in pieces.
 double Stores(int64_t rows, int unit, const Target& target);
 
-// The lanes in 128 bits, of a full register's.
+// The lanes in 128 bits.
 int SideOf(int lanes, const Target& target);
 
-// To read `shape` across into registers of `used` lanes: a load for each 128
-// bits, and a shuffle network.
-Work ReadAcross(Shape shape, int used, int lanes, const Target& target);
+// The work of reading `shape`, whose rows are contiguous, into columns of
+// `used` lanes: a load for each 128 bits, and a shuffle network.
+Work ReadTransposing(Shape shape, int used, int lanes, const Target& target);
 
 double TransposeCycles(Shape result, int lanes, const Target& target);
 double CopyCycles(Shape result, int lanes, const Target& target);

@@ -27,7 +27,7 @@ void EmitBlocks(Frame& frame, const Step& step, const View& result) {
     return ForEachBlock(builder, step.shape(), size, emit_block);
   // Rows outermost, so that their part of the left operand stays in the cache.
   kernel.emplace(frame, step);
-  const int panels = step.product->panels;
+  const int panels = step.product->lhs.panels;
   const auto for_each_span = [&](Role along, int64_t total, int64_t span,
                                  const auto& body) {
     if (step.sparse() != nullptr && step.sparse()->role == along)
@@ -93,7 +93,7 @@ void EmitCompute(Frame& frame, const Step& step) {
           return Values();
         });
       };
-      if (!step.product || !step.product->tiles) return with_vectors();
+      if (step.tiles() == nullptr) return with_vectors();
       EmitTileProduct(frame, step, result, with_vectors);
     });
   } else if (!step.copy_elided) {

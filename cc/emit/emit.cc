@@ -119,7 +119,7 @@ absl::Status Emit(llvm::Function& function, const Plan& plan) {
 
   if (absl::Status status = EraseLowered(plan.lowered); !status.ok())
     return status;
-  ForwardStraddledStores(function);
+  ForwardStraddledStores(function, plan.target.core);
   EraseDeadVectors(function);
   // Or the back end would split the kernels' vectors in two.
   llvm::AttributeFuncs::updateMinLegalVectorWidthAttr(function,

@@ -117,7 +117,7 @@ TEST(Emit, ABlockAddressStillMeansTheTopOfItsBlock) {
   EXPECT_EQ(&address->getBasicBlock()->front(), ir["first"]);
 }
 
-TEST(Emit, PacksASplatThatIsReadAcross) {
+TEST(Emit, PacksASplatThatIsReadTransposed) {
   TestModule ir(R"(define void @f(ptr noalias %a, ptr noalias %c, i16 %s) {
     %x = load <2 x i16>, ptr %a
     %one = insertelement <400 x i16> poison, i16 %s, i64 0
@@ -158,7 +158,7 @@ TEST(Emit, ForwardsOnlyTheStoresThatALoadStillSees) {
       ret void
     })");
     const std::vector<std::string> expected = ir.Run();
-    ForwardStraddledStores(ir.f());
+    ForwardStraddledStores(ir.f(), CoreModel());
     EXPECT_EQ(ir.Count<llvm::LoadInst>(), is_forwarded ? 1 : 2) << between;
     EXPECT_EQ(ir.Run(), expected) << between;
   }

@@ -26,17 +26,17 @@ llvm::Value* EmitOverlaps(Frame& frame, const Step& step) {
   return check.any();
 }
 
-// `direct`, or `detour` if `overlaps`.
+// `direct`, or `scratch` if `overlaps`.
 View SelectView(llvm::IRBuilderBase& builder, llvm::Value* overlaps,
-                const View& detour, const View& direct, Shape shape) {
+                const View& scratch, const View& direct, Shape shape) {
   View view = direct;
   // The call emits nothing, but keeps SROA from making a select for each store.
   view.base = builder.CreateStripInvariantGroup(
-      builder.CreateSelect(overlaps, detour.base, direct.base));
-  view.align = std::min(direct.align, detour.align);
+      builder.CreateSelect(overlaps, scratch.base, direct.base));
+  view.align = std::min(direct.align, scratch.align);
   view.alias_tags = llvm::AAMDNodes();
-  if (direct.row_step == detour.row_step &&
-      direct.col_step == detour.col_step) {
+  if (direct.row_step == scratch.row_step &&
+      direct.col_step == scratch.col_step) {
     return view;
   }
   // A strided row is written as a column, so its stride is the row step.
@@ -58,7 +58,7 @@ void CopyBack(Frame& frame, const Step& step) {
   const bool packed = bytes == result.element_bytes;
   const Shape shape =
       packed && result.IsDense() ? Shape{result.shape.size(), 1} : result.shape;
-  const View from = frame.ViewOf(step.detour, Access::Whole(shape));
+  const View from = frame.ViewOf(step.scratch_result, Access::Whole(shape));
   const View to = frame.ViewOf(step.result, Access::Whole(shape));
   const int64_t run = packed ? shape.rows : 1;
   ForEachSpan(builder, shape.cols, 1, [&](llvm::Value* col, int64_t) {
@@ -76,13 +76,13 @@ void WriteResult(Frame& frame, const Step& step,
   const View direct = frame.ViewOf(step.result, step.result_access);
   if (step.overlap == Overlap::kImpossible) return write(direct);
 
-  const View detour = frame.ViewOf(step.detour, step.result_access);
+  const View scratch = frame.ViewOf(step.scratch_result, step.result_access);
   if (step.overlap == Overlap::kAssumed) {
-    write(detour);
+    write(scratch);
     return CopyBack(frame, step);
   }
   llvm::Value* overlaps = EmitOverlaps(frame, step);
-  write(SelectView(frame.builder(), overlaps, detour, direct,
+  write(SelectView(frame.builder(), overlaps, scratch, direct,
                    frame.plan().matrices[step.result].shape));
   EmitIf(frame.builder(), overlaps, [&] { CopyBack(frame, step); });
 }

@@ -118,11 +118,12 @@ void Apply(const Rewrite& rewrite) {
 }
 
 bool DropCarriedCopies(const MatrixLoop& loop, llvm::AAResults& aliases,
-                       const Target& target) {
+                       const ShapeMap& shapes, const Target& target) {
   bool changed = false;
   llvm::BasicBlock& header = *loop.loop->getHeader();
   for (llvm::PHINode& phi : llvm::make_early_inc_range(header.phis())) {
-    if (!HasByteLanes(phi.getType()) || StaysInRegisters(phi, target)) continue;
+    if (!HasByteLanes(phi.getType()) || StaysInRegisters(phi, shapes, target))
+      continue;
     llvm::LoadInst* load = ReloadCarried(phi, aliases);
     if (load == nullptr) continue;
     kRemarks.Applied(*loop.first, "UpdatedInPlace",
@@ -150,8 +151,10 @@ bool HoistSharedWork(llvm::Function& function, const Target& target) {
       FindMatrixLoops(loops, analysis.dominators());
   if (found.empty()) return false;
   bool changed = false;
+  ShapeMap shapes = InferShapes(function);
   for (const MatrixLoop& loop : found)
-    changed |= DropCarriedCopies(loop, analysis.results(), target);
+    changed |= DropCarriedCopies(loop, analysis.results(), shapes, target);
+  if (changed) shapes = InferShapes(function);
 
   // All analysis comes first, as the rewrites leave it out of date.
   std::vector<Rewrite> rewrites;
@@ -160,8 +163,9 @@ bool HoistSharedWork(llvm::Function& function, const Target& target) {
         analysis.MakeScalarEvolution(function, loops);
     llvm::SCEVExpander expander(evolution, "hoist", /*PreserveLCSSA=*/false);
     for (const auto [loop, first] : found) {
-      std::optional<SharedWork> work = FindSharedWork(
-          *loop, analysis.dominators(), evolution, analysis.results(), target);
+      std::optional<SharedWork> work =
+          FindSharedWork(*loop, analysis.dominators(), evolution,
+                         analysis.results(), shapes, target);
       if (!work || !CanComputeAhead(*work, expander)) continue;
       kRemarks.Applied(
           *first, "Hoisted",

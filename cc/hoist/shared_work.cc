@@ -9,6 +9,7 @@
 #include "cc/ir/matrix_ops.h"
 #include "cc/memory/clobbers.h"
 #include "cc/memory/memory_op.h"
+#include "cc/plan/registers.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
@@ -22,7 +23,6 @@ constexpr uint64_t kMinTrips = 4;
 // These bound the time here, and that of the tests.
 constexpr size_t kMaxWriters = 32;
 constexpr size_t kMaxTests = 16;
-constexpr int64_t kMaxRegisters = 8;
 // For all that a loop has hoisted. It is copied, and must leave room on the
 // stack.
 constexpr int64_t kMaxBytes = 128 << 10;
@@ -38,7 +38,7 @@ llvm::Value* PointerOf(const llvm::Instruction& access) {
 
 // Whether `use` is the matrix in a row times a matrix, which is then
 // transposed.
-bool IsReadAcross(const llvm::Use& use) {
+bool IsReadTransposed(const llvm::Use& use) {
   const auto* product = llvm::dyn_cast<MatrixMultiply>(use.getUser());
   return product != nullptr && use.getOperandNo() == 1 &&
          product->shape().rows == 1 && product->shape().cols > 1;
@@ -55,11 +55,12 @@ class Finder {
     found_.loop = &loop;
   }
 
-  std::optional<SharedWork> Find(const Target& target) && {
+  std::optional<SharedWork> Find(const ShapeMap& shapes,
+                                 const Target& target) && {
     if (!CountTrips() || !ListWriters()) return std::nullopt;
     ListOpening();
     ListCandidates();
-    KeepWorthwhile(target);
+    KeepWorthwhile(shapes, target);
     int64_t bytes = 0;
     for (llvm::Instruction* inst : found_.instructions) {
       bytes += BytesOf(*inst);
@@ -173,15 +174,16 @@ class Finder {
   }
 
   // The matrices that gain, and what they need.
-  void KeepWorthwhile(const Target& target) {
+  void KeepWorthwhile(const ShapeMap& shapes, const Target& target) {
     llvm::SmallPtrSet<const llvm::Value*, 16> needed;
     for (llvm::Instruction& inst :
          llvm::make_pointee_range(llvm::reverse(opening_))) {
       if (!candidates_.contains(&inst)) continue;
-      const bool gains = inst.getType()->isVectorTy() &&
-                         (llvm::isa<MatrixMultiply, MatrixTranspose>(inst) ||
-                          IsLaneWise(inst) || StaysInRegisters(inst, target) ||
-                          llvm::any_of(inst.uses(), IsReadAcross));
+      const bool gains =
+          inst.getType()->isVectorTy() &&
+          (llvm::isa<MatrixMultiply, MatrixTranspose>(inst) ||
+           IsLaneWise(inst) || StaysInRegisters(inst, shapes, target) ||
+           llvm::any_of(inst.uses(), IsReadTransposed));
       if (!gains && !needed.contains(&inst)) continue;
       needed.insert_range(inst.operand_values());
       found_.instructions.push_back(&inst);
@@ -204,16 +206,20 @@ class Finder {
 
 }  // namespace
 
-bool StaysInRegisters(const llvm::Value& matrix, const Target& target) {
-  return 8 * BytesOf(matrix) <= kMaxRegisters * target.vector_bits;
+bool StaysInRegisters(const llvm::Value& matrix, const ShapeMap& shapes,
+                      const Target& target) {
+  const Shape column{LaneCount(matrix.getType()), 1};
+  return FitsRegisters(RowAsColumn(shapes.Of(&matrix).value_or(column)),
+                       target.Lanes(matrix.getType()->getScalarType()), target);
 }
 
 std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,
                                          const llvm::DominatorTree& dominators,
                                          llvm::ScalarEvolution& evolution,
                                          llvm::AAResults& aliases,
+                                         const ShapeMap& shapes,
                                          const Target& target) {
-  return Finder(loop, dominators, evolution, aliases).Find(target);
+  return Finder(loop, dominators, evolution, aliases).Find(shapes, target);
 }
 
 }  // namespace matlower

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "cc/shape/shape_map.h"
 #include "cc/target/target.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/AliasAnalysis.h"
@@ -30,13 +31,15 @@ struct SharedWork {
 };
 
 // Whether `matrix` is small enough to stay in registers throughout a loop.
-bool StaysInRegisters(const llvm::Value& matrix, const Target& target);
+bool StaysInRegisters(const llvm::Value& matrix, const ShapeMap& shapes,
+                      const Target& target);
 
 // Fails where there is nothing to gain.
 std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,
                                          const llvm::DominatorTree& dominators,
                                          llvm::ScalarEvolution& evolution,
                                          llvm::AAResults& aliases,
+                                         const ShapeMap& shapes,
                                          const Target& target);
 
 }  // namespace matlower

@@ -47,7 +47,7 @@ class Interpreter {
   }
 
  private:
-  using Frame = llvm::DenseMap<const llvm::Value*, Constant*>;
+  using Locals = llvm::DenseMap<const llvm::Value*, Constant*>;
   static constexpr uint64_t kObjectBytes = 1 << 20;
 
   Constant* PointerTo(uint64_t address) const {
@@ -179,12 +179,12 @@ class Interpreter {
       Observe(arguments);
       return nullptr;
     }
-    Frame frame;
+    Locals locals;
     for (const llvm::Argument& argument : function.args()) {
-      frame[&argument] = arguments[argument.getArgNo()];
+      locals[&argument] = arguments[argument.getArgNo()];
     }
     const auto get = [&](llvm::Value* value) {
-      return frame.lookup_or(value, llvm::dyn_cast<Constant>(value));
+      return locals.lookup_or(value, llvm::dyn_cast<Constant>(value));
     };
     for (llvm::BasicBlock* block = &function.front();;) {
       llvm::Instruction* last = block->getTerminator();
@@ -197,7 +197,7 @@ class Interpreter {
         for (llvm::Value* operand : inst.operand_values()) {
           operands.push_back(get(operand));
         }
-        frame[&inst] = Evaluate(inst, operands);
+        locals[&inst] = Evaluate(inst, operands);
       }
       if (llvm::isa<llvm::ReturnInst>(last)) {
         return last->getNumOperands() == 0 ? nullptr : get(last->getOperand(0));
@@ -206,11 +206,11 @@ class Interpreter {
       const bool goes_second = branch != nullptr && branch->isConditional() &&
                                get(branch->getCondition())->isNullValue();
       llvm::BasicBlock* next = last->getSuccessor(goes_second ? 1 : 0);
-      Frame inputs;
+      Locals inputs;
       for (const llvm::PHINode& phi : next->phis()) {
         inputs[&phi] = get(phi.getIncomingValueForBlock(block));
       }
-      for (const auto& [phi, value] : inputs) frame[phi] = value;
+      for (const auto& [phi, value] : inputs) locals[phi] = value;
       block = next;
     }
   }

@@ -16,8 +16,6 @@
 namespace matlower {
 namespace {
 
-// A store that many stores back has most likely reached the cache.
-constexpr int64_t kStoresInFlight = 64;
 constexpr int64_t kMaxLanes = 16;
 
 // The bytes of a 32- or 64-bit element, in a scalar or a register. Otherwise 0.
@@ -50,6 +48,8 @@ std::optional<Place> PlaceOf(const llvm::Instruction& access) {
 // What one basic block has stored so far.
 class Forwarder {
  public:
+  explicit Forwarder(const CoreModel& core) : core_(core) {}
+
   void Visit(llvm::Instruction& inst) {
     if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&inst);
         load != nullptr && load->isSimple())
@@ -105,7 +105,7 @@ class Forwarder {
     }
     const auto stores = llvm::map_range(parts, std::mem_fn(&Element::store));
     if (llvm::all_equal(stores) ||
-        *llvm::max_element(stores) + kStoresInFlight < stores_)
+        *llvm::max_element(stores) + core_.stores_in_flight < stores_)
       return;
     llvm::IRBuilder<> builder(&load);
     llvm::Value* vector = llvm::PoisonValue::get(load.getType());
@@ -121,6 +121,7 @@ class Forwarder {
     load.eraseFromParent();
   }
 
+  const CoreModel& core_;
   // By variable, and then by the offset of each element's first byte.
   llvm::DenseMap<const llvm::AllocaInst*, std::map<int64_t, Element>> stored_;
   int64_t stores_ = 0;
@@ -128,9 +129,9 @@ class Forwarder {
 
 }  // namespace
 
-void ForwardStraddledStores(llvm::Function& function) {
+void ForwardStraddledStores(llvm::Function& function, const CoreModel& core) {
   for (llvm::BasicBlock& block : function) {
-    Forwarder forwarder;
+    Forwarder forwarder(core);
     for (llvm::Instruction& inst : llvm::make_early_inc_range(block))
       forwarder.Visit(inst);
   }

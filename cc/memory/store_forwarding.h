@@ -3,6 +3,7 @@
 #ifndef MATLOWER_CC_MEMORY_STORE_FORWARDING_H_
 #define MATLOWER_CC_MEMORY_STORE_FORWARDING_H_
 
+#include "cc/target/core_model.h"
 #include "llvm/IR/Function.h"
 
 namespace matlower {
@@ -10,7 +11,7 @@ namespace matlower {
 // A matrix that is put together from blocks or elements is then read in whole
 // vectors, which no CPU forwards. Where that happens on the stack and within
 // one basic block, this shuffles the stored values instead.
-void ForwardStraddledStores(llvm::Function& function);
+void ForwardStraddledStores(llvm::Function& function, const CoreModel& core);
 
 }  // namespace matlower
 

@@ -62,8 +62,9 @@ absl::StatusOr<bool> RunHoist(llvm::Function& function,
 }
 
 absl::StatusOr<bool> RunTransposes(llvm::Function& function,
-                                   const StageContext& /*context*/) {
-  return OptimizeTransposes(function);
+                                   const StageContext& context) {
+  return OptimizeTransposes(
+      function, DescribeTarget(function, context.tti(function)).core);
 }
 
 absl::StatusOr<bool> RunStacks(llvm::Function& function,

@@ -145,7 +145,7 @@ std::optional<Patch> Rearrangement::Through(const Access& access) const {
 }
 
 Rearrangement TransposeOf(Shape input) {
-  const Access access = input.IsVector() ? Access::Whole(Upright(input))
+  const Access access = input.IsVector() ? Access::Whole(RowAsColumn(input))
                                          : Access::Whole(input).Transposed();
   return {access.extent, {Patch{{}, 0, access}}};
 }

@@ -4,7 +4,9 @@
 #ifndef MATLOWER_CC_PLAN_ACCESS_H_
 #define MATLOWER_CC_PLAN_ACCESS_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "cc/ir/matrix_ops.h"
@@ -48,7 +50,7 @@ struct Access {
   }
   bool IsInOrder() const { return *this == Whole(extent); }
   // Whether a column's elements are neither adjacent nor all the same.
-  bool IsAcross() const { return row_step != 0 && row_step != 1; }
+  bool IsStrided() const { return row_step != 0 && row_step != 1; }
   bool Repeats() const {
     return (extent.rows > 1 && row_step == 0) ||
            (extent.cols > 1 && col_step == 0);
@@ -56,8 +58,21 @@ struct Access {
   bool operator==(const Access&) const = default;
 };
 
+// The lowest and the highest of some lanes.
+struct LaneRange {
+  int64_t low = std::numeric_limits<int64_t>::max();
+  int64_t high = -1;
+
+  void Add(LaneRange other) {
+    *this = {std::min(low, other.low), std::max(high, other.high)};
+  }
+  bool Meets(LaneRange other) const {
+    return low <= other.high && other.low <= high;
+  }
+};
+
 // A row is planned as a column, so that vectors run along it.
-inline Shape Upright(Shape shape) {
+inline Shape RowAsColumn(Shape shape) {
   return shape.rows == 1 ? shape.Transposed() : shape;
 }
 

@@ -4,6 +4,22 @@
 #include "llvm/IR/DerivedTypes.h"
 
 namespace matlower {
+namespace {
+
+// `side` tells the lanes that `step` reads from those that it writes.
+LaneRange RangeOf(const Access& access, const Step& step,
+                  int64_t OuterLoop::* side) {
+  LaneRange range{access.offset, access.offset};
+  const auto extend = [&](int64_t count, int64_t distance) {
+    (distance < 0 ? range.low : range.high) += distance * (count - 1);
+  };
+  extend(access.extent.rows, access.row_step);
+  extend(access.extent.cols, access.col_step);
+  for (const OuterLoop& loop : step.outer_loops) extend(loop.trips, loop.*side);
+  return range;
+}
+
+}  // namespace
 
 int64_t ConstantLane(const llvm::Instruction& access) {
   const auto* index = llvm::cast<llvm::ConstantInt>(LaneIndex(access));
@@ -17,21 +33,19 @@ llvm::Type* StoredType(llvm::Type* element) {
       element->getContext(), llvm::alignTo(element->getIntegerBitWidth(), 8));
 }
 
-void Provisos::Add(const Provisos& other) {
-  // Or a chain of scalings would test each factor at each link.
-  constexpr size_t kMaxScalars = 8;
-  scalars.insert_range(other.scalars);
-  whole_matrix |= other.whole_matrix || scalars.size() > kMaxScalars;
-  if (whole_matrix) scalars.clear();
+LaneRange Step::LanesRead(const Node& node) const {
+  return RangeOf(node.access, *this, &OuterLoop::from_step);
+}
+
+LaneRange Step::LanesWritten() const {
+  return RangeOf(result_access, *this, &OuterLoop::to_step);
 }
 
 llvm::SmallVector<int> Step::ScratchMatrices() const {
-  llvm::SmallVector<int> matrices{detour};
-  if (product) matrices.append({product->packed_lhs, product->packed_rhs});
-  if (product && product->tiles) {
-    matrices.append({product->tiles->packed_lhs, product->tiles->packed_rhs,
-                     product->tiles->sums});
-  }
+  llvm::SmallVector<int> matrices{scratch_result};
+  if (product) matrices.append({product->lhs.packed, product->rhs.packed});
+  if (const TileKernel* kernel = tiles())
+    matrices.append({kernel->packed_lhs, kernel->packed_rhs, kernel->sums});
   llvm::erase(matrices, kNone);
   return matrices;
 }

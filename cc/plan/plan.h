@@ -11,17 +11,13 @@
 #include "cc/ir/matrix_ops.h"
 #include "cc/memory/memory_op.h"
 #include "cc/plan/access.h"
+#include "cc/plan/product.h"
 #include "cc/target/target.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVector.h"
-#include "llvm/IR/FMF.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Support/Alignment.h"
 
 namespace matlower {
-
-// An absent index into one of the plan's lists.
-inline constexpr int kNone = -1;
 
 // How a matrix is cut into blocks, and a block into registers.
 struct Blocking {
@@ -71,7 +67,7 @@ struct Matrix {
   bool is_volatile = false;
   // It is unlikely to have just been stored, so a load that straddles two of
   // its columns won't stall.
-  bool is_settled = false;
+  bool is_old = false;
 
   bool IsDense() const {
     return shape.cols == 1 ||
@@ -92,16 +88,6 @@ struct Matrix {
   int64_t SpanBytes() const { return layout().SpanBytes(); }
 };
 
-// How a step uses a value, which limits where that value may live.
-enum class Role : uint8_t {
-  kElementWise,  // lane by lane with the result; may be fused
-  kLhs,          // a product's left operand; any view
-  kRhs,          // a product's right operand; any view
-  kLanes,        // lanes known at compile time; any view
-  kWhole,        // as it is
-  kAddressable,  // as it is, dense and in memory
-};
-
 // One value in a step's expression.
 struct Node {
   enum class Kind : uint8_t { kRead, kLaneWise, kProduct };
@@ -119,132 +105,6 @@ struct Node {
 
   bool IsWhole() const {
     return role == Role::kWhole || role == Role::kAddressable;
-  }
-};
-
-// The instruction at the heart of a product kernel.
-enum class InnerStep : uint8_t {
-  kMultiplyAdd,
-  kFusedMultiplyAdd,
-  kPmaddwd,
-  kVnniWords,
-  kVnniBytes,
-  kX86Bf16,
-  kArmDot,
-  kArmBf16,
-};
-
-// How a kernel goes through k.
-enum class Schedule : uint8_t {
-  kLoop,
-  kUnrolled,
-  // Vectors run along k, and each is summed across its lanes at the end.
-  kAlongDepth,
-};
-
-// A second kernel for a product, on AMX tiles. It runs where Linux permits.
-struct TileKernel {
-  // The operands' type, and how many consecutive k fill a dword.
-  llvm::Type* element = nullptr;
-  int group = 1;
-  // The part of the result in one tile. A block is two tiles by two.
-  Shape tile;
-  // The loop over k has `steps` trips of `depth` groups, padded with zeros.
-  int64_t steps = 0;
-  int64_t depth = 0;
-  // Scratch matrices: the operands as in Product, and one block's sums.
-  int packed_lhs = kNone;
-  int packed_rhs = kNone;
-  int sums = kNone;
-};
-
-// What must be finite for a matrix's known elements to be right. Otherwise some
-// may be NaN instead, as the zeros of `A * dt` are for an infinite dt.
-struct Provisos {
-  llvm::SmallSetVector<llvm::Value*, 4> scalars;
-  bool whole_matrix = false;
-
-  bool empty() const { return scalars.empty() && !whole_matrix; }
-  void Add(const Provisos& other);
-};
-
-// A product's operand with zeros to skip, or ones that need no multiply. The
-// kernel is unrolled along it.
-struct SparseOperand {
-  Role role = Role::kRhs;
-  Shape shape;
-  // Its elements by lane. Null for one that is read from its node.
-  std::vector<llvm::Value*> scalars;
-  // Zero times infinity is NaN. So the other operand is tested at run time,
-  // and the dense kernel takes over unless it is finite.
-  bool needs_finite = false;
-  // These are tested too.
-  Provisos provisos;
-  // Its matrix is scratch, which is filled only for the dense kernel.
-  bool is_built_late = false;
-  bool may_use_diagonals = false;
-
-  llvm::Value* At(Coord at) const {
-    return scalars[at.row + at.col * shape.rows];
-  }
-};
-
-struct Product {
-  MatrixMultiply* call = nullptr;
-  // Nodes. Where the step computes the transpose of `call`, they are its
-  // operands swapped and transposed.
-  int lhs = kNone;
-  int rhs = kNone;
-  int64_t depth = 0;
-  llvm::FastMathFlags flags;
-  // From +0, which turns a sum of -0 into +0. Otherwise from the first term.
-  bool starts_from_zero = false;
-  // Rounding is the default and denormals are kept, so such a sum is never -0.
-  bool has_default_zeros = true;
-
-  InnerStep inner = InnerStep::kMultiplyAdd;
-  // How many consecutive k one inner step sums, and as what type.
-  int group = 1;
-  llvm::Type* packed_element = nullptr;
-  // Each element of the right operand lies this many times in a row, so that a
-  // plain load broadcasts it. Its node has that many times the rows.
-  int rhs_copies = 1;
-  // The right operand is a constant, or is made of scalars.
-  bool rhs_is_known = false;
-  // Each column of the right operand then takes an address register.
-  bool rhs_has_run_time_stride = false;
-  // The instruction lacks the operands' signs: it gets the right one offset by
-  // 128, and the sums start from the correction.
-  bool offset_rhs = false;
-
-  // Otherwise it is small enough to read its operands from registers.
-  bool reads_memory = false;
-  Schedule schedule = Schedule::kUnrolled;
-  // The inner steps in one trip of the loop over k, or 0 if there is no loop.
-  int unroll = 0;
-  // Independent sets of accumulators, where the order of the sum is free.
-  int partial_sums = 1;
-  // Whether the kernel gains from a copy of the left operand in its own order.
-  bool packs_lhs = false;
-
-  // Scratch matrices: one block's rows of the left operand, and all of the
-  // right, in the order that the inner step reads them.
-  int packed_lhs = kNone;
-  int packed_rhs = kNone;
-  // How many blocks' rows `packed_lhs` holds, one after the other. They share
-  // each pass over the right operand.
-  int panels = 1;
-  // `packed_lhs` has all rows, and is filled while compiling or ahead of a
-  // loop.
-  bool lhs_is_ready = false;
-  // The program keeps the left operand's bytes in groups of four k already:
-  // element (r, k) is (4 * r + k % 4, k / 4) of what its node reads.
-  bool lhs_is_grouped = false;
-  std::optional<TileKernel> tiles;
-  std::optional<SparseOperand> sparse;
-
-  bool MayReorder() const {
-    return call->getType()->isIntOrIntVectorTy() || flags.allowReassoc();
   }
 };
 
@@ -305,7 +165,7 @@ struct Step {
   Overlap overlap = Overlap::kImpossible;
   // The nodes that may overlap the result, and the scratch matrix for it.
   llvm::SmallVector<int, 2> overlapping;
-  int detour = kNone;
+  int scratch_result = kNone;
 
   Shape shape() const { return result_access.extent; }
   // Whether node 0 goes unchanged to the same lanes of `result`.
@@ -321,19 +181,24 @@ struct Step {
   // another one writes.
   bool MayOverwrite(const Node& node) const {
     if (node.role == Role::kElementWise) return ReadsInStep(node);
-    if (!product || product->tiles || node.access != result_access)
+    if (!product || tiles() != nullptr || node.access != result_access)
       return false;
     return node.role == Role::kLhs ? blocking.block.cols == shape().cols
                                    : blocking.block.rows == shape().rows;
   }
+  LaneRange LanesRead(const Node& node) const;
+  LaneRange LanesWritten() const;
   // The matrices that it uses besides its result and its nodes'.
   llvm::SmallVector<int> ScratchMatrices() const;
   // The product's left or right operand.
-  const Node& Factor(Role role) const {
-    return nodes[role == Role::kLhs ? product->lhs : product->rhs];
+  const Node& Operand(Role role) const {
+    return nodes[role == Role::kLhs ? product->lhs.node : product->rhs.node];
   }
   const SparseOperand* sparse() const {
-    return product && product->sparse ? &*product->sparse : nullptr;
+    return product ? product->sparse() : nullptr;
+  }
+  const TileKernel* tiles() const {
+    return product ? product->tiles() : nullptr;
   }
   llvm::InsertElementInst* insert() const {
     return llvm::dyn_cast_or_null<llvm::InsertElementInst>(

@@ -21,10 +21,10 @@ int64_t PowerOfTwoAbove(int64_t count) {
 // Whether half a register is as good as a whole one. Where that takes two
 // passes, filling its second half with another column gains nothing.
 bool SuitsHalves(Shape shape, int lanes, const Target& target) {
-  if (lanes == 1 || !(target.PrefersHalves() || target.double_pumped))
+  if (lanes == 1 || !(target.PrefersHalves() || target.core.double_pumped))
     return false;
   return 2 * shape.rows <= lanes ||
-         (target.splits_instructions &&
+         (target.core.splits_instructions &&
           RegisterCount(shape, {.lanes = lanes / 2}) <= kMaxRegistersPerMatrix);
 }
 
@@ -63,7 +63,7 @@ int64_t RegisterCount(Shape shape, const Blocking& blocking) {
 }
 
 int64_t AccumulatorCount(const Step& step) {
-  return step.product->schedule == Schedule::kAlongDepth
+  return step.product->kernel.schedule == Schedule::kAlongDepth
              ? step.blocking.block.size()
              : RegisterCount(step.blocking.block, step.blocking);
 }
@@ -82,7 +82,7 @@ Blocking SingleBlock(Shape shape, int lanes, const Target& target) {
 Blocking PhiBlocking(const Matrix& phi, const Target& target) {
   Blocking blocking = SingleBlock(phi.shape, target.Lanes(phi.element), target);
   // As products have it there, so that no trip splits and joins the halves.
-  if (target.may_split &&
+  if (target.core.may_split &&
       blocking.columns_per_register * phi.shape.rows >
           SquareSide(phi.element) &&
       llvm::any_of(phi.value->users(), llvm::IsaPred<MatrixMultiply>))

@@ -16,7 +16,7 @@ std::vector<Term> TermsOfColumn(const SparseOperand& rhs, const Lanes& lanes) {
   std::vector<Term> terms;
   for (Coord at{0, lanes.front()->col}; at.row < rhs.shape.rows; ++at.row) {
     if (!IsZero(rhs.At(at)))
-      terms.push_back({.k = at.row, .factor = Lanes(lanes.size(), at)});
+      terms.push_back({.k = at.row, .coefficients = Lanes(lanes.size(), at)});
   }
   return terms;
 }
@@ -32,7 +32,7 @@ class RowCover {
   std::vector<Term> Terms(bool with_diagonals) && {
     std::vector<Term> terms;
     while (std::optional<Term> term = NextTerm(with_diagonals)) {
-      for (const auto [lane, at] : llvm::enumerate(term->factor)) {
+      for (const auto [lane, at] : llvm::enumerate(term->coefficients)) {
         if (at) next_[lane] = FirstFrom({at->row, at->col + 1});
       }
       terms.push_back(*std::move(term));
@@ -52,7 +52,7 @@ class RowCover {
     if (!column || !with_diagonals) return column;
     std::optional<Term> diagonal = Earliest(/*is_diagonal=*/true);
     const auto idle = [](const Term& term) {
-      return llvm::count(term.factor, std::nullopt);
+      return llvm::count(term.coefficients, std::nullopt);
     };
     return diagonal && idle(*diagonal) < idle(*column) ? diagonal : column;
   }
@@ -65,7 +65,7 @@ class RowCover {
           at->col - (is_diagonal ? static_cast<int64_t>(lane) : 0);
       if (k < 0 || (term && term->k < k)) continue;
       if (!term || k < term->k) term = {k, is_diagonal, Lanes(next_.size())};
-      term->factor[lane] = at;
+      term->coefficients[lane] = at;
     }
     return term;
   }

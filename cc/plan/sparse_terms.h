@@ -21,7 +21,7 @@ struct Term {
   // right one's column. So an identity matrix needs one term, not one a lane.
   bool is_diagonal = false;
   // The sparse operand's elements. Any other lane is multiplied by zero.
-  Lanes factor;
+  Lanes coefficients;
 };
 
 // The terms for the result's `lanes`, which are in one column. Each lane gets

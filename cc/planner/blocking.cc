@@ -7,8 +7,8 @@
 
 #include "cc/cost/dense_product.h"
 #include "cc/cost/sparse_product.h"
+#include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
-#include "cc/planner/product/inner_step.h"
 #include "cc/planner/product/packed_operands.h"
 #include "cc/planner/product/tile_kernel.h"
 #include "llvm/ADT/STLExtras.h"
@@ -18,8 +18,6 @@
 namespace matlower {
 namespace {
 
-// A product of up to this many vector multiplies has no loop.
-constexpr int64_t kMaxUnrolledMultiplies = 40;
 constexpr int64_t kMaxRegisterBroadcasts = 18;
 // Registers in one trip of an element-wise loop.
 constexpr int64_t kElementWiseRegisters = 4;
@@ -34,7 +32,8 @@ int LanesOf(const Plan& plan, const Step& step) {
                      plan.target.Lanes(node.value->getType()->getScalarType()));
   }
   // AVX has no 256-bit integer arithmetic.
-  if (step.product && step.product->group > 1 && plan.target.isa == Isa::kAvx) {
+  if (step.product && step.product->kernel.inner.IsDot() &&
+      plan.target.isa == Isa::kAvx) {
     lanes = std::min(lanes, 4);
   }
   return lanes;
@@ -90,50 +89,58 @@ void BlockElementWise(const Plan& plan, Step& step) {
                    .lanes = lanes};
 }
 
-Problem ProblemOf(const Plan& plan, const Step& step, int lanes) {
+ProductProblem ProblemOf(const Plan& plan, const Step& step, int lanes) {
   const Matrix& result = plan.matrices[step.result];
   const auto is_overwritten = [&](const Node& node) {
     return node.access == step.result_access &&
            plan.MatrixOf(node).HasPlaceOf(result);
   };
-  Node lhs = step.nodes[step.product->lhs];
-  const bool is_across = !IsAlongColumns(plan, lhs);
-  lhs.access = lhs.access.Transposed();
-  return {.result = step.shape(),
-          .lanes = lanes,
-          .lhs_is_across = is_across,
-          .lies_along_depth =
-              step.product->rhs_copies == 1 && IsAlongColumns(plan, lhs) &&
-              IsAlongColumns(plan, step.nodes[step.product->rhs]),
-          .overwrites_lhs = is_overwritten(step.nodes[step.product->lhs]),
-          .overwrites_rhs = is_overwritten(step.nodes[step.product->rhs])};
+  const Product& product = *step.product;
+  const Node& lhs = step.Operand(Role::kLhs);
+  const Node& rhs = step.Operand(Role::kRhs);
+  Node lhs_rows = lhs;
+  lhs_rows.access = lhs.access.Transposed();
+  ProductProblem problem = ProductProblem::Of(
+      product.meaning, product.kernel.inner, step.shape(), lanes);
+  problem.lhs_is_strided = !IsAlongColumns(plan, lhs);
+  problem.rhs_is_broadcast = product.rhs.copies > 1;
+  problem.lies_along_depth = !problem.rhs_is_broadcast &&
+                             IsAlongColumns(plan, lhs_rows) &&
+                             IsAlongColumns(plan, rhs);
+  problem.rhs_has_run_time_stride =
+      plan.MatrixOf(rhs).run_time_stride != nullptr && !rhs.access.IsStrided();
+  problem.overwrites_lhs = is_overwritten(lhs);
+  problem.overwrites_rhs = is_overwritten(rhs);
+  return problem;
 }
 
 void ChooseDepthLoop(const Plan& plan, Step& step) {
   Product& product = *step.product;
   const int64_t accumulators = AccumulatorCount(step);
-  const bool along_depth = product.schedule == Schedule::kAlongDepth;
+  const bool along_depth = product.kernel.schedule == Schedule::kAlongDepth;
   const int64_t steps = llvm::divideCeilSigned(
-      product.depth, along_depth ? step.blocking.lanes : product.group);
+      product.meaning.depth,
+      along_depth ? step.blocking.lanes : product.kernel.inner.group);
   // The dense kernel behind a sparse one hardly runs, so it is kept short.
-  if (product.sparse) {
-    product.unroll = 1;
+  if (product.sparse() != nullptr) {
+    product.kernel.unroll = 1;
     return;
   }
-  if (product.MayReorder())
-    product.partial_sums = PartialSums(accumulators, steps);
-  if (along_depth ? accumulators * steps <= kMaxUnrolledMultiplies
-                  : product.schedule != Schedule::kLoop) {
+  if (product.meaning.MayReorder())
+    product.kernel.partial_sums =
+        PartialSums(accumulators, steps, plan.target.core);
+  if (along_depth ? accumulators * steps <= kMaxStraightMultiplies
+                  : product.kernel.schedule != Schedule::kLoop) {
     return;
   }
-  product.unroll = StepsInFlight(accumulators);
-  const Node& lhs = step.nodes[product.lhs];
-  if (product.packed_lhs == kNone && !along_depth &&
+  product.kernel.unroll = StepsInFlight(accumulators, plan.target.core);
+  const Node& lhs = step.Operand(Role::kLhs);
+  if (product.lhs.packed == kNone && !along_depth &&
       !IsAlongColumns(plan, lhs)) {
     // One shuffle network gives this many columns of the left operand.
-    product.unroll = std::max(product.unroll,
-                              static_cast<int>(std::min<int64_t>(
-                                  4, SquareSide(plan.MatrixOf(lhs).element))));
+    product.kernel.unroll = std::max(
+        product.kernel.unroll, static_cast<int>(std::min<int64_t>(
+                                   4, SquareSide(plan.MatrixOf(lhs).element))));
   }
 }
 
@@ -141,33 +148,31 @@ void BlockProduct(const llvm::LoopInfo& loops, Plan& plan, Step& step,
                   std::vector<Step>& added) {
   Product& product = *step.product;
   // The dot-product instructions come in no narrower form.
-  if (product.group > 1) step.blocking.min_lanes = 4;
+  if (product.kernel.inner.IsDot()) step.blocking.min_lanes = 4;
   PlanPacking(loops, plan, step, added);
   ChooseDepthLoop(plan, step);
-  PlanTileKernel(plan, step, IsAlongColumns(plan, step.nodes[product.rhs]));
+  PlanTileKernel(plan, step, IsAlongColumns(plan, step.Operand(Role::kRhs)));
 }
 
-// Several columns to a register save multiplies, but each of those that remain
-// takes a shuffle where it would have had a broadcast from memory.
+// Takes columns out of the registers of a small product, where that is faster.
 void ThinOutColumns(const Plan& plan, Step& step) {
   const Product& product = *step.product;
-  const Node& rhs = step.nodes[product.rhs];
+  const Node& rhs = step.Operand(Role::kRhs);
   const Shape shape = step.shape();
   Blocking& blocking = step.blocking;
   // Alone in a register, a column's zeros and ones fold, and its scalars need
   // no vector.
-  if (!plan.target.HasMasksAndPermutes() && product.rhs_is_known) {
+  if (!plan.target.HasMasksAndPermutes() && product.rhs.is_known) {
     blocking.columns_per_register = 1;
     return;
   }
   // AVX2 has a cheap shuffle only if each half has its own columns' elements.
   const bool crosses_halves =
-      plan.target.may_split ||
-      (!plan.target.HasMasksAndPermutes() && !rhs.access.IsAcross() &&
+      plan.target.core.may_split ||
+      (!plan.target.HasMasksAndPermutes() && !rhs.access.IsStrided() &&
        rhs.access.col_step * blocking.columns_per_register != blocking.lanes);
-  if (crosses_halves &&
-      blocking.columns_per_register * shape.rows >
-          SquareSide(product.call->getType()->getScalarType()))
+  if (crosses_halves && blocking.columns_per_register * shape.rows >
+                            SquareSide(product.meaning.element()))
     blocking.columns_per_register /= 2;
   if (plan.MatrixOf(rhs).home == Home::kRegisters) return;
   // One shuffle picks from two registers at most.
@@ -176,39 +181,39 @@ void ThinOutColumns(const Plan& plan, Step& step) {
              blocking.lanes + 1) {
     blocking.columns_per_register /= 2;
   }
-  const double shuffle = plan.target.shuffles_compete ? 1.25 : 0.6;
-  const Node& lhs = step.nodes[product.lhs];
+  const Node& lhs = step.Operand(Role::kLhs);
   const bool repeats_as_it_loads =
       llvm::isPowerOf2_64(shape.rows) && IsAlongColumns(plan, lhs);
-  const double packed =
-      static_cast<double>(RegisterCount(shape, blocking)) * (1 + shuffle) +
-      (repeats_as_it_loads ? 0 : shuffle);
-  if (packed >= static_cast<double>(shape.cols) ||
+  const auto cycles = [&](const Blocking& registers) {
+    return CyclesPerTerm(shape, registers, repeats_as_it_loads,
+                         plan.target.core);
+  };
+  if (cycles(blocking) >= cycles({.lanes = blocking.lanes}) ||
       !IsShuffledWhole(plan.MatrixOf(rhs).shape.size(), blocking.lanes))
     blocking.columns_per_register = 1;
 }
 
 bool SuitsRegisters(const Plan& plan, const Step& step) {
   const Product& product = *step.product;
-  const Node& rhs = step.nodes[product.rhs];
+  const Node& rhs = step.Operand(Role::kRhs);
   // A loop keeps the right operand in memory, where broadcasts are free.
   const bool shuffles_much = plan.MatrixOf(rhs).home == Home::kRegisters &&
                              step.blocking.columns_per_register == 1 &&
                              rhs.access.extent.size() > kMaxRegisterBroadcasts;
-  return product.group == 1 && !shuffles_much &&
-         RegisterCount(step.shape(), step.blocking) * product.depth <=
-             kMaxUnrolledMultiplies;
+  return !product.kernel.inner.IsDot() && !shuffles_much &&
+         IsShortProduct(step.shape(), product.meaning.depth, step.blocking);
 }
 
 void ChooseSparseKernel(const Plan& plan, Step& step, int lanes) {
   Product& product = *step.product;
-  const Node& rhs = step.nodes[product.rhs];
-  product.sparse->may_use_diagonals = IsAlongColumns(plan, rhs);
-  const Kernel kernel =
-      BestSparseKernel(ProblemOf(plan, step, lanes), product, plan.target);
-  product.reads_memory = true;
-  product.schedule = kernel.schedule;
-  product.packs_lhs = kernel.packs_lhs;
+  const Node& rhs = step.Operand(Role::kRhs);
+  auto& sparse = std::get<SparseOperand>(product.fast_path);
+  sparse.may_use_diagonals = IsAlongColumns(plan, rhs);
+  const KernelChoice kernel =
+      BestKernel(ProblemOf(plan, step, lanes), sparse, plan.target);
+  product.kernel.reads_memory = true;
+  product.kernel.schedule = kernel.schedule;
+  product.kernel.packs_lhs = kernel.packs_lhs;
   step.looped |= step.blocking.columns_per_register > 1;
   if (step.looped)
     step.blocking = {.block = kernel.block, .lanes = kernel.lanes};
@@ -216,21 +221,18 @@ void ChooseSparseKernel(const Plan& plan, Step& step, int lanes) {
 
 void ChooseKernel(const Plan& plan, Step& step, int lanes) {
   Product& product = *step.product;
-  if (product.sparse) return ChooseSparseKernel(plan, step, lanes);
-  const Node& rhs = step.nodes[product.rhs];
-  product.rhs_has_run_time_stride =
-      plan.MatrixOf(rhs).run_time_stride != nullptr && !rhs.access.IsAcross();
+  if (product.sparse() != nullptr) return ChooseSparseKernel(plan, step, lanes);
   if (step.blocking.columns_per_register > 1) ThinOutColumns(plan, step);
-  step.looped |= SuitsTiles(product, plan.target);
-  product.reads_memory = step.looped || !SuitsRegisters(plan, step);
-  const Kernel kernel =
-      BestKernel(ProblemOf(plan, step, lanes), product, plan.target);
+  step.looped |= SuitsTiles(product.meaning, plan.target);
+  product.kernel.reads_memory = step.looped || !SuitsRegisters(plan, step);
+  const KernelChoice kernel =
+      BestKernel(ProblemOf(plan, step, lanes), plan.target);
   const bool is_one_block = kernel.block == step.shape();
-  if (!product.reads_memory &&
+  if (!product.kernel.reads_memory &&
       (kernel.schedule != Schedule::kAlongDepth || !is_one_block))
     return;
-  product.schedule = kernel.schedule;
-  product.packs_lhs = kernel.packs_lhs;
+  product.kernel.schedule = kernel.schedule;
+  product.kernel.packs_lhs = kernel.packs_lhs;
   step.blocking = {.block = kernel.block, .lanes = kernel.lanes};
   step.looped |= !is_one_block;
 }
@@ -240,7 +242,11 @@ void ChooseKernel(const Plan& plan, Step& step, int lanes) {
 void ChooseLoops(Plan& plan) {
   for (Step& step : plan.steps) {
     if (step.result == kNone) continue;
-    if (step.product) ChooseInnerStep(plan.target, step);
+    if (step.product) {
+      step.product->kernel.inner =
+          InnerStepFor(step.product->meaning, step.Operand(Role::kLhs).widening,
+                       step.Operand(Role::kRhs).widening, plan.target);
+    }
     const int lanes = LanesOf(plan, step);
     step.blocking = SingleBlock(step.shape(), lanes, plan.target);
     step.looped |= step.kind == Step::Kind::kStridedCopy;

@@ -8,12 +8,12 @@
 
 namespace matlower {
 
-// Decides from sizes alone which steps loop. What a loop touches has to be in
-// memory, so this comes before `PlaceMatrices`.
+// Decides which steps loop, and the kernel of each product. What a loop touches
+// has to be in memory, so this comes before `PlaceMatrices`.
 void ChooseLoops(Plan& plan);
 
-// Decides the rest, which depends on how the operands lie in memory, and adds
-// the scratch matrices for packing.
+// Decides the blocks of the other steps, which depend on where their matrices
+// live, and adds the scratch matrices for packing.
 void ChooseBlockings(const llvm::LoopInfo& loops, Plan& plan);
 
 }  // namespace matlower

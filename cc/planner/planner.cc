@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "cc/ir/alias_analysis.h"
 #include "cc/ir/lane_index.h"
+#include "cc/plan/verify.h"
 #include "cc/planner/analysis/lowered_values.h"
 #include "cc/planner/analysis/memory_effects.h"
 #include "cc/planner/blocking.h"
@@ -90,8 +91,8 @@ void AllocateStorage(const llvm::LoopInfo& loops, Plan& plan) {
 
 void PinBroadcastSlots(Plan& plan) {
   for (const Step& step : plan.steps) {
-    if (!step.product || !step.product->reads_memory) continue;
-    const Matrix& rhs = plan.MatrixOf(step.nodes[step.product->rhs]);
+    if (!step.product || !step.product->kernel.reads_memory) continue;
+    const Matrix& rhs = plan.MatrixOf(step.Operand(Role::kRhs));
     if (rhs.home == Home::kSlot) plan.slots[rhs.slot].stays_in_memory = true;
   }
 }
@@ -181,12 +182,13 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   ChooseLoops(plan);
   if (absl::Status status = PlaceMatrices(plan); !status.ok()) return status;
   ChooseBlockings(loops, plan);
-  GuardOverlaps(memory, plan);
+  PlanOverlapChecks(memory, plan);
   SortSteps(plan);
   ElideUndefinedCopies(plan);
   ProveIndices(options.evolution, dominators, plan);
   AllocateStorage(loops, plan);
   PinBroadcastSlots(plan);
+  if (absl::Status status = VerifyPlan(plan); !status.ok()) return status;
   return plan;
 }
 

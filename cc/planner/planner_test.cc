@@ -12,6 +12,7 @@
 #include "cc/ir/test_util.h"
 #include "cc/plan/access.h"
 #include "cc/plan/registers.h"
+#include "cc/plan/verify.h"
 #include "cc/planner/storage/heap_block.h"
 #include "cc/report/report.h"
 #include "gmock/gmock.h"
@@ -39,6 +40,7 @@ class Planned {
         plan_(MakePlan(ir_.f(), InferShapes(ir_.f()), target, {}).value()) {}
 
   const Plan* operator->() const { return &plan_; }
+  const Plan& operator*() const { return plan_; }
   const Step& Last() const { return plan_.steps.back(); }
   // Steps that move a whole matrix.
   int64_t Copies() const {
@@ -118,7 +120,7 @@ TEST(Planner, PutsASmallMatrixInOneRegister) {
 
 TEST(Planner, KeepsASmallMatrixInHalvesWhereRegistersAreSplit) {
   Target target = Avx2();
-  target.double_pumped = target.splits_instructions = true;
+  target.core.double_pumped = target.core.splits_instructions = true;
   EXPECT_EQ(Planned(4, Product(kApart), target).Last().blocking.lanes, 4);
   EXPECT_EQ(Planned(48, Product(kApart), target).Last().blocking.lanes, 8);
 }
@@ -290,7 +292,7 @@ TEST(Planner, StartsFromZeroOnlyWhereItsSignCanBeSeen) {
   })");
   std::vector<bool> starts;
   for (const Step& step : plan->steps) {
-    if (step.product) starts.push_back(step.product->starts_from_zero);
+    if (step.product) starts.push_back(step.product->meaning.starts_from_zero);
   }
   EXPECT_THAT(starts, testing::ElementsAre(false, true));
 }
@@ -340,15 +342,41 @@ TEST(Sparse, LeavesAProductThatWouldUnrollTooFar) {
 
 TEST(Sparse, TestsTheMatrixInPlaceOfManyScaleFactors) {
   TestModule ir(Sized(1, "define void @f() { ret void }"));
-  Provisos all;
+  Preconditions all;
   for (int factor = 0; factor < 20; ++factor) {
-    Provisos one;
+    Preconditions one;
     one.scalars.insert(llvm::ConstantFP::get(
         llvm::Type::getFloatTy(ir.f().getContext()), factor));
     all.Add(one);
   }
   EXPECT_TRUE(all.whole_matrix);
   EXPECT_TRUE(all.scalars.empty());
+}
+
+TEST(Verifier, NamesTheRuleThatAPlanBreaks) {
+  const Planned valid(
+      32, Product("ptr %a, ptr %b, ptr %c", "store float 0.0, ptr %a"));
+  const auto after = [&](auto damage) {
+    Plan plan = *valid;
+    damage(plan, plan.steps.back());
+    return std::string(VerifyPlan(plan).message());
+  };
+  EXPECT_EQ(after([](Plan&, Step&) {}), "");
+  EXPECT_THAT(after([](Plan&, Step& step) { step.result_access.offset = 1; }),
+              HasSubstr("stays within its matrix"));
+  EXPECT_THAT(
+      after([](Plan& plan, Step&) { std::ranges::reverse(plan.steps); }),
+      HasSubstr("step 0 breaks the rule that a matrix is written before"));
+  EXPECT_THAT(after([](Plan& plan, Step&) { plan.slots[0].bytes /= 2; }),
+              HasSubstr("a slot has room"));
+  EXPECT_THAT(
+      after([](Plan&, Step& step) { step.product->kernel.partial_sums = 2; }),
+      HasSubstr("keeps its order"));
+  EXPECT_THAT(after([](Plan&, Step& step) { step.blocking.block = {32, 32}; }),
+              HasSubstr("fit the registers"));
+  EXPECT_THAT(
+      after([](Plan&, Step& step) { step.overlap = Overlap::kChecked; }),
+      HasSubstr("has a scratch result"));
 }
 
 TEST(Pieces, ComputesOnlyTheElementThatIsRead) {

@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "cc/plan/sparse_terms.h"
-#include "cc/planner/product/inner_step.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -47,10 +47,11 @@ std::string OperationName(const llvm::Instruction& inst) {
   return name.str();
 }
 
-void AddProductHindrances(const Plan& plan, const Product& product,
-                          std::vector<Hindrance>& found) {
-  if (!product.call->getType()->isFPOrFPVectorTy()) return;
-  if (product.inner == InnerStep::kMultiplyAdd && plan.target.fma) {
+void AddProductMissedRemarks(const Plan& plan, const Product& product,
+                             std::vector<MissedRemark>& found) {
+  if (!product.meaning.call->getType()->isFPOrFPVectorTy()) return;
+  if (product.kernel.inner.instruction == MultiplyInstruction::kMultiplyAdd &&
+      plan.target.fma) {
     found.push_back({"NoFma", "no FMA without -ffp-contract=fast"});
   }
   if (plan.target.isa == Isa::kSse2) {
@@ -58,10 +59,11 @@ void AddProductHindrances(const Plan& plan, const Product& product,
                      "only SSE2 is used; -march=x86-64-v3 or -march=native "
                      "gives wider vectors"});
   }
-  const llvm::CastInst* widening = FindWidening(product.call->lhs());
-  if (plan.target.bf16_dot && product.group == 1 && widening != nullptr &&
+  const llvm::CastInst* widening = FindWidening(product.meaning.call->lhs());
+  if (plan.target.bf16_dot && !product.kernel.inner.IsDot() &&
+      widening != nullptr &&
       widening->getSrcTy()->getScalarType()->isBFloatTy() &&
-      !product.flags.approxFunc()) {
+      !product.meaning.flags.approxFunc()) {
     found.push_back(
         {"NoBf16Dot",
          "no BF16 dot products without -ffast-math, as they reorder "
@@ -126,10 +128,11 @@ std::string Describer::ProductMethod(const Step& step) const {
   const Product& product = *step.product;
   const Shape block = step.blocking.block;
   std::string text = absl::StrCat(
-      IsaName(plan_.target.isa), " ", InnerStepName(product.inner), " kernel, ",
+      IsaName(plan_.target.isa), " ",
+      InstructionName(product.kernel.inner.instruction), " kernel, ",
       ShapeText(block), " block in ", AccumulatorCount(step), " registers of ",
       step.blocking.lanes, " lanes");
-  if (product.unroll == 0) absl::StrAppend(&text, ", unrolled");
+  if (product.kernel.unroll == 0) absl::StrAppend(&text, ", unrolled");
   if (const SparseOperand* sparse = step.sparse()) {
     absl::StrAppend(&text, ", unrolled over the ",
                     llvm::count_if(sparse->scalars, std::not_fn(IsZero)),
@@ -141,25 +144,25 @@ std::string Describer::ProductMethod(const Step& step) const {
     absl::StrAppend(&text, ", ", step.blocking.columns_per_register,
                     row_major_ ? " rows" : " columns", " to a register");
   }
-  if (product.schedule == Schedule::kAlongDepth)
+  if (product.kernel.schedule == Schedule::kAlongDepth)
     absl::StrAppend(&text, ", as dot products");
-  if (product.packed_lhs != kNone) {
+  if (product.lhs.packed != kNone) {
     const bool is_constant =
-        plan_.matrices[product.packed_lhs].home == Home::kConstant;
+        plan_.matrices[product.lhs.packed].home == Home::kConstant;
     absl::StrAppend(&text, ", ", left, " packed",
-                    is_constant            ? " while compiling"
-                    : product.lhs_is_ready ? " ahead of the loop"
-                                           : "");
+                    is_constant                ? " while compiling"
+                    : product.lhs.is_prepacked ? " ahead of the loop"
+                                               : "");
   }
-  if (product.rhs_copies > 1)
+  if (product.rhs.copies > 1)
     absl::StrAppend(&text, ", ", right, " broadcast ahead of the loop");
-  if (product.packed_rhs != kNone)
+  if (product.rhs.packed != kNone)
     absl::StrAppend(&text, ", ", right, " packed");
-  if (!product.tiles) return text;
+  if (product.tiles() == nullptr) return text;
   return absl::StrCat(
-      "AMX tile kernel, 2x2 tiles of ", ShapeText(product.tiles->tile), ", ",
-      product.tiles->depth * product.tiles->group, " deep, ",
-      product.tiles->packed_rhs != kNone ? "both operands" : left,
+      "AMX tile kernel, 2x2 tiles of ", ShapeText(product.tiles()->tile), ", ",
+      product.tiles()->depth * product.tiles()->group, " deep, ",
+      product.tiles()->packed_rhs != kNone ? "both operands" : left,
       " packed; where tiles are refused, ", text);
 }
 
@@ -218,8 +221,8 @@ std::string Describer::Term(const Step& step, int index, bool nested) {
   const Node& node = step.nodes[index];
   if (node.kind == Node::Kind::kRead) return Operand(node);
   if (node.kind == Node::Kind::kProduct) {
-    std::string lhs = Operand(step.nodes[step.product->lhs]);
-    std::string rhs = Operand(step.nodes[step.product->rhs]);
+    std::string lhs = Operand(step.Operand(Role::kLhs));
+    std::string rhs = Operand(step.Operand(Role::kRhs));
     if (row_major_) lhs.swap(rhs);
     return absl::StrCat(lhs, " @ ", rhs);
   }
@@ -299,9 +302,9 @@ std::string Describer::Method(const Step& step) const {
   llvm_unreachable("unknown step");
 }
 
-std::vector<Hindrance> Describer::Hindrances(const Step& step) {
-  std::vector<Hindrance> found;
-  if (step.product) AddProductHindrances(plan_, *step.product, found);
+std::vector<MissedRemark> Describer::MissedRemarks(const Step& step) {
+  std::vector<MissedRemark> found;
+  if (step.product) AddProductMissedRemarks(plan_, *step.product, found);
   std::vector<std::string> names;
   for (const int node : step.overlapping) {
     const std::string name =

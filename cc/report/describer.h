@@ -12,7 +12,7 @@
 namespace matlower {
 
 // Something that held a step back, with its cure.
-struct Hindrance {
+struct MissedRemark {
   const char* name;
   std::string text;
 };
@@ -31,7 +31,7 @@ class Describer {
   std::string Expression(const Step& step);
   // "AVX2 fma kernel, 8x5 block in 10 registers, left operand packed"
   std::string Method(const Step& step) const;
-  std::vector<Hindrance> Hindrances(const Step& step);
+  std::vector<MissedRemark> MissedRemarks(const Step& step);
 
  private:
   std::string ShapeText(Shape shape) const;

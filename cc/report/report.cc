@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
-#include "cc/planner/product/inner_step.h"
 #include "cc/report/describer.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
@@ -78,16 +78,17 @@ json::Value ProductToJson(const Step& step) {
   const Product& product = *step.product;
   return json::Object{
       {"m", step.shape().rows},
-      {"k", product.depth},
+      {"k", product.meaning.depth},
       {"n", step.shape().cols},
-      {"kernel", InnerStepName(product.inner)},
-      {"tiles", product.tiles ? TilesToJson(*product.tiles) : nullptr},
-      {"group", product.group},
-      {"unrolled", product.unroll == 0},
-      {"along_depth", product.schedule == Schedule::kAlongDepth},
-      {"packs_lhs", product.packed_lhs != kNone},
-      {"packs_rhs", product.packed_rhs != kNone},
-      {"line", Line(product.call)}};
+      {"kernel", InstructionName(product.kernel.inner.instruction)},
+      {"tiles",
+       product.tiles() != nullptr ? TilesToJson(*product.tiles()) : nullptr},
+      {"group", product.kernel.inner.group},
+      {"unrolled", product.kernel.unroll == 0},
+      {"along_depth", product.kernel.schedule == Schedule::kAlongDepth},
+      {"packs_lhs", product.lhs.packed != kNone},
+      {"packs_rhs", product.rhs.packed != kNone},
+      {"line", Line(product.meaning.call)}};
 }
 
 json::Value StepToJson(const Step& step, Describer& describer) {
@@ -102,8 +103,8 @@ json::Value StepToJson(const Step& step, Describer& describer) {
     }
   }
   json::Array notes;
-  for (const Hindrance& hindrance : describer.Hindrances(step)) {
-    notes.push_back(Text(hindrance.text));
+  for (const MissedRemark& missed : describer.MissedRemarks(step)) {
+    notes.push_back(Text(missed.text));
   }
   json::Value blocking = nullptr;
   if (step.kind == Step::Kind::kCompute) {
@@ -148,8 +149,8 @@ void PrintPlan(const Plan& plan, llvm::raw_ostream& out) {
       if (result.home == Home::kSlot) out << " " << result.slot;
     }
     out << "\n";
-    for (const Hindrance& hindrance : describer.Hindrances(step)) {
-      out << "      note: " << hindrance.text << "\n";
+    for (const MissedRemark& missed : describer.MissedRemarks(step)) {
+      out << "      note: " << missed.text << "\n";
     }
   }
   for (const llvm::Instruction* inst : plan.kept_wide) {
@@ -190,7 +191,7 @@ void EmitRemarks(const Plan& plan, bool row_major,
   for (const Step& step : plan.steps) {
     if (step.source == nullptr) continue;
     const llvm::Instruction* at =
-        step.product ? step.product->call : step.source;
+        step.product ? step.product->meaning.call : step.source;
     // Copies between phis, and single elements, are not the user's operations.
     if (step.kind == Step::Kind::kCompute && step.insert() == nullptr &&
         !(step.IsCopy() && llvm::isa<llvm::PHINode>(step.source))) {
@@ -199,9 +200,9 @@ void EmitRemarks(const Plan& plan, bool row_major,
                    << llvm::ore::NV("Expression", describer.Expression(step))
                    << ": " << llvm::ore::NV("Method", describer.Method(step)));
     }
-    for (const Hindrance& hindrance : describer.Hindrances(step)) {
-      remarks.emit(llvm::OptimizationRemarkMissed(kPassName, hindrance.name, at)
-                   << hindrance.text);
+    for (const MissedRemark& missed : describer.MissedRemarks(step)) {
+      remarks.emit(llvm::OptimizationRemarkMissed(kPassName, missed.name, at)
+                   << missed.text);
     }
   }
   if (plan.may_leak) {

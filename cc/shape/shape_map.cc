@@ -51,10 +51,10 @@ class ShapeInference {
     while (forward < map_.facts_.size()) {
       ++round_;
       while (forward < map_.facts_.size())
-        SpreadForward(map_.facts_[forward++]);
+        PropagateForward(map_.facts_[forward++]);
       ++round_;
       while (backward < map_.facts_.size()) {
-        SpreadBackward(map_.facts_[backward++].value);
+        PropagateBackward(map_.facts_[backward++].value);
       }
     }
     return std::move(map_);
@@ -69,7 +69,7 @@ class ShapeInference {
   }
 
   // Takes a copy, since recording moves the facts.
-  void SpreadForward(ShapeFact fact) {
+  void PropagateForward(ShapeFact fact) {
     for (const llvm::User* user : fact.value->users()) {
       const auto* update = llvm::dyn_cast<MatrixUpdate>(user);
       if (update != nullptr
@@ -80,7 +80,7 @@ class ShapeInference {
     }
   }
 
-  void SpreadBackward(const llvm::Value* value) {
+  void PropagateBackward(const llvm::Value* value) {
     const auto* inst = llvm::dyn_cast<llvm::Instruction>(value);
     if (inst == nullptr) return;
     for (const llvm::Use& use : inst->operands()) {

@@ -7,7 +7,6 @@
 #include "cc/emit/vector/arithmetic.h"
 #include "cc/emit/vector/lane_wise.h"
 #include "cc/memory/overlap_check.h"
-#include "cc/planner/product/factors.h"
 #include "cc/stack/transfer.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/IRBuilder.h"
@@ -228,7 +227,7 @@ class Emitter {
 
   // A column at a time, so that its sums are independent and stay in registers.
   Values Multiply(MatrixMultiply& call, const llvm::SmallBitVector& live) {
-    const Product product = DescribeProduct(call, allow_contract_);
+    const ProductMeaning product = ProductMeaning::Of(call, allow_contract_);
     const Arithmetic arithmetic(builder_, product);
     const Shape shape = call.shape();
     Values sums(shape.size());

@@ -55,15 +55,6 @@ void DescribeX86(const llvm::Function& function, const llvm::StringSet<>& has,
   const bool is_64_bit = function.getParent()->getTargetTriple().isX86_64();
   target.vector_registers = !is_64_bit ? 8 : avx512 ? 32 : 16;
   target.fma = has.contains("fma") || has.contains("fma4");
-  target.splits_instructions =
-      target.cpu == "znver1" && target.vector_bits == 256;
-  target.may_split = target.isa == Isa::kAvx2 && target.vector_bits == 256 &&
-                     (target.cpu.empty() || target.cpu.starts_with("x86-64"));
-  target.double_pumped = target.splits_instructions ||
-                         (target.cpu == "znver4" && target.vector_bits == 512);
-
-  target.shuffles_compete =
-      target.vector_bits == 512 && !target.cpu.starts_with("znver");
   target.vnni = has.contains(avx512 ? "avx512vnni" : "avxvnni");
   target.bf16_dot = avx512 && has.contains("avx512bf16");
   target.amx_int8 = is_64_bit && has.contains("amx-int8");
@@ -141,6 +132,7 @@ Target DescribeTarget(const llvm::Function& function,
   } else {
     DescribePortable(tti, target);
   }
+  target.core = DescribeCore(target);
   return target;
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include "cc/target/core_model.h"
 
 namespace llvm {
 class Function;
@@ -23,17 +24,7 @@ struct Target {
   int vector_bits = 0;
   int vector_registers = 16;
   bool fma = false;
-  // A full-width operation takes two passes through half-width units, so a
-  // half-width one costs half as much.
-  bool double_pumped = false;
-  // It is decoded as two as well, so half-width broadcasts are cheaper.
-  bool splits_instructions = false;
-  // No CPU is named, and some at this level have only half-width units. Wide
-  // registers are then used only where they don't lose on those.
-  bool may_split = false;
-
-  // Shuffles of full registers use the same units as multiplies.
-  bool shuffles_compete = false;
+  CoreModel core;
 
   bool vnni = false;      // x86 dot products of bytes and of words
   bool bf16_dot = false;  // AVX512-BF16, or Arm's bfdot
@@ -48,7 +39,7 @@ struct Target {
   // Whether small values are best kept in half-width registers. AVX has no
   // permute across the halves.
   bool PrefersHalves() const {
-    return splits_instructions || (isa == Isa::kAvx && vector_bits == 256);
+    return core.splits_instructions || (isa == Isa::kAvx && vector_bits == 256);
   }
   // How many `element`s one register computes on: a power of two.
   int Lanes(const llvm::Type* element) const;

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "cc/cost/algebra.h"
 #include "cc/ir/erase.h"
 #include "cc/transpose/folds.h"
 #include "llvm/ADT/DenseSet.h"
@@ -21,10 +22,6 @@ constexpr int kMaxProducts = 31;
 
 bool MayReassociate(const llvm::Instruction& product) {
   return !llvm::isa<llvm::FPMathOperator>(product) || product.hasAllowReassoc();
-}
-
-double Multiplications(Shape lhs, int64_t cols) {
-  return static_cast<double>(lhs.size()) * static_cast<double>(cols);
 }
 
 class Chain {
@@ -44,14 +41,14 @@ class Chain {
   absl::Status Rebracket() {
     llvm::IRBuilder<> builder(&root_);
     builder.setFastMathFlags(flags_);
-    llvm::Value* result = Build(builder, 0, factors_.size() - 1);
+    llvm::Value* result = Build(builder, 0, operands_.size() - 1);
     result->takeName(&root_);
     root_.replaceAllUsesWith(result);
     return EraseLowered(members_);
   }
 
  private:
-  struct Factor {
+  struct Operand {
     llvm::Value* value;
     bool transposed;
     Shape shape;  // After that transpose.
@@ -87,7 +84,7 @@ class Chain {
     } else if (shape.IsVector() && IsInnerProduct(value, shape.Transposed())) {
       AddProduct(*llvm::cast<MatrixMultiply>(value), !transposed);
     } else {
-      factors_.push_back(
+      operands_.push_back(
           {value, transposed, transposed ? shape.Transposed() : shape});
     }
   }
@@ -102,11 +99,11 @@ class Chain {
   }
 
   Shape ShapeOf(size_t first, size_t last) const {
-    return {factors_[first].shape.rows, factors_[last].shape.cols};
+    return {operands_[first].shape.rows, operands_[last].shape.cols};
   }
 
   void FindBestSplits() {
-    const size_t count = factors_.size();
+    const size_t count = operands_.size();
     best_.assign(count, std::vector<Split>(count));
     for (size_t span = 1; span < count; ++span) {
       for (size_t first = 0, last = span; last < count; ++first, ++last) {
@@ -116,7 +113,7 @@ class Chain {
           const double cost = best_[first][middle].cost +
                               best_[middle + 1][last].cost +
                               Multiplications(ShapeOf(first, middle),
-                                              factors_[last].shape.cols);
+                                              operands_[last].shape.cols);
           if (cost < best.cost) best = {cost, middle};
         }
       }
@@ -127,17 +124,17 @@ class Chain {
   llvm::Value* Build(llvm::IRBuilderBase& builder, size_t first,
                      size_t last) const {
     if (first == last) {
-      const Factor& factor = factors_[first];
-      return factor.transposed ? CreateTranspose(builder, factor.value,
-                                                 factor.shape.Transposed())
-                               : factor.value;
+      const Operand& operand = operands_[first];
+      return operand.transposed ? CreateTranspose(builder, operand.value,
+                                                  operand.shape.Transposed())
+                                : operand.value;
     }
     const size_t middle = best_[first][last].last_on_left;
     llvm::Value* lhs = Build(builder, first, middle);
     llvm::Value* rhs = Build(builder, middle + 1, last);
     const Shape left = ShapeOf(first, middle);
     return llvm::MatrixBuilder(builder).CreateMatrixMultiply(
-        lhs, rhs, left.rows, left.cols, factors_[last].shape.cols);
+        lhs, rhs, left.rows, left.cols, operands_[last].shape.cols);
   }
 
   MatrixMultiply& root_;
@@ -146,8 +143,8 @@ class Chain {
   double cost_ = 0;
   llvm::FastMathFlags flags_ = llvm::FastMathFlags::getFast();
   std::vector<llvm::Instruction*> members_;
-  std::vector<Factor> factors_;
-  // For each run of factors, by its first and last.
+  std::vector<Operand> operands_;
+  // For each run of operands, by its first and last.
   std::vector<std::vector<Split>> best_;
 };
 

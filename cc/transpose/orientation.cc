@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "cc/cost/algebra.h"
 #include "cc/shape/shape_map.h"
 #include "cc/transpose/choice_graph.h"
 #include "cc/transpose/folds.h"
@@ -17,10 +18,10 @@
 namespace matlower {
 namespace {
 
-// Costs count the elements moved. These two only break ties: in favour of
+// Costs are in cycles. These two only break ties: in favour of
 // fewer transposes, and then of changing less.
 constexpr double kCostOfFreeTranspose = 0x1p-2;
-constexpr double kCostOfTurning = 0x1p-16;
+constexpr double kCostOfReorienting = 0x1p-16;
 
 constexpr double kAssumedTripCount = 8;
 constexpr unsigned kMaxLoopDepth = 4;
@@ -57,8 +58,9 @@ std::optional<Shape> GuessSliceShape(llvm::ArrayRef<int> mask, Shape source) {
 
 class OrientationChooser {
  public:
-  OrientationChooser(llvm::Function& function, const llvm::LoopInfo& loops)
-      : loops_(loops) {
+  OrientationChooser(llvm::Function& function, const llvm::LoopInfo& loops,
+                     const CoreModel& core)
+      : loops_(loops), core_(core) {
     for (llvm::BasicBlock* block :
          llvm::ReversePostOrderTraversal<llvm::Function*>(&function)) {
       for (llvm::Instruction& inst : *block) order_.push_back(&inst);
@@ -68,7 +70,7 @@ class OrientationChooser {
     FindAmbiguousValues(inferred);
   }
 
-  TurnPlan Choose() && {
+  Orientations Choose() && {
     for (const llvm::Instruction* inst : llvm::reverse(order_))
       AddChoice(*inst);
     for (const llvm::Instruction* inst : order_) {
@@ -78,14 +80,14 @@ class OrientationChooser {
     for (llvm::Instruction* inst : order_) {
       const int choice = ChoiceOf(inst);
       if (choice != ChoiceGraph::kFixed && answers[choice]) {
-        plan_.turned.push_back(inst);
+        plan_.reoriented.push_back(inst);
       }
     }
     return std::move(plan_);
   }
 
  private:
-  // Shape inference stops at shuffles, which can be turned all the same.
+  // Shape inference stops at shuffles, which can be reoriented all the same.
   void FindShapes(const ShapeMap& inferred) {
     for (const ShapeFact& fact : inferred.facts()) {
       plan_.shapes[fact.value] = fact.shape;
@@ -99,7 +101,7 @@ class OrientationChooser {
       }
     }
     for (const llvm::Instruction* inst : order_) {
-      if (!CanTurn(*inst) || plan_.shapes.contains(inst)) continue;
+      if (!CanReorient(*inst) || plan_.shapes.contains(inst)) continue;
       const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(inst);
       for (const llvm::Value* operand : inst->operand_values()) {
         std::optional<Shape> shape = plan_.ShapeOf(operand);
@@ -113,7 +115,7 @@ class OrientationChooser {
 
   // Lane-wise work on operands of two shapes could be said to have either, as
   // could all the lane-wise work around it. Costs that hang on which was found
-  // first would let rounds undo each other, so these values are not turned.
+  // first would let rounds undo each other, so these values are not reoriented.
   void FindAmbiguousValues(const ShapeMap& inferred) {
     const auto shares_shape = [](const llvm::Value* value) {
       const auto* inst = llvm::dyn_cast<llvm::Instruction>(value);
@@ -156,7 +158,7 @@ class OrientationChooser {
   // Users get their choices first.
   void AddChoice(const llvm::Instruction& inst) {
     const std::optional<Shape> shape = plan_.ShapeOf(&inst);
-    if (!shape || !CanTurn(inst) || TransposesForFree(&inst)) return;
+    if (!shape || !CanReorient(inst) || TransposesForFree(&inst)) return;
     if (IsPartOfProduct(inst)) {
       choices_[&inst] = ChoiceOf(inst.user_back());
       return;
@@ -168,19 +170,19 @@ class OrientationChooser {
       return;
     }
     const int choice = choices_[&inst] = graph_.AddChoice();
-    ChoiceGraph::Costs costs = {{{0, 0}, {kCostOfTurning, 0}}};
+    ChoiceGraph::Costs costs = {{{0, 0}, {kCostOfReorienting, 0}}};
     if (shuffle != nullptr) {
-      for (const int turned : {0, 1}) {
-        if (ReadsAcross(*shuffle, *shape, turned == 1)) {
-          costs[turned][0] +=
-              static_cast<double>(shape->size()) * Frequency(&inst);
+      for (const int reoriented : {0, 1}) {
+        if (IsStrided(*shuffle, *shape, reoriented == 1)) {
+          costs[reoriented][0] +=
+              RearrangeCycles(shape->size(), core_) * Frequency(&inst);
         }
       }
     }
     graph_.AddCosts(choice, ChoiceGraph::kFixed, costs);
   }
 
-  // A widening cast that turns with its product.
+  // A widening cast that is reoriented with its product.
   bool IsPartOfProduct(const llvm::Instruction& inst) const {
     if (!inst.isCast()) return false;
     const llvm::Use* operand = ProductOperandOf(inst.getOperandUse(0));
@@ -190,33 +192,31 @@ class OrientationChooser {
 
   // Whether the lanes of a column come from scattered places, which is as much
   // work as a transpose. The first two lanes stand for all.
-  bool ReadsAcross(const llvm::ShuffleVectorInst& shuffle, Shape shape,
-                   bool turned) const {
+  bool IsStrided(const llvm::ShuffleVectorInst& shuffle, Shape shape,
+                 bool reoriented) const {
     if (shape.size() == 1) return false;
     int first = shuffle.getMaskValue(0);
     int second =
-        shuffle.getMaskValue(turned && !shape.IsVector() ? shape.rows : 1);
-    if (turned) {
-      first = plan_.TurnedMaskElement(shuffle, first);
-      second = plan_.TurnedMaskElement(shuffle, second);
+        shuffle.getMaskValue(reoriented && !shape.IsVector() ? shape.rows : 1);
+    if (reoriented) {
+      first = plan_.ReorientedMaskElement(shuffle, first);
+      second = plan_.ReorientedMaskElement(shuffle, second);
     }
     return second != first && second != first + 1;
   }
 
-  // What `transposes` transposes on the way to `use` cost, per element.
-  static double CostPerElement(const llvm::Use& use, int transposes,
-                               bool user_turned) {
+  // How often `transposes` transposes on the way to `use` move each element.
+  static int MovesPerElement(const llvm::Use& use, int transposes,
+                             bool user_reoriented) {
     if (llvm::isa<llvm::ExtractElementInst>(use.getUser())) return 0;
     const llvm::Use* operand = ProductOperandOf(use);
     if (operand == nullptr || transposes > 1) return transposes;
-    // The kernel loads columns of the left operand, and single elements of the
-    // right one. A product that gives a row is run as its transpose.
     const Shape shape = llvm::cast<MatrixMultiply>(operand->getUser())->shape();
-    const bool is_left = (operand->getOperandNo() == 0) != user_turned;
-    if ((user_turned ? shape.cols : shape.rows) == 1) {
-      return is_left ? 0 : 1 - transposes;
-    }
-    return is_left ? transposes : 0;
+    const bool is_left = (operand->getOperandNo() == 0) != user_reoriented;
+    return RearrangesOperand(user_reoriented ? shape.Transposed() : shape,
+                             is_left, transposes == 1)
+               ? 1
+               : 0;
   }
 
   // Looks through one transpose. Any other is a reshape's, and stays.
@@ -242,20 +242,20 @@ class OrientationChooser {
     if (llvm::isa<llvm::ShuffleVectorInst>(user)) {
       elements = std::min(elements, LaneCount(user->getType()));
     }
-    const double weight = static_cast<double>(elements) *
+    const double weight = RearrangeCycles(elements, core_) *
                           std::min(Frequency(source), Frequency(user));
     ChoiceGraph::Costs costs = {};
-    for (const int source_turned : {0, 1}) {
-      for (const int user_turned : {0, 1}) {
+    for (const int source_reoriented : {0, 1}) {
+      for (const int user_reoriented : {0, 1}) {
         Permutation permutation;
-        if (source_turned == 1 && from != ChoiceGraph::kFixed) {
+        if (source_reoriented == 1 && from != ChoiceGraph::kFixed) {
           permutation.Append(plan_.shapes.at(source).Transposed());
         }
         permutation.Append(between);
-        if (user_turned == 1) permutation.Append(plan_.OperandShape(use));
-        costs[source_turned][user_turned] =
+        if (user_reoriented == 1) permutation.Append(plan_.OperandShape(use));
+        costs[source_reoriented][user_reoriented] =
             (weight *
-             CostPerElement(use, permutation.size(), user_turned == 1)) +
+             MovesPerElement(use, permutation.size(), user_reoriented == 1)) +
             (kCostOfFreeTranspose * permutation.size());
       }
     }
@@ -263,8 +263,9 @@ class OrientationChooser {
   }
 
   const llvm::LoopInfo& loops_;
+  const CoreModel& core_;
   std::vector<llvm::Instruction*> order_;
-  TurnPlan plan_;
+  Orientations plan_;
   llvm::SetVector<const llvm::Value*> ambiguous_;
   ChoiceGraph graph_;
   llvm::DenseMap<const llvm::Value*, int> choices_;
@@ -272,9 +273,10 @@ class OrientationChooser {
 
 }  // namespace
 
-TurnPlan ChooseOrientations(llvm::Function& function,
-                            const llvm::LoopInfo& loops) {
-  return OrientationChooser(function, loops).Choose();
+Orientations ChooseOrientations(llvm::Function& function,
+                                const llvm::LoopInfo& loops,
+                                const CoreModel& core) {
+  return OrientationChooser(function, loops, core).Choose();
 }
 
 }  // namespace matlower

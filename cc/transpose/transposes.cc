@@ -3,9 +3,9 @@
 #include "cc/ir/matrix_ops.h"
 #include "cc/transpose/chains.h"
 #include "cc/transpose/folds.h"
-#include "cc/transpose/narrow_factors.h"
+#include "cc/transpose/narrow_operands.h"
 #include "cc/transpose/orientation.h"
-#include "cc/transpose/turning.h"
+#include "cc/transpose/reorient.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
@@ -39,7 +39,8 @@ void ExplainRemaining(const llvm::Function& function) {
 
 }  // namespace
 
-absl::StatusOr<bool> OptimizeTransposes(llvm::Function& function) {
+absl::StatusOr<bool> OptimizeTransposes(llvm::Function& function,
+                                        const CoreModel& core) {
   const llvm::LoopInfo loops{llvm::DominatorTree(function)};
   bool changed = false;
   for (int round = 0;; ++round) {
@@ -53,13 +54,13 @@ absl::StatusOr<bool> OptimizeTransposes(llvm::Function& function) {
     if (!rebracketed.ok()) return rebracketed;
     if (!*rebracketed) {
       if (!HasTranspose(function)) break;
-      const TurnPlan plan = ChooseOrientations(function, loops);
-      if (plan.turned.empty()) break;
-      Turn(plan, loops);
+      const Orientations plan = ChooseOrientations(function, loops, core);
+      if (plan.reoriented.empty()) break;
+      Reorient(plan, loops);
     }
     changed = true;
   }
-  changed |= NarrowFactors(function);
+  changed |= NarrowOperands(function);
   ExplainUnbracketedChains(function);
   ExplainRemaining(function);
   return changed;

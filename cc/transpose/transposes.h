@@ -4,6 +4,7 @@
 #define MATLOWER_CC_TRANSPOSE_TRANSPOSES_H_
 
 #include "absl/status/statusor.h"
+#include "cc/target/core_model.h"
 
 namespace llvm {
 class Function;
@@ -25,7 +26,8 @@ namespace matlower {
 // Ensures: the control flow is unchanged, and so is every result, to the bit,
 // unless a floating-point chain with `reassoc` was re-bracketed.
 // Returns whether `function` changed.
-absl::StatusOr<bool> OptimizeTransposes(llvm::Function& function);
+absl::StatusOr<bool> OptimizeTransposes(llvm::Function& function,
+                                        const CoreModel& core);
 
 }  // namespace matlower
 

@@ -148,10 +148,11 @@ class Program {
 // a second run has nothing to do. Returns the number of transposes left.
 int Optimize(TestModule& test) {
   const std::vector<std::string> expected = test.Run();
-  EXPECT_TRUE(OptimizeTransposes(test.f()).ok());
+  EXPECT_TRUE(OptimizeTransposes(test.f(), CoreModel()).ok());
   EXPECT_EQ(test.Faults(), "") << test.Text();
   EXPECT_EQ(test.Run(), expected) << test.Text();
-  EXPECT_FALSE(OptimizeTransposes(test.f()).value_or(true)) << test.Text();
+  EXPECT_FALSE(OptimizeTransposes(test.f(), CoreModel()).value_or(true))
+      << test.Text();
   return test.Count<MatrixTranspose>();
 }
 
@@ -167,7 +168,7 @@ class Transposes : public testing::Test, public Program {
   int64_t LastDepth(const Matrix& result) {
     Store(result);
     TestModule test(Text());
-    EXPECT_TRUE(OptimizeTransposes(test.f()).ok());
+    EXPECT_TRUE(OptimizeTransposes(test.f(), CoreModel()).ok());
     EXPECT_EQ(test.Faults(), "");
     int64_t depth = 0;
     for (const llvm::Instruction& inst : llvm::instructions(test.f())) {

@@ -2,7 +2,7 @@
 
 import re
 
-_PACKED_VARIABLE = re.compile(r"alloca <(\d+) x i7>")
+_PACKED_VARIABLE = re.compile(r"alloca <(\d+) x i([17])>")
 _NEGATION = re.compile(r"= fneg |(?:splat |= insertelement |= fmul |= fdiv ).* -1\.0")
 _BEFORE_THREE_FLOATS = re.compile(r"^define .*?\((.*), <3 x float> %a", re.MULTILINE)
 _FLOAT_SELECT = re.compile(r"= select [a-z ]*i1 \S+ (?:float|double) ")
@@ -42,10 +42,13 @@ def _may_negate_a_zero_sum(image):
 def _has_packed_variable(ir):
     """A <8n x i7> that is stored and loaded back is wrong, unless n is a power of two.
 
-    One of over 2^15 lanes crashes the back end, so the plugin refuses it.
+    One of over 2^15 lanes crashes the back end, as a splat of as many i1 does.
     """
-    lanes = map(int, _PACKED_VARIABLE.findall(ir))
-    return any((n % 8 == 0 and n.bit_count() > 1) or n > 2**15 for n in lanes)
+    variables = ((int(n), bits) for n, bits in _PACKED_VARIABLE.findall(ir))
+    return any(
+        (bits == "7" and n % 8 == 0 and n.bit_count() > 1) or n > 2**15
+        for n, bits in variables
+    )
 
 
 def avoid_in(ir, cpu):

@@ -163,7 +163,7 @@ void Frame::DescribeMemory(int index, View& view) {
     view.base = matrix.pointer;
     view.align = matrix.align;
     view.is_volatile = matrix.is_volatile;
-    view.is_settled = matrix.is_settled;
+    view.is_old = matrix.is_old;
     view.alias_tags =
         llvm::cast<llvm::Instruction>(matrix.value)->getAAMetadata();
   }

@@ -40,21 +40,23 @@ View AsGroups(View view, int group) {
 View PackRhs(Frame& frame, const Step& step) {
   llvm::IRBuilderBase& builder = frame.builder();
   const Product& product = *step.product;
-  const Node& node = step.nodes[product.rhs];
+  const Node& node = step.Operand(Role::kRhs);
   const View from = frame.ViewOf(node);
-  const View to = frame.ViewOf(product.packed_rhs);
+  const View to = frame.ViewOf(product.rhs.packed);
   Shape shape = node.access.extent;
-  if (shape.rows % product.group != 0) {
+  if (shape.rows % product.kernel.inner.group != 0) {
     // The k past the end meet zeros, but zero times NaN is not zero.
-    const View groups = AsGroups(to, product.group);
-    llvm::Value* last = builder.getInt64(shape.rows / product.group);
+    const View groups = AsGroups(to, product.kernel.inner.group);
+    llvm::Value* last =
+        builder.getInt64(shape.rows / product.kernel.inner.group);
     ForEachSpan(builder, shape.cols, 1, [&](llvm::Value* col, int64_t) {
       const View end = groups.Shifted(builder, last, col);
       Store(builder, end, end.start, builder.getInt32(0));
     });
   }
   const bool along = from.row_step == kNextElement;
-  const int lanes = step.blocking.lanes * (along ? product.group : 1);
+  const int lanes =
+      step.blocking.lanes * (along ? product.kernel.inner.group : 1);
   const Shape block =
       along ? Shape{2 * int64_t{lanes}, 1} : Shape{lanes, 2 * kColumnsPerTrip};
   if (along && from.col_step == Offset{shape.rows} &&
@@ -63,9 +65,10 @@ View PackRhs(Frame& frame, const Step& step) {
   }
   CopyBlocks(builder, from, to, shape, {.block = block, .lanes = lanes},
              [&](llvm::Value* vector) {
-               return product.offset_rhs ? builder.CreateXor(vector, 0x80)
-                                         : Widen(builder, node, vector,
-                                                 product.packed_element);
+               return product.kernel.inner.offsets_rhs
+                          ? builder.CreateXor(vector, 0x80)
+                          : Widen(builder, node, vector,
+                                  product.kernel.inner.packed_element);
              });
   return to;
 }
@@ -122,7 +125,7 @@ void PackGroups(llvm::IRBuilderBase& builder, const Node& operand,
     }
   };
   const int64_t whole_groups = depth / size;
-  if (from.base != nullptr && from.IsAcross() && from.IsVectorizable() &&
+  if (from.base != nullptr && from.IsStrided() && from.IsVectorizable() &&
       from.row_step.strides == 0 && from.row_step.elements % size == 0 &&
       from.start.elements % size == 0 && from.start.strides == 0) {
     // The groups lie ready, so each is transposed as one element.
@@ -153,33 +156,36 @@ void PackGroups(llvm::IRBuilderBase& builder, const Node& operand,
 void Regroup(llvm::IRBuilderBase& builder, const Step& step, const View& from,
              const View& to, int64_t rows) {
   const Product& product = *step.product;
-  const int parts = 4 / product.group;
+  const int parts = 4 / product.kernel.inner.group;
   llvm::Value* zero = builder.getInt64(0);
-  ForEachSpan(builder, product.depth / 4, 1, [&](llvm::Value* col, int64_t) {
-    Reader reader(builder, from.Shifted(builder, zero, col), 1);
-    const View out = to.Shifted(
-        builder, zero, builder.CreateMul(col, builder.getInt64(parts)));
-    for (const Lanes& strip : BlockLanes({rows, 1}, step.blocking)) {
-      const auto width = static_cast<int>(strip.size());
-      Lanes bytes =
-          ColumnLanes(4 * std::min<int64_t>(width, rows - strip[0]->row),
-                      4 * strip[0]->row);
-      bytes.resize(4 * strip.size());
-      llvm::Value* groups = reader.Read(bytes);
-      for (int part = 0; part < parts; ++part) {
-        llvm::SmallVector<int> mask;
-        for (int lane = 0; lane < 4 * width; ++lane) {
-          if (lane % 4 / product.group == part) mask.push_back(lane);
+  ForEachSpan(
+      builder, product.meaning.depth / 4, 1, [&](llvm::Value* col, int64_t) {
+        Reader reader(builder, from.Shifted(builder, zero, col), 1);
+        const View out = to.Shifted(
+            builder, zero, builder.CreateMul(col, builder.getInt64(parts)));
+        for (const Lanes& strip : BlockLanes({rows, 1}, step.blocking)) {
+          const auto width = static_cast<int>(strip.size());
+          Lanes bytes =
+              ColumnLanes(4 * std::min<int64_t>(width, rows - strip[0]->row),
+                          4 * strip[0]->row);
+          bytes.resize(4 * strip.size());
+          llvm::Value* groups = reader.Read(bytes);
+          for (int part = 0; part < parts; ++part) {
+            llvm::SmallVector<int> mask;
+            for (int lane = 0; lane < 4 * width; ++lane) {
+              if (lane % 4 / product.kernel.inner.group == part)
+                mask.push_back(lane);
+            }
+            llvm::Value* packed =
+                Widen(builder, step.Operand(Role::kLhs),
+                      builder.CreateShuffleVector(groups, mask),
+                      product.kernel.inner.packed_element);
+            StoreLanes(builder, out, out.At(InColumn(strip, part)),
+                       builder.CreateBitCast(packed, llvm::FixedVectorType::get(
+                                                         to.element, width)));
+          }
         }
-        llvm::Value* packed = Widen(builder, step.nodes[product.lhs],
-                                    builder.CreateShuffleVector(groups, mask),
-                                    product.packed_element);
-        StoreLanes(builder, out, out.At(InColumn(strip, part)),
-                   builder.CreateBitCast(
-                       packed, llvm::FixedVectorType::get(to.element, width)));
-      }
-    }
-  });
+      });
 }
 
 }  // namespace
@@ -197,10 +203,12 @@ llvm::Value* Widen(llvm::IRBuilderBase& builder, const Node& operand,
 
 View PrepareRhs(Frame& frame, const Step& step) {
   const Product& product = *step.product;
-  const View view = product.packed_rhs != kNone
+  const View view = product.rhs.packed != kNone
                         ? PackRhs(frame, step)
-                        : frame.ViewOf(step.nodes[product.rhs]);
-  return product.group > 1 ? AsGroups(view, product.group) : view;
+                        : frame.ViewOf(step.Operand(Role::kRhs));
+  return product.kernel.inner.IsDot()
+             ? AsGroups(view, product.kernel.inner.group)
+             : view;
 }
 
 void EmitPack(Frame& frame, const Step& step) {
@@ -223,37 +231,37 @@ View PanelOf(Frame& frame, const Step& step, llvm::Value* offset,
              int64_t rows) {
   llvm::IRBuilderBase& builder = frame.builder();
   const Product& product = *step.product;
-  View panel = frame.ViewOf(product.packed_lhs);
-  panel.spare_rows = frame.plan().matrices[product.packed_lhs].stride - rows;
-  if (product.panels == 1) return panel;
+  View panel = frame.ViewOf(product.lhs.packed);
+  panel.spare_rows = frame.plan().matrices[product.lhs.packed].stride - rows;
+  if (product.lhs.panels == 1) return panel;
   llvm::Value* index = builder.CreateExactUDiv(
       offset, builder.getInt64(step.blocking.block.rows));
   return panel.Shifted(
       builder, builder.getInt64(0),
-      builder.CreateMul(index, builder.getInt64(product.depth)));
+      builder.CreateMul(index, builder.getInt64(product.meaning.depth)));
 }
 
 View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
                 int64_t rows) {
   llvm::IRBuilderBase& builder = frame.builder();
   const Product& product = *step.product;
-  const Node& node = step.nodes[product.lhs];
-  if (product.lhs_is_ready) {
-    View all = frame.ViewOf(product.packed_lhs);
+  const Node& node = step.Operand(Role::kLhs);
+  if (product.lhs.is_prepacked) {
+    View all = frame.ViewOf(product.lhs.packed);
     all.spare_rows = all.col_step.elements - step.shape().rows;
     return all.Shifted(builder, row, builder.getInt64(0));
   }
-  if (product.lhs_is_grouped) row = builder.CreateMul(row, builder.getInt64(4));
+  if (product.lhs.is_grouped) row = builder.CreateMul(row, builder.getInt64(4));
   const View from =
       frame.ViewOf(node).Shifted(builder, row, builder.getInt64(0));
-  if (product.packed_lhs == kNone) return from;
+  if (product.lhs.packed == kNone) return from;
 
   const View panel = PanelOf(frame, step, builder.getInt64(0), rows);
-  if (product.lhs_is_grouped) {
+  if (product.lhs.is_grouped) {
     Regroup(builder, step, from, panel, rows);
-  } else if (product.group > 1) {
-    PackGroups(builder, node, product.packed_element, step.blocking, from,
-               panel, rows);
+  } else if (product.kernel.inner.IsDot()) {
+    PackGroups(builder, node, product.kernel.inner.packed_element,
+               step.blocking, from, panel, rows);
   } else {
     ForEachSpan(builder, rows, step.blocking.block.rows,
                 [&](llvm::Value* offset, int64_t height) {
@@ -261,7 +269,7 @@ View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
                       from.Shifted(builder, offset, builder.getInt64(0));
                   CopyBlocks(
                       builder, source, PanelOf(frame, step, offset, height),
-                      {height, product.depth},
+                      {height, product.meaning.depth},
                       {.block = {height, kColumnsPerTrip},
                        .lanes = step.blocking.lanes},
                       [&](llvm::Value* vector) {

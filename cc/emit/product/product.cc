@@ -42,13 +42,13 @@ ProductKernel::ProductKernel(Frame& frame, const Step& step)
       product_(*step.product),
       arithmetic_(builder_, step),
       rhs_(PrepareRhs(frame, step)) {
-  if (product_.sparse) sparse_.emplace(frame, step);
+  if (product_.sparse() != nullptr) sparse_.emplace(frame, step);
 }
 
 void ProductKernel::BeginRows(llvm::Value* row, int64_t rows) {
   lhs_ = PrepareLhs(frame_, step_, row, rows);
   if (sparse_) sparse_->BeginRows(row, rows);
-  if (!product_.offset_rhs) return;
+  if (!product_.kernel.inner.offsets_rhs) return;
   // Flipping the top bit changed each element of the right operand by what the
   // instruction reads the byte 0x80 as. So take a column of those away.
   View offsets{.target = lhs_.target, .element = builder_.getInt32Ty()};
@@ -67,12 +67,12 @@ void ProductKernel::SelectPanel(llvm::Value* offset, int64_t rows) {
 
 Values ProductKernel::Sums(const Block& block) {
   const llvm::DebugLoc outer = builder_.getCurrentDebugLocation();
-  builder_.SetCurrentDebugLocation(product_.call->getDebugLoc());
+  builder_.SetCurrentDebugLocation(product_.meaning.call->getDebugLoc());
   const View rhs = rhs_.Shifted(builder_, builder_.getInt64(0), block.col);
   Values sums;
   if (sparse_) {
     sums = sparse_->Sums(block, lhs_, rhs);
-  } else if (product_.schedule == Schedule::kAlongDepth) {
+  } else if (product_.kernel.schedule == Schedule::kAlongDepth) {
     sums = SumAlongDepth(block, rhs);
   } else {
     for (size_t index = 0; index < block.registers.size(); ++index) {
@@ -89,15 +89,16 @@ Values ProductKernel::Sums(const Block& block) {
 llvm::Value* ProductKernel::Read(Reader& reader, Role role,
                                  const Lanes& lanes) {
   llvm::Value* vector = reader.Read(lanes);
-  return product_.group > 1 ? vector
-                            : Widen(builder_, step_.Factor(role), vector,
-                                    product_.call->getType()->getScalarType());
+  return product_.kernel.inner.IsDot()
+             ? vector
+             : Widen(builder_, step_.Operand(role), vector,
+                     product_.meaning.element());
 }
 
 // `sums` has `partial_sums` sets of accumulators, and the result has one.
 Values ProductKernel::RunDepth(int64_t steps, bool peel_last, Values sums,
                                Steps body) {
-  const int64_t unroll = product_.unroll;
+  const int64_t unroll = product_.kernel.unroll;
   const int64_t trips =
       unroll != 0 ? (steps - (peel_last ? 1 : 0)) / unroll : 0;
   EmitLoop(builder_, trips, unroll, sums,
@@ -105,7 +106,7 @@ Values ProductKernel::RunDepth(int64_t steps, bool peel_last, Values sums,
   if (const int64_t done = trips * unroll; done < steps) {
     body(builder_.getInt64(done), steps - done, true, sums);
   }
-  for (int sets = product_.partial_sums; sets > 1; sets /= 2) {
+  for (int sets = product_.kernel.partial_sums; sets > 1; sets /= 2) {
     const size_t half = sums.size() / 2;
     for (size_t index = 0; index < half; ++index) {
       sums[index] = arithmetic_.Merge(sums[index], sums[half + index]);
@@ -118,24 +119,25 @@ Values ProductKernel::RunDepth(int64_t steps, bool peel_last, Values sums,
 Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
                                        Values start) {
   const size_t count = block.registers.size();
-  start.resize(count * product_.partial_sums);
+  start.resize(count * product_.kernel.partial_sums);
   for (auto [index, sum] : llvm::enumerate(start)) {
-    if (sum == nullptr && product_.unroll != 0) {
+    if (sum == nullptr && product_.kernel.unroll != 0) {
       sum = arithmetic_.Zero(block.registers[index % count].size());
     }
   }
   // A column's last register reads on into the next column, except at the end.
-  const bool overruns = product_.reads_memory && lhs_.gapless &&
+  const bool overruns = product_.kernel.reads_memory && lhs_.gapless &&
                         lhs_.spare_rows == 0 && lhs_.row_step == kNextElement &&
                         HasPadding(block.registers.back());
   llvm::Value* zero = builder_.getInt64(0);
   return RunDepth(
-      llvm::divideCeilSigned(product_.depth, product_.group), overruns,
-      std::move(start),
+      llvm::divideCeilSigned(product_.meaning.depth,
+                             product_.kernel.inner.group),
+      overruns, std::move(start),
       [&](llvm::Value* first, int64_t steps, bool is_last, Values& sums) {
         Reader left(builder_, lhs_.Shifted(builder_, zero, first), steps);
         if (overruns) left.AllowOverrun(is_last ? steps - 1 : steps);
-        const int copies = product_.rhs_copies;
+        const int copies = product_.rhs.copies;
         llvm::Value* row =
             copies > 1 ? builder_.CreateMul(first, builder_.getInt64(copies))
                        : first;
@@ -143,16 +145,17 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
                      block.shape.cols);
         const auto add = [&](size_t index, int64_t k) {
           const Lanes& lanes = block.registers[index];
-          llvm::Value*& sum = sums[k % product_.partial_sums * count + index];
+          llvm::Value*& sum =
+              sums[k % product_.kernel.partial_sums * count + index];
           llvm::Value* a = Read(left, Role::kLhs, InColumn(lanes, k));
           llvm::Value* b = Read(right, Role::kRhs, RhsLanes(lanes, k, copies));
-          sum = product_.unroll == 0 && product_.partial_sums == 1
+          sum = product_.kernel.unroll == 0 && product_.kernel.partial_sums == 1
                     ? arithmetic_.AccumulateTerm(k, sum, a, b)
                     : arithmetic_.Accumulate(sum, a, b);
         };
         // A strip of rows uses up what its shuffle network gave before the next
         // strip takes any registers.
-        const bool by_strips = product_.reads_memory && lhs_.IsAcross();
+        const bool by_strips = product_.kernel.reads_memory && lhs_.IsStrided();
         const size_t strips = by_strips ? count / block.shape.cols : 1;
         const int64_t stretch = by_strips ? SquareSide(lhs_.element) : 1;
         for (int64_t start = 0; start < steps; start += stretch) {
@@ -168,15 +171,15 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
 
 // The block has one register to a column.
 Values ProductKernel::SumAlongDepth(const Block& block, const View& rhs) {
-  const int64_t depth = product_.depth;
+  const int64_t depth = product_.meaning.depth;
   const int64_t width = step_.blocking.lanes;
   const Shape shape = block.shape;
   const View rows = lhs_.Transposed();
   llvm::Value* zero = builder_.getInt64(0);
   const Values sums = RunDepth(
       llvm::divideCeilSigned(depth, width), depth % width != 0,
-      Values(shape.size() * product_.partial_sums,
-             product_.unroll != 0 ? arithmetic_.Zero(width) : nullptr),
+      Values(shape.size() * product_.kernel.partial_sums,
+             product_.kernel.unroll != 0 ? arithmetic_.Zero(width) : nullptr),
       [&](llvm::Value* first, int64_t steps, bool is_last, Values& partial) {
         llvm::Value* k = builder_.CreateMul(first, builder_.getInt64(width));
         Reader left(builder_, rows.Shifted(builder_, k, zero), 0);
@@ -194,7 +197,7 @@ Values ProductKernel::SumAlongDepth(const Block& block, const View& rhs) {
           for (int64_t col = 0; col < shape.cols; ++col)
             columns.push_back(read(right, Role::kRhs, col));
           llvm::Value** set =
-              &partial[step % product_.partial_sums * shape.size()];
+              &partial[step % product_.kernel.partial_sums * shape.size()];
           for (int64_t row = 0; row < shape.rows; ++row) {
             llvm::Value* a = read(left, Role::kLhs, row);
             for (int64_t col = 0; col < shape.cols; ++col) {

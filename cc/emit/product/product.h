@@ -1,4 +1,4 @@
-// The one product kernel: a block of accumulators and a loop over k.
+// The vector kernel for a product: a block of accumulators and a loop over k.
 
 #ifndef MATLOWER_CC_EMIT_PRODUCT_PRODUCT_H_
 #define MATLOWER_CC_EMIT_PRODUCT_PRODUCT_H_

@@ -35,7 +35,7 @@ llvm::Value* AddUp(Frame& frame, const Node& node, int lanes) {
   llvm::IRBuilderBase& builder = frame.builder();
   View view = frame.ViewOf(node);
   Shape shape = node.access.extent;
-  if (view.IsAcross() || shape.rows == 1) {
+  if (view.IsStrided() || shape.rows == 1) {
     view = view.Transposed();
     shape = shape.Transposed();
   }
@@ -91,15 +91,15 @@ llvm::Value* EmitAreFinite(Frame& frame, const Step& step,
   llvm::IRBuilderBase& builder = frame.builder();
   const int lanes = step.blocking.lanes;
   llvm::Value* total = AddUp(
-      frame, step.Factor(sparse.role == Role::kLhs ? Role::kRhs : Role::kLhs),
+      frame, step.Operand(sparse.role == Role::kLhs ? Role::kRhs : Role::kLhs),
       lanes);
-  if (sparse.provisos.whole_matrix)
+  if (sparse.preconditions.whole_matrix)
     total = builder.CreateFAdd(total,
-                               AddUp(frame, step.Factor(sparse.role), lanes));
+                               AddUp(frame, step.Operand(sparse.role), lanes));
   llvm::Value* difference = builder.CreateFSub(total, total);
   llvm::Value* are_finite =
       builder.CreateAndReduce(builder.CreateFCmpORD(difference, difference));
-  for (llvm::Value* scalar : sparse.provisos.scalars) {
+  for (llvm::Value* scalar : sparse.preconditions.scalars) {
     are_finite = builder.CreateAnd(
         are_finite,
         builder.createIsFPClass(builder.CreateFreeze(scalar), llvm::fcFinite));
@@ -117,7 +117,7 @@ bool IsAllElements(const Plan& plan, const Node& node) {
 
 void BuildOperand(Frame& frame, const Step& step, const SparseOperand& sparse) {
   llvm::IRBuilderBase& builder = frame.builder();
-  const Node& node = step.Factor(sparse.role);
+  const Node& node = step.Operand(sparse.role);
   const View view = frame.ViewOf(node);
   builder.CreateMemSet(view.base, builder.getInt8(0),
                        frame.plan().MatrixOf(node).SpanBytes(), view.align);
@@ -139,7 +139,7 @@ Values EmitVersions(Frame& frame, const Step& step,
       [&] {
         if (sparse->is_built_late) BuildOperand(frame, step, *sparse);
         Step dense = step;
-        dense.product->sparse.reset();
+        dense.product->fast_path = {};
         return emit(dense);
       });
 }
@@ -149,41 +149,41 @@ SparseKernel::SparseKernel(Frame& frame, const Step& step)
       builder_(frame.builder()),
       step_(step),
       product_(*step.product),
-      sparse_(*product_.sparse),
+      sparse_(*product_.sparse()),
       arithmetic_(builder_, step) {}
 
-std::vector<SparseKernel::Factor> SparseKernel::FactorsOf(Lanes lanes,
-                                                          Coord origin) {
+std::vector<SparseKernel::VectorTerm> SparseKernel::VectorTermsOf(
+    Lanes lanes, Coord origin) {
   for (std::optional<Coord>& lane : lanes) {
     if (lane) lane = {lane->row + origin.row, lane->col + origin.col};
   }
   const auto element = [&](Coord at) {
     if (llvm::Value* scalar = sparse_.At(at)) return scalar;
-    Reader reader(builder_, frame_.ViewOf(step_.Factor(sparse_.role)), 0);
+    Reader reader(builder_, frame_.ViewOf(step_.Operand(sparse_.role)), 0);
     return builder_.CreateExtractElement(reader.Read({at}), uint64_t{0});
   };
-  std::vector<Factor> factors;
+  std::vector<VectorTerm> terms;
   for (Term& term : TermsOf(sparse_, lanes)) {
     llvm::Value* vector = arithmetic_.Zero(lanes.size());
     if (sparse_.role == Role::kRhs) {
       vector = builder_.CreateVectorSplat(lanes.size(),
-                                          element(*term.factor.front()));
+                                          element(*term.coefficients.front()));
     } else {
-      for (const auto [lane, at] : llvm::enumerate(term.factor)) {
+      for (const auto [lane, at] : llvm::enumerate(term.coefficients)) {
         if (at)
           vector = builder_.CreateInsertElement(vector, element(*at), lane);
       }
     }
-    factors.push_back({std::move(term), vector});
+    terms.push_back({std::move(term), vector});
   }
-  return factors;
+  return terms;
 }
 
 void SparseKernel::BeginRows(llvm::Value* row, int64_t rows) {
   if (sparse_.role != Role::kLhs) return;
   strips_.clear();
   for (const Lanes& lanes : BlockLanes({rows, 1}, step_.blocking))
-    strips_.push_back(FactorsOf(lanes, {ValueOf(row), 0}));
+    strips_.push_back(VectorTermsOf(lanes, {ValueOf(row), 0}));
 }
 
 Values SparseKernel::Sums(const Block& block, const View& lhs,
@@ -192,44 +192,45 @@ Values SparseKernel::Sums(const Block& block, const View& lhs,
   struct Multiply {
     int64_t turn;
     size_t index;
-    Factor factor;
+    VectorTerm known;
   };
   // By k, so that each vector of the other operand is soon done with.
   std::vector<Multiply> multiplies;
   for (const auto& [index, lanes] : llvm::enumerate(block.registers)) {
     int64_t turn = 0;
-    for (const Factor& factor :
+    for (const VectorTerm& known :
          on_left ? strips_[index % strips_.size()]
-                 : FactorsOf(lanes, {0, ValueOf(block.col)})) {
-      turn = std::max(turn, factor.term.k);
-      multiplies.push_back({turn, index, factor});
+                 : VectorTermsOf(lanes, {0, ValueOf(block.col)})) {
+      turn = std::max(turn, known.term.k);
+      multiplies.push_back({turn, index, known});
     }
   }
   std::ranges::stable_sort(multiplies, {}, &Multiply::turn);
 
   Reader reader(builder_, on_left ? rhs : lhs,
-                on_left ? block.shape.cols : product_.depth);
+                on_left ? block.shape.cols : product_.meaning.depth);
   // Past its column, a diagonal multiplies zeros by whatever it finds.
   const bool may_overrun =
-      product_.call->getType()->isIntOrIntVectorTy() ||
-      ((sparse_.needs_finite || product_.flags.noInfs()) &&
-       IsAllElements(frame_.plan(), step_.Factor(Role::kRhs)));
+      product_.meaning.call->getType()->isIntOrIntVectorTy() ||
+      ((sparse_.needs_finite || product_.meaning.flags.noInfs()) &&
+       IsAllElements(frame_.plan(), step_.Operand(Role::kRhs)));
   const auto read_other = [&](Lanes lanes, const Term& term) {
     if (!on_left) return reader.Read(InColumn(lanes, term.k));
     const int64_t col = lanes.front()->col;
     if (!term.is_diagonal)
       return reader.Read(Lanes(lanes.size(), Coord{term.k, col}));
     const auto width = static_cast<int64_t>(lanes.size());
-    lanes = ColumnLanes(std::min(width, product_.depth - term.k), term.k, col);
+    lanes = ColumnLanes(std::min(width, product_.meaning.depth - term.k),
+                        term.k, col);
     lanes.resize(width);
     llvm::Value* vector = reader.Read(lanes);
     return may_overrun ? vector : ZeroPadding(builder_, vector, lanes);
   };
   Values sums(block.registers.size());
-  for (const auto& [turn, index, factor] : multiplies) {
+  for (const auto& [turn, index, known] : multiplies) {
     sums[index] = arithmetic_.Accumulate(
-        sums[index], read_other(block.registers[index], factor.term),
-        factor.vector);
+        sums[index], read_other(block.registers[index], known.term),
+        known.vector);
   }
   for (auto [sum, lanes] : llvm::zip_equal(sums, block.registers)) {
     if (sum == nullptr) sum = arithmetic_.Zero(lanes.size());

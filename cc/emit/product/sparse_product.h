@@ -33,13 +33,13 @@ class SparseKernel {
 
  private:
   // A term, with its vector of the sparse operand.
-  struct Factor {
+  struct VectorTerm {
     Term term;
     llvm::Value* vector;
   };
 
   // For the register that is `lanes` from `origin` in the result.
-  std::vector<Factor> FactorsOf(Lanes lanes, Coord origin);
+  std::vector<VectorTerm> VectorTermsOf(Lanes lanes, Coord origin);
 
   Frame& frame_;
   llvm::IRBuilderBase& builder_;
@@ -48,7 +48,7 @@ class SparseKernel {
   const SparseOperand& sparse_;
   Arithmetic arithmetic_;
   // For each register down the current rows.
-  std::vector<std::vector<Factor>> strips_;
+  std::vector<std::vector<VectorTerm>> strips_;
 };
 
 }  // namespace matlower

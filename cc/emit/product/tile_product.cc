@@ -38,12 +38,11 @@ constexpr int64_t kEpilogueRegisters = 4;
 // `step` with the tile kernel's packing in place of the vector kernel's.
 Step WithTilePacking(Step step) {
   Product& product = *step.product;
-  const TileKernel& kernel = *product.tiles;
-  product.group = kernel.group;
-  product.packed_element = kernel.element;
-  product.offset_rhs = false;
-  product.packed_lhs = kernel.packed_lhs;
-  product.packed_rhs = kernel.packed_rhs;
+  const TileKernel& kernel = *product.tiles();
+  product.kernel.inner = {.group = kernel.group,
+                          .packed_element = kernel.element};
+  product.lhs.packed = kernel.packed_lhs;
+  product.rhs.packed = kernel.packed_rhs;
   step.blocking = {.lanes = step.blocking.lanes};
   return step;
 }
@@ -55,7 +54,7 @@ class TileProductEmitter {
         builder_(frame.builder()),
         step_(WithTilePacking(step)),
         product_(*step_.product),
-        kernel_(*product_.tiles),
+        kernel_(*product_.tiles()),
         result_(result) {}
 
   void Run() {
@@ -94,7 +93,7 @@ class TileProductEmitter {
   // Both operands are zero past the last k, since zero times NaN is not zero.
   void ZeroPadding() {
     const int64_t padded = kernel_.steps * kernel_.depth;
-    const int64_t whole = product_.depth / kernel_.group;
+    const int64_t whole = product_.meaning.depth / kernel_.group;
     if (whole == padded) return;
     const auto zero = [&](const View& view, int64_t bytes) {
       builder_.CreateMemSet(view.Address(builder_, view.start),
@@ -130,12 +129,12 @@ class TileProductEmitter {
     const auto is_signed = [&](int node) {
       return llvm::isa<llvm::SExtInst>(step_.nodes[node].widening);
     };
-    if (is_signed(product_.rhs)) {
-      return is_signed(product_.lhs) ? intrinsic::x86_tdpbssd
-                                     : intrinsic::x86_tdpbsud;
+    if (is_signed(product_.rhs.node)) {
+      return is_signed(product_.lhs.node) ? intrinsic::x86_tdpbssd
+                                          : intrinsic::x86_tdpbsud;
     }
-    return is_signed(product_.lhs) ? intrinsic::x86_tdpbusd
-                                   : intrinsic::x86_tdpbuud;
+    return is_signed(product_.lhs.node) ? intrinsic::x86_tdpbusd
+                                        : intrinsic::x86_tdpbuud;
   }
 
   // Whether tiles can be stored to the result as they are.
@@ -159,7 +158,7 @@ class TileProductEmitter {
       }
     };
     const llvm::DebugLoc outer = builder_.getCurrentDebugLocation();
-    builder_.SetCurrentDebugLocation(product_.call->getDebugLoc());
+    builder_.SetCurrentDebugLocation(product_.meaning.call->getDebugLoc());
     for_each_tile([&](int64_t, int64_t, int64_t sum) {
       builder_.CreateIntrinsic(intrinsic::x86_tilezero,
                                {builder_.getInt8(sum)});

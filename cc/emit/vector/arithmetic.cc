@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cc/emit/vector/shuffles.h"
+#include "cc/plan/inner_step.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IntrinsicsAArch64.h"
 #include "llvm/IR/IntrinsicsX86.h"
@@ -34,15 +35,18 @@ bool IsSigned(const Node& operand) {
 
 }  // namespace
 
-Arithmetic::Arithmetic(llvm::IRBuilderBase& builder, const Product& product)
+Arithmetic::Arithmetic(llvm::IRBuilderBase& builder,
+                       const ProductMeaning& meaning)
     : builder_(builder),
-      product_(product),
-      element_(product.call->getType()->getScalarType()) {}
+      meaning_(meaning),
+      inner_(PlainInnerStep(meaning)),
+      element_(meaning.element()) {}
 
 Arithmetic::Arithmetic(llvm::IRBuilderBase& builder, const Step& step)
-    : Arithmetic(builder, *step.product) {
-  lhs_signed_ = IsSigned(step.nodes[product_.lhs]);
-  rhs_signed_ = IsSigned(step.nodes[product_.rhs]) != product_.offset_rhs;
+    : Arithmetic(builder, step.product->meaning) {
+  inner_ = step.product->kernel.inner;
+  lhs_signed_ = IsSigned(step.Operand(Role::kLhs));
+  rhs_signed_ = IsSigned(step.Operand(Role::kRhs)) != inner_.offsets_rhs;
 }
 
 llvm::Value* Arithmetic::Zero(size_t width) const {
@@ -52,7 +56,7 @@ llvm::Value* Arithmetic::Zero(size_t width) const {
 
 llvm::Value* Arithmetic::Add(llvm::Value* a, llvm::Value* b) const {
   return element_->isIntegerTy() ? builder_.CreateAdd(a, b)
-                                 : builder_.CreateFAddFMF(a, b, product_.flags);
+                                 : builder_.CreateFAddFMF(a, b, meaning_.flags);
 }
 
 llvm::Value* Arithmetic::Merge(llvm::Value* a, llvm::Value* b) const {
@@ -64,7 +68,7 @@ llvm::Value* Arithmetic::Merge(llvm::Value* a, llvm::Value* b) const {
 
 llvm::Value* Arithmetic::Multiply(llvm::Value* a, llvm::Value* b) const {
   if (!element_->isIntegerTy())
-    return builder_.CreateFMulFMF(a, b, product_.flags);
+    return builder_.CreateFMulFMF(a, b, meaning_.flags);
   // At -O0, LLVM 22's back end can recurse forever making this scalar itself.
   llvm::Value* x = llvm::getSplatValue(a);
   llvm::Value* y = llvm::getSplatValue(b);
@@ -76,18 +80,18 @@ llvm::Value* Arithmetic::Multiply(llvm::Value* a, llvm::Value* b) const {
 llvm::Value* Arithmetic::Accumulate(llvm::Value* sum, llvm::Value* lhs,
                                     llvm::Value* rhs) const {
   if (sum == nullptr) {
-    if (product_.group == 1 && !product_.starts_from_zero) {
+    if (!inner_.IsDot() && !meaning_.starts_from_zero) {
       return Multiply(lhs, rhs);
     }
     sum = Zero(LaneCount(lhs->getType()));
   }
-  if (product_.group > 1) return Dot(sum, lhs, rhs);
-  if (product_.inner == InnerStep::kMultiplyAdd ||
+  if (inner_.IsDot()) return Dot(sum, lhs, rhs);
+  if (inner_.instruction == MultiplyInstruction::kMultiplyAdd ||
       builder_.getIsFPConstrained()) {
     return Add(sum, Multiply(lhs, rhs));
   }
   return builder_.CreateIntrinsic(id::fmuladd, {sum->getType()},
-                                  {lhs, rhs, sum}, product_.flags);
+                                  {lhs, rhs, sum}, meaning_.flags);
 }
 
 // Starting from +0 only keeps the sum from being -0, and adding +0 to any term
@@ -95,11 +99,12 @@ llvm::Value* Arithmetic::Accumulate(llvm::Value* sum, llvm::Value* lhs,
 llvm::Value* Arithmetic::AccumulateTerm(int64_t k, llvm::Value* sum,
                                         llvm::Value* lhs,
                                         llvm::Value* rhs) const {
-  if (!product_.starts_from_zero || product_.inner != InnerStep::kMultiplyAdd ||
-      product_.depth < 3 || !product_.has_default_zeros)
+  if (!meaning_.starts_from_zero ||
+      inner_.instruction != MultiplyInstruction::kMultiplyAdd ||
+      meaning_.depth < 3 || !meaning_.has_default_zeros)
     return Accumulate(sum, lhs, rhs);
   llvm::Value* term = Multiply(lhs, rhs);
-  if (k == product_.depth - 1)
+  if (k == meaning_.depth - 1)
     term = Add(term, Zero(LaneCount(lhs->getType())));
   return sum == nullptr ? term : Add(sum, term);
 }
@@ -108,8 +113,8 @@ llvm::Value* Arithmetic::Dot(llvm::Value* sum, llvm::Value* lhs,
                              llvm::Value* rhs) const {
   const int64_t lanes = LaneCount(sum->getType());
   const size_t width = lanes / 8;
-  auto* packed = llvm::FixedVectorType::get(product_.packed_element,
-                                            lanes * product_.group);
+  auto* packed =
+      llvm::FixedVectorType::get(inner_.packed_element, lanes * inner_.group);
   lhs = builder_.CreateBitCast(lhs, packed);
   rhs = builder_.CreateBitCast(rhs, packed);
   // Where the signs differ, each instruction wants the unsigned operand first.
@@ -117,19 +122,19 @@ llvm::Value* Arithmetic::Dot(llvm::Value* sum, llvm::Value* lhs,
   const auto call = [&](id::ID intrinsic) {
     llvm::CallInst* dot =
         builder_.CreateIntrinsic(sum->getType(), intrinsic, {sum, lhs, rhs});
-    if (element_->isFloatingPointTy()) dot->setFastMathFlags(product_.flags);
+    if (element_->isFloatingPointTy()) dot->setFastMathFlags(meaning_.flags);
     return dot;
   };
-  switch (product_.inner) {
-    case InnerStep::kPmaddwd:
+  switch (inner_.instruction) {
+    case MultiplyInstruction::kPmaddwd:
       return Add(sum, builder_.CreateIntrinsic(kPmaddwd[width], {lhs, rhs}));
-    case InnerStep::kVnniWords:
+    case MultiplyInstruction::kVnniWords:
       return call(kVpdpwssd[width]);
-    case InnerStep::kVnniBytes:
+    case MultiplyInstruction::kVnniBytes:
       return call(kVpdpbusd[width]);
-    case InnerStep::kX86Bf16:
+    case MultiplyInstruction::kX86Bf16:
       return call(kVdpbf16ps[width]);
-    case InnerStep::kArmBf16:
+    case MultiplyInstruction::kArmBf16:
       return call(id::aarch64_neon_bfdot);
     default:
       return call(lhs_signed_ != rhs_signed_ ? id::aarch64_neon_usdot

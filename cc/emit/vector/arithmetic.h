@@ -15,7 +15,7 @@ class Arithmetic {
  public:
   Arithmetic(llvm::IRBuilderBase& builder, const Step& step);
   // For a product that is not a dot product.
-  Arithmetic(llvm::IRBuilderBase& builder, const Product& product);
+  Arithmetic(llvm::IRBuilderBase& builder, const ProductMeaning& meaning);
 
   llvm::Value* Zero(size_t width) const;
   // Adds two partial sums, which are to be computed side by side.
@@ -39,7 +39,8 @@ class Arithmetic {
   llvm::Value* Dot(llvm::Value* sum, llvm::Value* lhs, llvm::Value* rhs) const;
 
   llvm::IRBuilderBase& builder_;
-  const Product& product_;
+  ProductMeaning meaning_;
+  InnerStep inner_;
   llvm::Type* element_;
   // As the dot-product instruction sees the operands.
   bool lhs_signed_ = false;

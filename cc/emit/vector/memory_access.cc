@@ -18,8 +18,7 @@ namespace {
 bool PrefersMask(const View& view, int count) {
   return view.target->HasMasksAndPermutes() && !view.is_volatile &&
          StoredType(view.element) == view.element &&
-         llvm::popcount(static_cast<unsigned>(count)) >
-             (view.is_settled ? 1 : 2);
+         llvm::popcount(static_cast<unsigned>(count)) > (view.is_old ? 1 : 2);
 }
 
 llvm::Constant* PrefixMask(llvm::IRBuilderBase& builder, int count, int width) {

@@ -52,7 +52,7 @@ llvm::Value* Reader::Read(const Lanes& lanes) {
   if (const auto found = known_.find(offsets); found != known_.end()) {
     return found->second;
   }
-  if (llvm::Value* column = ReadAcross(lanes)) return column;
+  if (llvm::Value* column = ReadTransposing(lanes)) return column;
   int64_t slack = view_.spare_rows;
   if (view_.gapless && view_.row_step == kNextElement &&
       llvm::all_of(lanes, [&](auto lane) {
@@ -65,8 +65,8 @@ llvm::Value* Reader::Read(const Lanes& lanes) {
 
 // Where rows are contiguous and a column is wanted, reads short stretches of
 // the rows and transposes them. That gives the next few columns as well.
-llvm::Value* Reader::ReadAcross(const Lanes& lanes) {
-  if (!view_.IsAcross() || !view_.IsVectorizable() ||
+llvm::Value* Reader::ReadTransposing(const Lanes& lanes) {
+  if (!view_.IsStrided() || !view_.IsVectorizable() ||
       !llvm::has_single_bit(lanes.size()) || lanes.size() < 2 || !lanes[0] ||
       !lanes[1] || lanes[0] == lanes[1]) {
     return nullptr;

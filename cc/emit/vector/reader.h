@@ -21,7 +21,7 @@ class Reader {
       : builder_(builder),
         view_(view),
         cols_(cols),
-        overrun_cols_(view.is_settled ? cols - 1 : 0) {}
+        overrun_cols_(view.is_old ? cols - 1 : 0) {}
 
   // Lets the first `cols` columns fill their padding from the column after,
   // which must exist: one load in place of several pieces.
@@ -32,7 +32,7 @@ class Reader {
  private:
   using OffsetsRef = llvm::ArrayRef<std::optional<Offset>>;
 
-  llvm::Value* ReadAcross(const Lanes& lanes);
+  llvm::Value* ReadTransposing(const Lanes& lanes);
   llvm::Value* ReadOffsets(OffsetsRef offsets, int64_t slack = 0,
                            bool allow_chunks = false);
   llvm::Value* ReadMemory(OffsetsRef offsets, int64_t slack, bool allow_chunks);

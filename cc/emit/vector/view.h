@@ -56,7 +56,7 @@ struct View {
   // Whatever lies between two of the elements may be read.
   bool gapless = false;
   // As in Matrix.
-  bool is_settled = false;
+  bool is_old = false;
   // If not 0, this many elements from `base` on are the whole matrix.
   int64_t dense_size = 0;
 
@@ -65,7 +65,7 @@ struct View {
   }
   Offsets At(const Lanes& lanes) const;
   // Whether a row is contiguous and a column is not.
-  bool IsAcross() const {
+  bool IsStrided() const {
     return col_step == kNextElement && row_step != Offset{} &&
            row_step != kNextElement;
   }

@@ -38,22 +38,22 @@ bool MayMakeNan(const llvm::Instruction& inst) {
 }
 
 // Those of lane-wise `inst` alone.
-Provisos ProvisosOf(const llvm::Instruction& inst) {
+Preconditions PreconditionsOf(const llvm::Instruction& inst) {
   const auto* call = llvm::dyn_cast<llvm::CallInst>(&inst);
   const bool multiplies = inst.getOpcode() == llvm::Instruction::FMul ||
                           (call != nullptr && call->arg_size() == 3);
-  Provisos provisos;
+  Preconditions preconditions;
   if ((!multiplies && inst.getOpcode() != llvm::Instruction::FDiv) ||
       !MayMakeNan(inst))
-    return provisos;
+    return preconditions;
   for (unsigned index = 0; multiplies && index < 2; ++index) {
     llvm::Value* scale = llvm::getSplatValue(inst.getOperand(index));
     if (scale == nullptr || IsZero(scale)) continue;
-    provisos.scalars.insert(scale);
-    return provisos;
+    preconditions.scalars.insert(scale);
+    return preconditions;
   }
-  provisos.whole_matrix = true;
-  return provisos;
+  preconditions.whole_matrix = true;
+  return preconditions;
 }
 
 // A run of insertelements at constant lanes.
@@ -226,7 +226,7 @@ Elements KnownElements::OfPhi(llvm::PHINode& phi) {
     const Elements input =
         is_update ? Elements{std::move(inserts.scalars)} : OrUnknown(*incoming);
     // A scalar may come from a path that doesn't lead to the phi's users.
-    merged.provisos.whole_matrix |= !input.provisos.empty();
+    merged.preconditions.whole_matrix |= !input.preconditions.empty();
     for (int64_t lane = 0; lane < lanes; ++lane) {
       llvm::Value* scalar = input.scalars[lane];
       if (is_update && scalar == nullptr) continue;
@@ -253,7 +253,7 @@ Elements KnownElements::OfMove(llvm::Instruction& move) {
   for (llvm::Value* operand : move.operand_values()) {
     const Elements* input =
         operand->getType()->isVectorTy() ? Of(*operand) : nullptr;
-    if (input != nullptr) moved.provisos.Add(input->provisos);
+    if (input != nullptr) moved.preconditions.Add(input->preconditions);
   }
   return moved;
 }
@@ -265,9 +265,9 @@ std::optional<Elements> KnownElements::OfLaneWise(llvm::Instruction& inst) {
   }
   if (llvm::none_of(operands, HasZero)) return std::nullopt;
   Elements result;
-  result.provisos = ProvisosOf(inst);
+  result.preconditions = PreconditionsOf(inst);
   for (const Elements* operand : operands) {
-    if (operand != nullptr) result.provisos.Add(operand->provisos);
+    if (operand != nullptr) result.preconditions.Add(operand->preconditions);
   }
   for (int64_t lane = 0; lane < LaneCount(inst.getType()); ++lane) {
     llvm::SmallVector<llvm::Value*, 3> in;
@@ -289,7 +289,7 @@ std::optional<Elements> KnownElements::OfProduct(llvm::Instruction& inst) {
   const auto cols = Support(OrUnknown(*call.rhs()),
                             Access::Whole(call.rhs_shape()).Transposed());
   // Under nnan, an operand's NaN makes poison.
-  Elements result{.provisos = {.whole_matrix = MayMakeNan(call)}};
+  Elements result{.preconditions = {.whole_matrix = MayMakeNan(call)}};
   for (const llvm::SmallBitVector& col : cols) {
     for (const llvm::SmallBitVector& row : rows)
       result.scalars.push_back(row.anyCommon(col) ? nullptr : ZeroOf(call));

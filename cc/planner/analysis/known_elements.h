@@ -19,7 +19,7 @@ namespace matlower {
 struct Elements {
   // By lane. Null where nothing is known.
   std::vector<llvm::Value*> scalars;
-  Provisos provisos;
+  Preconditions preconditions;
 };
 
 // Looks through constants, inserts, moves, phis, arithmetic and local

@@ -97,7 +97,7 @@ LoweredValues::LoweredValues(llvm::Function& function, const ShapeMap& shapes) {
   for (llvm::Instruction& inst : llvm::instructions(function)) {
     if (TouchesMatrix(inst) && IsUnderstood(inst)) seeds.push_back(&inst);
   }
-  Spread(std::move(seeds));
+  AddConnected(std::move(seeds));
   for (llvm::BasicBlock* block :
        llvm::ReversePostOrderTraversal<llvm::Function*>(&function)) {
     for (llvm::Instruction& inst : *block) {
@@ -105,10 +105,10 @@ LoweredValues::LoweredValues(llvm::Function& function, const ShapeMap& shapes) {
     }
   }
   DropPlainAccesses();
-  SpreadShapes(shapes);
+  PropagateShapes(shapes);
 }
 
-void LoweredValues::Spread(std::vector<llvm::Instruction*> pending) {
+void LoweredValues::AddConnected(std::vector<llvm::Instruction*> pending) {
   members_.insert_range(pending);
   while (!pending.empty()) {
     llvm::Instruction* inst = pending.back();
@@ -143,11 +143,11 @@ void LoweredValues::DropPlainAccesses() {
 
 // Shape inference stops at insertelement and shufflevector. Here any shape is
 // right, and a neighbour's saves a reshape.
-void LoweredValues::SpreadShapes(const ShapeMap& shapes) {
+void LoweredValues::PropagateShapes(const ShapeMap& shapes) {
   std::vector<llvm::Instruction*> pending;
   const auto offer = [&](llvm::Value* value, Shape shape) {
     if (LaneCount(value->getType()) != shape.size() ||
-        !shapes_.try_emplace(value, Upright(shape)).second) {
+        !shapes_.try_emplace(value, RowAsColumn(shape)).second) {
       return;
     }
     if (Contains(value))

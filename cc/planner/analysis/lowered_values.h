@@ -34,9 +34,9 @@ class LoweredValues {
   bool Escapes(const llvm::Instruction& inst) const;
 
  private:
-  void Spread(std::vector<llvm::Instruction*> pending);
+  void AddConnected(std::vector<llvm::Instruction*> pending);
   void DropPlainAccesses();
-  void SpreadShapes(const ShapeMap& shapes);
+  void PropagateShapes(const ShapeMap& shapes);
 
   llvm::DenseSet<const llvm::Value*> members_;
   std::vector<llvm::Instruction*> ordered_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
-#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -120,32 +118,6 @@ void AddPiece(StepGraph& graph, llvm::Instruction& last, int matrix,
   graph.Ask(request);
 }
 
-// The lowest and the highest of some lanes.
-struct LaneRange {
-  int64_t low = std::numeric_limits<int64_t>::max();
-  int64_t high = -1;
-
-  void Add(LaneRange other) {
-    *this = {std::min(low, other.low), std::max(high, other.high)};
-  }
-  bool Meets(LaneRange other) const {
-    return low <= other.high && other.low <= high;
-  }
-};
-
-// `side` tells the lanes that `step` reads from those that it writes.
-LaneRange RangeOf(const Access& access, const Step& step,
-                  int64_t OuterLoop::* side) {
-  LaneRange range{access.offset, access.offset};
-  const auto extend = [&](int64_t count, int64_t distance) {
-    (distance < 0 ? range.low : range.high) += distance * (count - 1);
-  };
-  extend(access.extent.rows, access.row_step);
-  extend(access.extent.cols, access.col_step);
-  for (const OuterLoop& loop : step.outer_loops) extend(loop.trips, loop.*side);
-  return range;
-}
-
 // Puts the steps of one assembly in an order in which none of them reads what
 // another has overwritten.
 class Sequencer {
@@ -157,8 +129,7 @@ class Sequencer {
     if (writers_.empty() && step.result_access.IsInOrder() &&
         step.shape().size() == result().shape.size())
       return AddBase(std::move(step));
-    const LaneRange own =
-        RangeOf(step.result_access, step, &OuterLoop::to_step);
+    const LaneRange own = step.LanesWritten();
     if (llvm::any_of(step.nodes, [&](const Node& node) {
           return IsOverwritten(step, own, node);
         })) {
@@ -203,7 +174,7 @@ class Sequencer {
       return read.home == Home::kInPlace && result().home == Home::kInPlace &&
              memory_.MayOverlap(read, result());
     }
-    const LaneRange lanes = RangeOf(node.access, step, &OuterLoop::from_step);
+    const LaneRange lanes = step.LanesRead(node);
     return lanes.Meets(written_) ||
            (lanes.Meets(own) && !step.ReadsInStep(node));
   }
@@ -270,7 +241,8 @@ void Assemble(StepGraph& graph, llvm::Instruction& last,
   }
   plan.matrices[matrix].is_assembled = true;
   if (base != nullptr && !llvm::isa<llvm::UndefValue>(base)) {
-    const Access whole = Access::Whole(Upright(plan.matrices[matrix].shape));
+    const Access whole =
+        Access::Whole(RowAsColumn(plan.matrices[matrix].shape));
     pieces.insert(pieces.begin(), {base, whole, whole});
   }
   for (const Piece& piece : pieces) {

@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "cc/planner/fusion/factor_sources.h"
+#include "cc/plan/inner_step.h"
+#include "cc/planner/fusion/operand_sources.h"
 #include "cc/planner/product/estimate.h"
-#include "cc/planner/product/factors.h"
-#include "cc/planner/product/inner_step.h"
+#include "cc/planner/product/operands.h"
 #include "cc/planner/product/product_form.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -50,7 +50,7 @@ bool CanFuse(StepGraph& graph, const llvm::Instruction& inst, Request request,
       llvm::any_of(step.nodes, BecomesLibraryCall)) {
     return false;
   }
-  const Access whole = Access::Whole(Upright(product->shape()));
+  const Access whole = Access::Whole(RowAsColumn(product->shape()));
   return node.access == (transposed ? whole.Transposed() : whole);
 }
 
@@ -95,7 +95,7 @@ bool ReadNarrow(StepGraph& graph, llvm::CastInst& cast, Request request) {
       graph.plan().steps[request.step].product;
   if (!product || (node.role != Role::kLhs && node.role != Role::kRhs) ||
       node.widening != nullptr || FindWidening(&cast) == nullptr ||
-      !ReadsNarrowOperands(*product, graph.plan().target)) {
+      !ReadsNarrowOperands(product->meaning, graph.plan().target)) {
     return false;
   }
   node.widening = &cast;
@@ -104,23 +104,28 @@ bool ReadNarrow(StepGraph& graph, llvm::CastInst& cast, Request request) {
   return true;
 }
 
-void ExpandProduct(StepGraph& graph, Product product, Request request) {
+void ExpandProduct(StepGraph& graph, const ProductMeaning& meaning,
+                   Request request) {
   graph.NodeOf(request).kind = Node::Kind::kProduct;
   const Access part = graph.NodeOf(request).access;
-  const Factors factors = FactorsOf(*product.call, part);
-  product.sparse =
-      FindSparseOperand(product, part, graph.known(), graph.plan().target);
-  product.rhs_is_known = graph.known().Of(*factors.rhs) != nullptr;
-  product.lhs = SupplyFactor(
-      graph, product,
-      graph.AddNode(request.step, factors.lhs, Role::kLhs, factors.lhs_access));
-  product.rhs = SupplyFactor(
-      graph, product,
-      graph.AddNode(request.step, factors.rhs, Role::kRhs, factors.rhs_access));
+  const Operands operands = OperandsOf(*meaning.call, part);
+  Product product{.meaning = meaning};
+  if (std::optional<SparseOperand> sparse =
+          FindSparseOperand(meaning, part, graph.known(), graph.plan().target))
+    product.fast_path = *std::move(sparse);
+  product.rhs.is_known = graph.known().Of(*operands.rhs) != nullptr;
+  product.lhs.node =
+      SupplyOperand(graph, product,
+                    graph.AddNode(request.step, operands.lhs, Role::kLhs,
+                                  operands.lhs_access));
+  product.rhs.node =
+      SupplyOperand(graph, product,
+                    graph.AddNode(request.step, operands.rhs, Role::kRhs,
+                                  operands.rhs_access));
   graph.plan().steps[request.step].product = std::move(product);
 }
 
-bool ComputePieces(StepGraph& graph, const Product& product,
+bool ComputePieces(StepGraph& graph, const ProductMeaning& product,
                    const Requests& requests) {
   llvm::SmallVector<Access> accesses;
   for (const Request request : requests) {
@@ -144,7 +149,7 @@ bool ComputePieces(StepGraph& graph, const Product& product,
   return !all.empty();
 }
 
-bool ComputeSymmetric(StepGraph& graph, const Product& product,
+bool ComputeSymmetric(StepGraph& graph, const ProductMeaning& product,
                       const Requests& requests) {
   const auto ends = SymmetricBands(product, graph.known(), graph.plan().target);
   if (ends.empty()) return false;
@@ -184,7 +189,7 @@ ReadAs HowRead(StepGraph& graph, const MatrixMultiply& call,
   return read_as;
 }
 
-bool ComputeTransposed(StepGraph& graph, const Product& product,
+bool ComputeTransposed(StepGraph& graph, const ProductMeaning& product,
                        const Requests& requests) {
   MatrixMultiply& call = *product.call;
   if (!IsFasterTransposed(product, HowRead(graph, call, requests),
@@ -244,7 +249,8 @@ void VisitComputation(StepGraph& graph, llvm::Instruction& inst,
   auto* call = llvm::dyn_cast<MatrixMultiply>(&inst);
   if (call == nullptr)
     return ExpandLaneWise(graph, inst, FindHost(graph, inst, requests));
-  const Product product = DescribeProduct(*call, graph.plan().allow_contract);
+  const ProductMeaning product =
+      ProductMeaning::Of(*call, graph.plan().allow_contract);
   if (!ComputePieces(graph, product, requests) &&
       !ComputeSymmetric(graph, product, requests) &&
       !ComputeTransposed(graph, product, requests)) {

@@ -12,20 +12,20 @@ namespace {
 
 // Past this size, walking across the columns of a product's right operand
 // misses the cache at every k, and a transposed copy is cheaper.
-constexpr int64_t kMaxAcrossRhsBytes = 64 << 10;
+constexpr int64_t kMaxStridedRhsBytes = 64 << 10;
 
 // Whether `request` would do better to read a copy of `view` than to read
 // across the columns of its input.
 bool PrefersCopy(StepGraph& graph, const llvm::Instruction& view,
-                 Request request, int readers_across) {
+                 Request request, int strided_readers) {
   const Node& node = graph.NodeOf(request);
   if (node.role == Role::kRhs) {
     const Shape result = graph.plan().steps[request.step].shape();
     return result.rows >= 64 &&
            node.access.extent.size() * view.getType()->getScalarSizeInBits() >
-               8 * kMaxAcrossRhsBytes;
+               8 * kMaxStridedRhsBytes;
   }
-  return readers_across > 1 ||
+  return strided_readers > 1 ||
          graph.loops().getLoopDepth(graph.PositionOf(request).getParent()) >
              graph.loops().getLoopDepth(view.getParent());
 }
@@ -35,18 +35,18 @@ bool PrefersCopy(StepGraph& graph, const llvm::Instruction& view,
 Requests ReadThrough(StepGraph& graph, llvm::Instruction& view,
                      const Rearrangement& layout, const Requests& requests) {
   const auto patches = graph.Through(layout, requests);
-  int readers_across = 0;
+  int strided_readers = 0;
   for (const auto& [request, patch] : llvm::zip_equal(requests, patches)) {
-    if (patch && patch->access.IsAcross() &&
+    if (patch && patch->access.IsStrided() &&
         graph.NodeOf(request).role != Role::kRhs) {
-      ++readers_across;
+      ++strided_readers;
     }
   }
   Requests rest;
   for (const auto& [request, patch] : llvm::zip_equal(requests, patches)) {
     Node& node = graph.NodeOf(request);
-    if (!patch || (patch->access.IsAcross() && !node.access.IsAcross() &&
-                   PrefersCopy(graph, view, request, readers_across))) {
+    if (!patch || (patch->access.IsStrided() && !node.access.IsStrided() &&
+                   PrefersCopy(graph, view, request, strided_readers))) {
       rest.push_back(request);
       continue;
     }

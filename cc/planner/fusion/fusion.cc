@@ -60,10 +60,9 @@ void VisitLoad(StepGraph& graph, llvm::Instruction& load,
   const int place = AddPlace(graph.plan(), load, graph.values().ShapeOf(&load));
   Matrix& loaded = graph.plan().matrices[place];
   // A lone call on a small matrix may well get it from the call before.
-  loaded.is_settled = !loaded.is_volatile &&
-                      !graph.memory().IsWritten(loaded) &&
-                      (!graph.IsSmall(load) ||
-                       graph.loops().getLoopFor(load.getParent()) != nullptr);
+  loaded.is_old = !loaded.is_volatile && !graph.memory().IsWritten(loaded) &&
+                  (!graph.IsSmall(load) ||
+                   graph.loops().getLoopFor(load.getParent()) != nullptr);
   if (!loaded.is_volatile && llvm::all_of(requests, [&](Request request) {
         return graph.CanReadInPlace(loaded, request);
       })) {

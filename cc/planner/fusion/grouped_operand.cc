@@ -2,23 +2,24 @@
 
 #include <cstdint>
 
-#include "cc/planner/product/inner_step.h"
+#include "cc/plan/inner_step.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace matlower {
 
 bool ReadGroups(Step& step, int node, const Target& target) {
-  if (!step.product || step.product->lhs != node) return false;
+  if (!step.product || step.product->lhs.node != node) return false;
   Product& product = *step.product;
   Node& lhs = step.nodes[node];
   const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(lhs.value);
   const Shape shape = lhs.access.extent;
   // Only with both casts right at the product is the dot kernel certain.
-  if (shuffle == nullptr || lhs.widening != product.call->lhs() ||
-      !llvm::isa<llvm::CastInst>(product.call->rhs()) ||
-      !HasDotKernel(product, target) || product.lhs_is_grouped ||
-      !shuffle->getType()->isIntOrIntVectorTy(8) || shuffle->changesLength() ||
-      lhs.access != Access::Whole(product.call->lhs_shape()) ||
+  if (shuffle == nullptr || lhs.widening != product.meaning.call->lhs() ||
+      !llvm::isa<llvm::CastInst>(product.meaning.call->rhs()) ||
+      !LikelyInnerStep(product.meaning, target).IsDot() ||
+      product.lhs.is_grouped || !shuffle->getType()->isIntOrIntVectorTy(8) ||
+      shuffle->changesLength() ||
+      lhs.access != Access::Whole(product.meaning.call->lhs_shape()) ||
       shape.cols % 4 != 0) {
     return false;
   }
@@ -28,7 +29,7 @@ bool ReadGroups(Step& step, int node, const Target& target) {
     const int64_t k = static_cast<int64_t>(lane) / shape.rows;
     if (source != (k / 4 * shape.rows + row) * 4 + k % 4) return false;
   }
-  product.lhs_is_grouped = true;
+  product.lhs.is_grouped = true;
   lhs.value = shuffle->getOperand(0);
   lhs.access = Access::Whole({4 * shape.rows, shape.cols / 4});
   return true;

@@ -37,7 +37,8 @@ int StepGraph::AddStep(Step::Kind kind, llvm::Instruction& source, int result) {
                       : &source;
   step.result = result;
   if (result != kNone) {
-    step.result_access = Access::Whole(Upright(plan_.matrices[result].shape));
+    step.result_access =
+        Access::Whole(RowAsColumn(plan_.matrices[result].shape));
   }
   return static_cast<int>(plan_.steps.size()) - 1;
 }

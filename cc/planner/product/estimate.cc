@@ -1,18 +1,16 @@
 #include "cc/planner/product/estimate.h"
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <tuple>
 #include <utility>
 
 #include "cc/cost/dense_product.h"
 #include "cc/cost/sparse_product.h"
-#include "cc/cost/work.h"
+#include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "cc/plan/sparse_terms.h"
-#include "cc/planner/product/factors.h"
-#include "cc/planner/product/inner_step.h"
+#include "cc/planner/product/operands.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace matlower {
@@ -20,8 +18,6 @@ namespace {
 
 // A shorter product is better off in registers, where LLVM folds what it may.
 constexpr double kMinSparseCycles = 16;
-// To load vectors from memory that scalars have just been stored to.
-constexpr double kStallCycles = 12;
 // A sparse kernel is more code, so it must win by this much.
 constexpr double kMargin = 0.9;
 
@@ -37,7 +33,7 @@ bool IsMadeBeside(const llvm::Value* operand, const MatrixMultiply& call) {
 }
 
 // Whether `operand` has a zero, a 1 or a -1 to gain from.
-std::optional<SparseOperand> AsSparse(const Product& product, Role role,
+std::optional<SparseOperand> AsSparse(const ProductMeaning& product, Role role,
                                       const Elements* known,
                                       const Access& access) {
   const llvm::Type* element = product.call->getType()->getScalarType();
@@ -56,29 +52,15 @@ std::optional<SparseOperand> AsSparse(const Product& product, Role role,
         llvm::all_of(sparse.scalars, llvm::IsaAndPresentPred<llvm::Constant>)))
     return std::nullopt;
   sparse.needs_finite = !element->isIntegerTy() && !product.flags.noNaNs();
-  if (sparse.needs_finite) sparse.provisos = known->provisos;
-  sparse.is_built_late =
-      sparse.provisos.empty() && !llvm::is_contained(sparse.scalars, nullptr);
+  if (sparse.needs_finite) sparse.preconditions = known->preconditions;
+  sparse.is_built_late = sparse.preconditions.empty() &&
+                         !llvm::is_contained(sparse.scalars, nullptr);
   return sparse;
-}
-
-// To make the operand in memory, for a dense kernel.
-double BuildingCycles(const SparseOperand& sparse, int lanes,
-                      const Target& target) {
-  const auto stores = llvm::count_if(
-      sparse.scalars, std::not_fn(llvm::IsaPred<llvm::Constant>));
-  // A small left operand is built in the very registers that either kernel
-  // needs.
-  if (stores == 0 ||
-      (sparse.role == Role::kLhs && FitsRegisters(sparse.shape, lanes, target)))
-    return 0;
-  return CopyCycles(sparse.shape, lanes, target) + static_cast<double>(stores) +
-         (sparse.role == Role::kLhs ? kStallCycles : 0);
 }
 
 }  // namespace
 
-Estimate EstimatePart(const Product& product, const Access& part,
+Estimate EstimatePart(const ProductMeaning& product, const Access& part,
                       KnownElements& known, const Target& target) {
   const MatrixMultiply& call = *product.call;
   const bool transposed = IsTransposedPart(call, part);
@@ -87,13 +69,12 @@ Estimate EstimatePart(const Product& product, const Access& part,
       llvm::isa<MatrixTranspose>(lhs) && IsMadeBeside(lhs, call);
   const bool rhs_along_depth =
       !llvm::isa<MatrixTranspose>(BeforeWidening(call.rhs()));
-  const Problem problem{
-      .result = part.extent,
-      .lanes = LanesOf(product, target),
-      .lhs_is_across = transposed ? rhs_along_depth : lhs_along_depth,
-      .lies_along_depth = lhs_along_depth && rhs_along_depth};
-  const double dense =
-      BestKernel(problem, WithLikelyInnerStep(product, target), target).cycles;
+  ProductProblem problem =
+      ProductProblem::Of(product, LikelyInnerStep(product, target), part.extent,
+                         LanesOf(product, target));
+  problem.lhs_is_strided = transposed ? rhs_along_depth : lhs_along_depth;
+  problem.lies_along_depth = lhs_along_depth && rhs_along_depth;
+  const double dense = BestKernel(problem, target).cycles;
   Estimate best{.cycles = dense};
   // The model knows nothing of several columns to a register.
   const bool shares_registers =
@@ -106,24 +87,23 @@ Estimate EstimatePart(const Product& product, const Access& part,
       call.getFunction()->hasOptSize())
     return best;
 
-  const Factors factors = FactorsOf(call, part);
+  const Operands operands = OperandsOf(call, part);
   for (const auto& [role, operand, access] :
-       {std::tuple{Role::kRhs, factors.rhs, factors.rhs_access},
-        std::tuple{Role::kLhs, factors.lhs, factors.lhs_access}}) {
-    Product trial = product;
-    trial.sparse = AsSparse(product, role, known.Of(*operand), access);
-    if (!trial.sparse) continue;
-    trial.sparse->may_use_diagonals =
-        transposed ? lhs_along_depth : rhs_along_depth;
-    double cycles = BestSparseKernel(problem, trial, target).cycles / kMargin;
-    if (trial.sparse->is_built_late && IsMadeBeside(operand, call))
-      cycles -= BuildingCycles(*trial.sparse, problem.lanes, target);
-    if (cycles < best.cycles) best = {cycles, std::move(trial.sparse)};
+       {std::tuple{Role::kRhs, operands.rhs, operands.rhs_access},
+        std::tuple{Role::kLhs, operands.lhs, operands.lhs_access}}) {
+    std::optional<SparseOperand> sparse =
+        AsSparse(product, role, known.Of(*operand), access);
+    if (!sparse) continue;
+    sparse->may_use_diagonals = transposed ? lhs_along_depth : rhs_along_depth;
+    double cycles = BestKernel(problem, *sparse, target).cycles / kMargin;
+    if (sparse->is_built_late && IsMadeBeside(operand, call))
+      cycles -= BuildingCycles(*sparse, problem.lanes, target);
+    if (cycles < best.cycles) best = {cycles, std::move(sparse)};
   }
   return best;
 }
 
-std::optional<SparseOperand> FindSparseOperand(const Product& product,
+std::optional<SparseOperand> FindSparseOperand(const ProductMeaning& product,
                                                const Access& part,
                                                KnownElements& known,
                                                const Target& target) {

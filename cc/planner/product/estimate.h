@@ -17,11 +17,11 @@ struct Estimate {
 };
 
 // For a rectangle of the product, or of its transpose.
-Estimate EstimatePart(const Product& product, const Access& part,
+Estimate EstimatePart(const ProductMeaning& product, const Access& part,
                       KnownElements& known, const Target& target);
 
 // As EstimatePart's, but quick where nothing is known of the operands.
-std::optional<SparseOperand> FindSparseOperand(const Product& product,
+std::optional<SparseOperand> FindSparseOperand(const ProductMeaning& product,
                                                const Access& part,
                                                KnownElements& known,
                                                const Target& target);

@@ -14,10 +14,6 @@
 namespace matlower {
 namespace {
 
-// A left operand that spans more leaves the L1 cache between column blocks.
-constexpr int64_t kMaxUnpackedLhsBytes = 32 << 10;
-// What stays in the L2 cache of any recent core, beside the other operand.
-constexpr int64_t kL2Bytes = 256 << 10;
 constexpr int64_t kMaxPanels = 8;
 // Elements. Packing a larger constant would slow the compiler down.
 constexpr int64_t kMaxPackedConstant = 1 << 16;
@@ -30,7 +26,8 @@ int AddScratch(Plan& plan, llvm::Type* element, Shape shape) {
 Shape PackedShape(const Step& step, int64_t rows) {
   return {static_cast<int64_t>(llvm::alignTo(
               rows, std::max(step.blocking.lanes, step.blocking.min_lanes))),
-          llvm::divideCeilSigned(step.product->depth, step.product->group)};
+          llvm::divideCeilSigned(step.product->meaning.depth,
+                                 step.product->kernel.inner.group)};
 }
 
 int AddGroups(Plan& plan, const Step& step, int64_t rows) {
@@ -43,7 +40,7 @@ int AddGroups(Plan& plan, const Step& step, int64_t rows) {
 int PackConstant(Plan& plan, const Step& step) {
   const Shape packed = PackedShape(step, step.shape().rows);
   const Product& product = *step.product;
-  const Node& lhs = step.nodes[product.lhs];
+  const Node& lhs = step.Operand(Role::kLhs);
   const llvm::DataLayout& layout = plan.function->getDataLayout();
   const Matrix& source = plan.MatrixOf(lhs);
   const llvm::Constant* constant =
@@ -53,20 +50,22 @@ int PackConstant(Plan& plan, const Step& step) {
   if (constant == nullptr || lhs.access.extent.size() > kMaxPackedConstant)
     return kNone;
   std::vector<llvm::Constant*> lanes(
-      packed.size() * product.group,
-      llvm::Constant::getNullValue(product.packed_element));
-  for (int64_t k = 0; k < product.depth; ++k) {
+      packed.size() * product.kernel.inner.group,
+      llvm::Constant::getNullValue(product.kernel.inner.packed_element));
+  for (int64_t k = 0; k < product.meaning.depth; ++k) {
     for (int64_t row = 0; row < step.shape().rows; ++row) {
       llvm::Constant* element =
           constant->getAggregateElement(lhs.access.Lane({row, k}));
       if (!llvm::isa_and_nonnull<llvm::ConstantInt, llvm::ConstantFP>(element))
         return kNone;
-      if (element->getType() != product.packed_element) {
+      if (element->getType() != product.kernel.inner.packed_element) {
         element = llvm::ConstantFoldCastOperand(
-            lhs.widening->getOpcode(), element, product.packed_element, layout);
+            lhs.widening->getOpcode(), element,
+            product.kernel.inner.packed_element, layout);
       }
-      lanes[(row + k / product.group * packed.rows) * product.group +
-            k % product.group] = element;
+      lanes[(row + k / product.kernel.inner.group * packed.rows) *
+                product.kernel.inner.group +
+            k % product.kernel.inner.group] = element;
     }
   }
   llvm::Type* dword = llvm::Type::getInt32Ty(plan.function->getContext());
@@ -80,16 +79,16 @@ int PackConstant(Plan& plan, const Step& step) {
 // Likewise if it is the same in each trip of a loop. Adds the step for that.
 int PackAheadOfLoops(const llvm::LoopInfo& loops, Plan& plan, const Step& step,
                      std::vector<Step>& added) {
-  const Node& lhs = step.nodes[step.product->lhs];
+  const Node& lhs = step.Operand(Role::kLhs);
   llvm::Instruction* position =
       AheadOfLoops(loops, *plan.MatrixOf(lhs).value, *step.position);
   if (position == nullptr) return kNone;
   const int packed = AddGroups(plan, step, step.shape().rows);
   added.push_back({.kind = Step::Kind::kPack,
-                   .source = step.product->call,
+                   .source = step.product->meaning.call,
                    .position = position,
                    .nodes = {lhs},
-                   .packed_element = step.product->packed_element,
+                   .packed_element = step.product->kernel.inner.packed_element,
                    .result = packed,
                    .result_access = Access::Whole(plan.matrices[packed].shape),
                    .looped = true,
@@ -101,54 +100,59 @@ int PackAheadOfLoops(const llvm::LoopInfo& loops, Plan& plan, const Step& step,
 void PackForDot(const llvm::LoopInfo& loops, Plan& plan, Step& step,
                 std::vector<Step>& added) {
   Product& product = *step.product;
-  const Node& rhs = step.nodes[product.rhs];
+  const Node& rhs = step.Operand(Role::kRhs);
   const Matrix& matrix = plan.MatrixOf(rhs);
   const bool usable = matrix.home != Home::kSplat && rhs.access.row_step == 1 &&
-                      IsAlongColumns(plan, rhs) && !product.offset_rhs &&
-                      matrix.element == product.packed_element &&
-                      product.depth % product.group == 0;
-  const int64_t groups = llvm::divideCeilSigned(product.depth, product.group);
+                      IsAlongColumns(plan, rhs) &&
+                      !product.kernel.inner.offsets_rhs &&
+                      matrix.element == product.kernel.inner.packed_element &&
+                      product.meaning.depth % product.kernel.inner.group == 0;
+  const int64_t groups =
+      llvm::divideCeilSigned(product.meaning.depth, product.kernel.inner.group);
   if (!usable) {
-    product.packed_rhs =
-        AddScratch(plan, product.packed_element,
-                   {groups * product.group, step.shape().cols});
+    product.rhs.packed =
+        AddScratch(plan, product.kernel.inner.packed_element,
+                   {groups * product.kernel.inner.group, step.shape().cols});
   }
-  if (!product.lhs_is_grouped && !SuitsTiles(product, plan.target) &&
-      plan.MatrixOf(step.nodes[product.lhs]).home != Home::kSplat) {
-    product.packed_lhs = PackConstant(plan, step);
-    if (product.packed_lhs == kNone)
-      product.packed_lhs = PackAheadOfLoops(loops, plan, step, added);
+  if (!product.lhs.is_grouped && !SuitsTiles(product.meaning, plan.target) &&
+      plan.MatrixOf(step.Operand(Role::kLhs)).home != Home::kSplat) {
+    product.lhs.packed = PackConstant(plan, step);
+    if (product.lhs.packed == kNone)
+      product.lhs.packed = PackAheadOfLoops(loops, plan, step, added);
   }
-  product.lhs_is_ready = product.packed_lhs != kNone;
-  if (!product.lhs_is_ready)
-    product.packed_lhs = AddGroups(plan, step, step.blocking.block.rows);
+  product.lhs.is_prepacked = product.lhs.packed != kNone;
+  if (!product.lhs.is_prepacked)
+    product.lhs.packed = AddGroups(plan, step, step.blocking.block.rows);
 }
 
 void PackLhsIfReused(Plan& plan, Step& step) {
   Product& product = *step.product;
-  const Node& lhs = step.nodes[product.lhs];
+  const Node& lhs = step.Operand(Role::kLhs);
   const Matrix& matrix = plan.MatrixOf(lhs);
   const Shape block = step.blocking.block;
   const int64_t reuses = llvm::divideCeilSigned(step.shape().cols, block.cols);
   const int64_t row_bytes =
       std::max(matrix.stride, lhs.access.extent.rows) * matrix.element_bytes;
-  const bool leaves_cache = matrix.home != Home::kSplat &&
-                            block.rows < step.shape().rows &&
-                            row_bytes * product.depth > kMaxUnpackedLhsBytes;
-  if (!product.packs_lhs && (product.schedule != Schedule::kLoop ||
-                             product.sparse || !leaves_cache || reuses < 4))
+  // Such an operand leaves the L1 cache between one block of columns and the
+  // next.
+  const bool leaves_cache =
+      matrix.home != Home::kSplat && block.rows < step.shape().rows &&
+      row_bytes * product.meaning.depth > plan.target.core.l1_bytes;
+  if (!product.kernel.packs_lhs &&
+      (product.kernel.schedule != Schedule::kLoop ||
+       product.sparse() != nullptr || !leaves_cache || reuses < 4))
     return;
   const auto rows =
       static_cast<int64_t>(llvm::alignTo(block.rows, step.blocking.lanes));
-  const int64_t depth_bytes = product.depth * matrix.element_bytes;
-  if (depth_bytes * step.shape().cols > kL2Bytes) {
-    product.panels = static_cast<int>(std::clamp<int64_t>(
-        kL2Bytes / (rows * depth_bytes), 1,
+  const int64_t depth_bytes = product.meaning.depth * matrix.element_bytes;
+  if (depth_bytes * step.shape().cols > plan.target.core.l2_bytes) {
+    product.lhs.panels = static_cast<int>(std::clamp<int64_t>(
+        plan.target.core.l2_bytes / (rows * depth_bytes), 1,
         std::min(kMaxPanels, step.shape().rows / block.rows)));
   }
-  product.packed_lhs =
-      AddScratch(plan, product.call->getType()->getScalarType(),
-                 {rows, product.depth * product.panels});
+  product.lhs.packed =
+      AddScratch(plan, product.meaning.element(),
+                 {rows, product.meaning.depth * product.lhs.panels});
 }
 
 }  // namespace
@@ -156,9 +160,9 @@ void PackLhsIfReused(Plan& plan, Step& step) {
 bool IsAlongColumns(const Plan& plan, const Node& node) {
   const Matrix& matrix = plan.MatrixOf(node);
   if (matrix.home == Home::kSplat) return true;
-  if (matrix.IsDense()) return !node.access.IsAcross();
+  if (matrix.IsDense()) return !node.access.IsStrided();
   const std::optional<Window> window = Unflatten(node.access, matrix.shape);
-  return window && !node.access.IsAcross() && window->per_row.col == 0;
+  return window && !node.access.IsStrided() && window->per_row.col == 0;
 }
 
 llvm::Instruction* AheadOfLoops(const llvm::LoopInfo& loops,
@@ -178,7 +182,7 @@ llvm::Instruction* AheadOfLoops(const llvm::LoopInfo& loops,
 
 void PlanPacking(const llvm::LoopInfo& loops, Plan& plan, Step& step,
                  std::vector<Step>& added) {
-  if (step.product->group > 1) {
+  if (step.product->kernel.inner.IsDot()) {
     PackForDot(loops, plan, step, added);
   } else {
     PackLhsIfReused(plan, step);

@@ -8,7 +8,7 @@
 
 #include "cc/cost/work.h"
 #include "cc/planner/product/estimate.h"
-#include "cc/planner/product/factors.h"
+#include "cc/planner/product/operands.h"
 #include "cc/planner/product/tile_kernel.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -51,7 +51,7 @@ Pieces PiecesOf(const Access& access, Shape shape) {
 
 }  // namespace
 
-bool IsFasterTransposed(const Product& product, ReadAs read_as,
+bool IsFasterTransposed(const ProductMeaning& product, ReadAs read_as,
                         KnownElements& known, const Target& target) {
   const MatrixMultiply& call = *product.call;
   const Shape shape = call.shape();
@@ -74,7 +74,7 @@ bool IsFasterTransposed(const Product& product, ReadAs read_as,
   return direct > kMinCycles && transposed + turning_back < kMargin * direct;
 }
 
-std::vector<Pieces> PiecesToCompute(const Product& product,
+std::vector<Pieces> PiecesToCompute(const ProductMeaning& product,
                                     llvm::ArrayRef<Access> accesses,
                                     KnownElements& known,
                                     const Target& target) {
@@ -94,19 +94,20 @@ std::vector<Pieces> PiecesToCompute(const Product& product,
     if (pieces.empty() || count > kMaxPieces) return {};
     for (const Piece& piece : pieces) {
       // Single elements are short, so they hide each other's latency.
-      cycles += piece.from.extent.size() == 1
-                    ? static_cast<double>(product.depth)
-                    : EstimatePart(product, piece.from, known, target).cycles;
+      cycles +=
+          piece.from.extent.size() == 1
+              ? static_cast<double>(product.depth) * target.core.scalar_cycles
+              : EstimatePart(product, piece.from, known, target).cycles;
     }
   }
   const double whole =
-      EstimatePart(product, Access::Whole(Upright(shape)), known, target)
+      EstimatePart(product, Access::Whole(RowAsColumn(shape)), known, target)
           .cycles;
   if (cycles >= kPiecesMargin * whole) return {};
   return all;
 }
 
-llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
+llvm::SmallVector<int64_t, 4> SymmetricBands(const ProductMeaning& product,
                                              KnownElements& known,
                                              const Target& target) {
   const MatrixMultiply& call = *product.call;

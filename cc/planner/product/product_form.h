@@ -19,7 +19,7 @@ enum class ReadAs : uint8_t { kItIs, kTransposed, kEitherWay };
 
 // Whether Bᵀ Aᵀ is faster than A B, with a transpose after either if need be:
 // it may fill the lanes better, or have less to pack.
-bool IsFasterTransposed(const Product& product, ReadAs read_as,
+bool IsFasterTransposed(const ProductMeaning& product, ReadAs read_as,
                         KnownElements& known, const Target& target);
 
 // A rectangle of a product, and its place in what a user reads.
@@ -32,7 +32,7 @@ using Pieces = llvm::SmallVector<Piece, 1>;
 // For each of `accesses`, the pieces to compute, where those take much less
 // work than all of the product does: a corner of it, or its diagonal. Otherwise
 // empty.
-std::vector<Pieces> PiecesToCompute(const Product& product,
+std::vector<Pieces> PiecesToCompute(const ProductMeaning& product,
                                     llvm::ArrayRef<Access> accesses,
                                     KnownElements& known, const Target& target);
 
@@ -42,7 +42,7 @@ std::vector<Pieces> PiecesToCompute(const Product& product,
 //   # . .
 //   # # .
 //   # # #
-llvm::SmallVector<int64_t, 4> SymmetricBands(const Product& product,
+llvm::SmallVector<int64_t, 4> SymmetricBands(const ProductMeaning& product,
                                              KnownElements& known,
                                              const Target& target);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "cc/planner/product/inner_step.h"
+#include "cc/plan/inner_step.h"
 #include "cc/target/tiles.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/InstIterator.h"
@@ -21,7 +21,7 @@ constexpr int64_t kMinSide = kTileRows / 2;
 
 // The type of both operands before they are widened, if tiles multiply it.
 llvm::Type* TileElement(const llvm::CastInst* lhs, const llvm::CastInst* rhs,
-                        const Product& product, const Target& target) {
+                        const ProductMeaning& product, const Target& target) {
   if (lhs == nullptr || rhs == nullptr) return nullptr;
   llvm::Type* narrow = lhs->getSrcTy()->getScalarType();
   const llvm::Type* sum = product.call->getType()->getScalarType();
@@ -52,7 +52,7 @@ bool IsTileCode(const llvm::Instruction& inst) {
 
 }  // namespace
 
-bool SuitsTiles(const Product& product, const Target& target) {
+bool SuitsTiles(const ProductMeaning& product, const Target& target) {
   const MatrixMultiply& call = *product.call;
   const llvm::Type* element = TileElement(
       FindWidening(call.lhs()), FindWidening(call.rhs()), product, target);
@@ -65,17 +65,18 @@ bool SuitsTiles(const Product& product, const Target& target) {
 
 void PlanTileKernel(Plan& plan, Step& step, bool rhs_along_depth) {
   Product& product = *step.product;
-  const Node& rhs = step.nodes[product.rhs];
-  llvm::Type* element = TileElement(step.nodes[product.lhs].widening,
-                                    rhs.widening, product, plan.target);
-  if (element == nullptr || !SuitsTiles(product, plan.target)) return;
+  const Node& rhs = step.Operand(Role::kRhs);
+  llvm::Type* element = TileElement(step.Operand(Role::kLhs).widening,
+                                    rhs.widening, product.meaning, plan.target);
+  if (element == nullptr || !SuitsTiles(product.meaning, plan.target)) return;
 
   TileKernel kernel{.element = element, .group = GroupOf(element)};
   const Shape shape = step.shape();
   kernel.tile = {std::min<int64_t>(shape.rows, kTileRows),
                  std::min<int64_t>(shape.cols, kTileRows)};
   // Equal steps, so that one configuration serves and little is padded.
-  const int64_t groups = llvm::divideCeilSigned(product.depth, kernel.group);
+  const int64_t groups =
+      llvm::divideCeilSigned(product.meaning.depth, kernel.group);
   kernel.steps = llvm::divideCeilSigned(groups, kTileRows);
   kernel.depth = llvm::divideCeilSigned(groups, kernel.steps);
   const int64_t padded = kernel.steps * kernel.depth;
@@ -83,7 +84,8 @@ void PlanTileKernel(Plan& plan, Step& step, bool rhs_along_depth) {
   const Matrix& matrix = plan.MatrixOf(rhs);
   const bool is_usable =
       rhs_along_depth && rhs.access.row_step == 1 &&
-      matrix.home != Home::kSplat && padded * kernel.group == product.depth &&
+      matrix.home != Home::kSplat &&
+      padded * kernel.group == product.meaning.depth &&
       (matrix.pointer == nullptr ||
        matrix.pointer->getType()->getPointerAddressSpace() == 0);
   if (!is_usable) {
@@ -93,10 +95,9 @@ void PlanTileKernel(Plan& plan, Step& step, bool rhs_along_depth) {
   kernel.packed_lhs =
       plan.AddMatrix(nullptr, llvm::Type::getInt32Ty(element->getContext()),
                      {2 * kTileRows, padded}, Home::kSlot);
-  kernel.sums =
-      plan.AddMatrix(nullptr, product.call->getType()->getScalarType(),
-                     {2 * kTileRows, 3 * kTileRows}, Home::kSlot);
-  product.tiles = kernel;
+  kernel.sums = plan.AddMatrix(nullptr, product.meaning.element(),
+                               {2 * kTileRows, 3 * kTileRows}, Home::kSlot);
+  product.fast_path = kernel;
 }
 
 void RestrictTiles(const llvm::Function& function, Target& target) {

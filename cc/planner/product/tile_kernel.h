@@ -8,7 +8,7 @@
 namespace matlower {
 
 // Whether `product` is one for tiles, if its operands can be read narrow.
-bool SuitsTiles(const Product& product, const Target& target);
+bool SuitsTiles(const ProductMeaning& product, const Target& target);
 
 // Gives `step`'s product a tile kernel beside its vector kernel, if it suits.
 // `rhs_along_depth`: the right operand's columns are contiguous in memory.

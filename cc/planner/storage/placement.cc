@@ -53,9 +53,10 @@ void AddResultNeeds(const Plan& plan, const Step& step, Needs& needs) {
 
 void AddOperandNeeds(const Plan& plan, const Step& step, const Node& node,
                      Needs& needs) {
-  const bool is_factor = node.role == Role::kLhs || node.role == Role::kRhs;
-  needs.memory |= node.role == Role::kAddressable ||
-                  (is_factor ? step.product->reads_memory : step.looped);
+  const bool is_operand = node.role == Role::kLhs || node.role == Role::kRhs;
+  needs.memory |=
+      node.role == Role::kAddressable ||
+      (is_operand ? step.product->kernel.reads_memory : step.looped);
   needs.dense |= node.role == Role::kAddressable ||
                  !Unflatten(node.access, plan.MatrixOf(node).shape);
   needs.padding |= node.role == Role::kLhs;
@@ -85,8 +86,7 @@ absl::Status AddImport(Plan& plan, int matrix) {
 // Such a step reads everything before it writes anything.
 bool IsOneBlock(const Step& step) {
   return step.kind == Step::Kind::kCompute &&
-         step.blocking.block == step.shape() &&
-         !(step.product && step.product->tiles);
+         step.blocking.block == step.shape() && step.tiles() == nullptr;
 }
 
 // Whether two matrices in place overlap for certain.
@@ -138,7 +138,7 @@ absl::Status PlaceMatrices(Plan& plan) {
   return absl::OkStatus();
 }
 
-void GuardOverlaps(const MemoryEffects& memory, Plan& plan) {
+void PlanOverlapChecks(const MemoryEffects& memory, Plan& plan) {
   const llvm::DataLayout& layout = plan.function->getDataLayout();
   const llvm::Type* slot_pointer =
       layout.getAllocaPtrType(plan.function->getContext());
@@ -165,9 +165,9 @@ void GuardOverlaps(const MemoryEffects& memory, Plan& plan) {
     }
     if (step.overlapping.empty()) continue;
     step.overlap = assume ? Overlap::kAssumed : Overlap::kChecked;
-    step.detour =
+    step.scratch_result =
         plan.AddMatrix(nullptr, result.element, result.shape, Home::kSlot);
-    plan.matrices[step.detour].element_bytes = result.element_bytes;
+    plan.matrices[step.scratch_result].element_bytes = result.element_bytes;
   }
 }
 

@@ -15,7 +15,7 @@ namespace matlower {
 absl::Status PlaceMatrices(Plan& plan);
 
 // Guards each loop that writes the program's memory while it still reads it.
-void GuardOverlaps(const MemoryEffects& memory, Plan& plan);
+void PlanOverlapChecks(const MemoryEffects& memory, Plan& plan);
 
 }  // namespace matlower
 

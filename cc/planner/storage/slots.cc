@@ -24,7 +24,7 @@ int WriteTime(int step) { return 2 * step + 1; }
 int MatrixBuiltLate(const Step& step) {
   const SparseOperand* sparse = step.sparse();
   return sparse != nullptr && sparse->is_built_late
-             ? step.Factor(sparse->role).matrix
+             ? step.Operand(sparse->role).matrix
              : kNone;
 }
 
@@ -149,8 +149,8 @@ class SlotAssigner {
     if (InSlot(step.result)) AddDefinition(step, index);
     for (const int scratch : step.ScratchMatrices()) {
       if (!InSlot(scratch)) continue;
-      if (step.product && step.product->lhs_is_ready &&
-          scratch == step.product->packed_lhs) {
+      if (step.product && step.product->lhs.is_prepacked &&
+          scratch == step.product->lhs.packed) {
         AddUse(scratch, index, ReadTime(index + 1));
       } else {
         ranges_[scratch].Add(ReadTime(index), ReadTime(index + 1), scratch);

@@ -2,8 +2,8 @@
 // were just clamped or truncated. That cast is the planner's cue for a
 // dot-product kernel, so this puts it back.
 
-#ifndef MATLOWER_CC_TRANSPOSE_NARROW_FACTORS_H_
-#define MATLOWER_CC_TRANSPOSE_NARROW_FACTORS_H_
+#ifndef MATLOWER_CC_TRANSPOSE_NARROW_OPERANDS_H_
+#define MATLOWER_CC_TRANSPOSE_NARROW_OPERANDS_H_
 
 namespace llvm {
 class Function;
@@ -13,8 +13,8 @@ namespace matlower {
 
 // Acts on large i32 products whose operands are both known to fit 8 or 16 bits.
 // Returns whether it changed anything.
-bool NarrowFactors(llvm::Function& function);
+bool NarrowOperands(llvm::Function& function);
 
 }  // namespace matlower
 
-#endif  // MATLOWER_CC_TRANSPOSE_NARROW_FACTORS_H_
+#endif  // MATLOWER_CC_TRANSPOSE_NARROW_OPERANDS_H_

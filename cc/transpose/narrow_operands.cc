@@ -1,4 +1,4 @@
-#include "cc/transpose/narrow_factors.h"
+#include "cc/transpose/narrow_operands.h"
 
 #include <cstdint>
 #include <optional>
@@ -76,7 +76,7 @@ bool Narrow(MatrixMultiply& product, unsigned index, const Narrowing& how) {
 
 }  // namespace
 
-bool NarrowFactors(llvm::Function& function) {
+bool NarrowOperands(llvm::Function& function) {
   const llvm::DataLayout& layout = function.getDataLayout();
   bool changed = false;
   for (llvm::Instruction& inst : llvm::instructions(function)) {

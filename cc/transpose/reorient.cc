@@ -1,4 +1,4 @@
-#include "cc/transpose/turning.h"
+#include "cc/transpose/reorient.h"
 
 #include <optional>
 #include <tuple>
@@ -30,25 +30,26 @@ llvm::Instruction* PlaceAfter(llvm::Value* value) {
   return next ? &**next : nullptr;
 }
 
-class Turner {
+class Reorienter {
  public:
-  Turner(const TurnPlan& plan, const llvm::LoopInfo& loops)
+  Reorienter(const Orientations& plan, const llvm::LoopInfo& loops)
       : plan_(plan), loops_(loops) {}
 
   void Run() {
     // Read before any operand changes, since a shuffle goes by its operands.
     std::vector<std::vector<std::optional<Shape>>> operand_shapes;
-    for (llvm::Instruction* inst : plan_.turned) {
+    for (llvm::Instruction* inst : plan_.reoriented) {
       auto& shapes = operand_shapes.emplace_back();
       for (const llvm::Use& use : inst->operands()) {
         shapes.push_back(plan_.OperandShape(use));
       }
       if (auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(inst)) {
-        TurnMask(*shuffle);
+        ReorientMask(*shuffle);
       }
     }
-    for (llvm::Instruction* inst : plan_.turned) TurnResult(*inst);
-    for (const auto [inst, shapes] : llvm::zip(plan_.turned, operand_shapes)) {
+    for (llvm::Instruction* inst : plan_.reoriented) ReorientResult(*inst);
+    for (const auto [inst, shapes] :
+         llvm::zip(plan_.reoriented, operand_shapes)) {
       for (const auto [use, shape] : llvm::zip(inst->operands(), shapes)) {
         if (shape) use.set(Transposed(use, *shape));
       }
@@ -60,17 +61,17 @@ class Turner {
   }
 
  private:
-  void TurnMask(llvm::ShuffleVectorInst& shuffle) const {
+  void ReorientMask(llvm::ShuffleVectorInst& shuffle) const {
     const Shape shape = plan_.shapes.at(&shuffle);
     std::vector<int> mask(shape.size());
     for (int lane = 0; lane < shape.size(); ++lane) {
       mask[TransposedLane(lane, shape)] =
-          plan_.TurnedMaskElement(shuffle, shuffle.getMaskValue(lane));
+          plan_.ReorientedMaskElement(shuffle, shuffle.getMaskValue(lane));
     }
     shuffle.setShuffleMask(mask);
   }
 
-  void TurnResult(llvm::Instruction& inst) {
+  void ReorientResult(llvm::Instruction& inst) {
     kTransposeRemarks.Applied(
         inst, "Turned",
         llvm::isa<MatrixMultiply>(inst)
@@ -130,9 +131,9 @@ class Turner {
     }
   }
 
-  const TurnPlan& plan_;
+  const Orientations& plan_;
   const llvm::LoopInfo& loops_;
-  // The transposes that give turned instructions' users their old values.
+  // The transposes that give reoriented instructions' users their old values.
   std::vector<llvm::Instruction*> undos_;
   // A value and a number of rows determine a transpose.
   llvm::DenseMap<std::pair<llvm::Value*, int64_t>, llvm::Value*>
@@ -144,12 +145,12 @@ class Turner {
 
 }  // namespace
 
-std::optional<Shape> TurnPlan::ShapeOf(const llvm::Value* value) const {
+std::optional<Shape> Orientations::ShapeOf(const llvm::Value* value) const {
   const auto found = shapes.find(value);
   return found == shapes.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<Shape> TurnPlan::OperandShape(const llvm::Use& use) const {
+std::optional<Shape> Orientations::OperandShape(const llvm::Use& use) const {
   if (LaneCount(use->getType()) == 0) return std::nullopt;
   const llvm::User* user = use.getUser();
   if (const auto* product = llvm::dyn_cast<MatrixMultiply>(user)) {
@@ -159,8 +160,8 @@ std::optional<Shape> TurnPlan::OperandShape(const llvm::Use& use) const {
   return ShapeOf(llvm::isa<llvm::ShuffleVectorInst>(user) ? use.get() : user);
 }
 
-int TurnPlan::TurnedMaskElement(const llvm::ShuffleVectorInst& shuffle,
-                                int lane) const {
+int Orientations::ReorientedMaskElement(const llvm::ShuffleVectorInst& shuffle,
+                                        int lane) const {
   if (lane == llvm::PoisonMaskElem) return lane;
   const int64_t lanes = LaneCount(shuffle.getOperand(0)->getType());
   const int64_t operand = lane / lanes;
@@ -170,7 +171,7 @@ int TurnPlan::TurnedMaskElement(const llvm::ShuffleVectorInst& shuffle,
                           TransposedLane(lane % lanes, *shape));
 }
 
-bool CanTurn(const llvm::Instruction& inst) {
+bool CanReorient(const llvm::Instruction& inst) {
   if (LaneCount(inst.getType()) == 0 || inst.getType()->isPtrOrPtrVectorTy()) {
     return false;
   }
@@ -186,8 +187,8 @@ bool CanTurn(const llvm::Instruction& inst) {
          IsLaneWise(inst);
 }
 
-void Turn(const TurnPlan& plan, const llvm::LoopInfo& loops) {
-  Turner(plan, loops).Run();
+void Reorient(const Orientations& plan, const llvm::LoopInfo& loops) {
+  Reorienter(plan, loops).Run();
 }
 
 }  // namespace matlower

@@ -1,7 +1,7 @@
 // Decides what a product's kernel reads its operands from.
 
-#ifndef MATLOWER_CC_PLANNER_FUSION_FACTOR_SOURCES_H_
-#define MATLOWER_CC_PLANNER_FUSION_FACTOR_SOURCES_H_
+#ifndef MATLOWER_CC_PLANNER_FUSION_OPERAND_SOURCES_H_
+#define MATLOWER_CC_PLANNER_FUSION_OPERAND_SOURCES_H_
 
 #include "cc/planner/fusion/step_graph.h"
 
@@ -9,8 +9,8 @@ namespace matlower {
 
 // Answers `request`, for an operand of `product`, with a copy that a loop can
 // share or with its known scalars. Otherwise asks its value. Returns its node.
-int SupplyFactor(StepGraph& graph, Product& product, Request request);
+int SupplyOperand(StepGraph& graph, Product& product, Request request);
 
 }  // namespace matlower
 
-#endif  // MATLOWER_CC_PLANNER_FUSION_FACTOR_SOURCES_H_
+#endif  // MATLOWER_CC_PLANNER_FUSION_OPERAND_SOURCES_H_

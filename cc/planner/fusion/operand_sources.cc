@@ -1,9 +1,9 @@
-#include "cc/planner/fusion/factor_sources.h"
+#include "cc/planner/fusion/operand_sources.h"
 
 #include <cstdint>
 #include <optional>
 
-#include "cc/planner/product/factors.h"
+#include "cc/planner/product/operands.h"
 #include "cc/planner/product/packed_operands.h"
 #include "llvm/Analysis/VectorUtils.h"
 
@@ -13,9 +13,9 @@ namespace {
 // In elements. A larger transpose would crowd the stack, and a larger spread
 // would crowd the cache.
 constexpr int64_t kMaxTransposed = 16 << 10;
-constexpr int64_t kMaxSpread = 256;
+constexpr int64_t kMaxBroadcast = 256;
 // For a product of fewer vector multiplies, LLVM hoists the broadcasts itself.
-constexpr int64_t kMinSpreadMultiplies = 64;
+constexpr int64_t kMinBroadcastMultiplies = 64;
 
 // Has a step at `position` copy `from` of the operand, for `request` to read as
 // a matrix of `shape`.
@@ -24,7 +24,7 @@ void CopyAhead(StepGraph& graph, const Product& product, Request request,
   llvm::Value* value = graph.NodeOf(request).value;
   const int matrix = graph.plan().AddMatrix(
       value, value->getType()->getScalarType(), from.extent, Home::kRegisters);
-  const Request copy = graph.AddPart(*product.call, matrix,
+  const Request copy = graph.AddPart(*product.meaning.call, matrix,
                                      Access::Whole(from.extent), value, from);
   graph.plan().steps[copy.step].position = position;
   graph.Ask(copy);
@@ -33,30 +33,30 @@ void CopyAhead(StepGraph& graph, const Product& product, Request request,
 }
 
 bool IsWorthTransposing(const Node& node) {
-  return node.role == Role::kLhs && node.access.IsAcross() &&
+  return node.role == Role::kLhs && node.access.IsStrided() &&
          !node.access.extent.IsVector() &&
          node.access.extent.size() <= kMaxTransposed &&
          !llvm::isa<MatrixTranspose>(node.value);
 }
 
 // SSE2 has no load that broadcasts.
-bool IsWorthSpreading(const Node& node, const Product& product, int64_t rows,
-                      int lanes, const Target& target) {
+bool IsWorthBroadcasting(const Node& node, const Product& product, int64_t rows,
+                         int lanes, const Target& target) {
   const int64_t size = node.access.extent.size();
   return target.isa == Isa::kSse2 && node.role == Role::kRhs &&
-         !product.sparse && node.access.IsInOrder() && size <= kMaxSpread &&
-         lanes > 1 && rows >= lanes &&
-         rows / lanes * size >= kMinSpreadMultiplies;
+         product.sparse() == nullptr && node.access.IsInOrder() &&
+         size <= kMaxBroadcast && lanes > 1 && rows >= lanes &&
+         rows / lanes * size >= kMinBroadcastMultiplies;
 }
 
 }  // namespace
 
-int SupplyFactor(StepGraph& graph, Product& product, Request request) {
+int SupplyOperand(StepGraph& graph, Product& product, Request request) {
   const Target& target = graph.plan().target;
   const Node node = graph.NodeOf(request);
   llvm::Type* element = node.value->getType()->getScalarType();
-  if (const std::optional<SparseOperand>& sparse = product.sparse;
-      sparse && sparse->role == node.role) {
+  if (const SparseOperand* sparse = product.sparse();
+      sparse != nullptr && sparse->role == node.role) {
     if (!sparse->is_built_late) return graph.Ask(request);
     graph.NodeOf(request).access = Access::Whole(sparse->shape);
     graph.Bind(request, graph.plan().AddMatrix(node.value, element,
@@ -66,17 +66,17 @@ int SupplyFactor(StepGraph& graph, Product& product, Request request) {
   llvm::Instruction* position =
       AheadOfLoops(graph.loops(), *node.value, graph.PositionOf(request));
   if (position == nullptr || llvm::getSplatValue(node.value) != nullptr ||
-      ReadsNarrowOperands(product, target))
+      ReadsNarrowOperands(product.meaning, target))
     return graph.Ask(request);
 
   const Shape shape = node.access.extent;
   const int lanes = target.Lanes(element);
   if (IsWorthTransposing(node)) {
     CopyAhead(graph, product, request, position, node.access, shape);
-  } else if (IsWorthSpreading(node, product,
-                              graph.plan().steps[request.step].shape().rows,
-                              lanes, target)) {
-    product.rhs_copies = lanes;
+  } else if (IsWorthBroadcasting(node, product,
+                                 graph.plan().steps[request.step].shape().rows,
+                                 lanes, target)) {
+    product.rhs.copies = lanes;
     CopyAhead(graph, product, request, position,
               Access::Of({lanes, shape.size()}, 0, 0, 1),
               {lanes * shape.rows, shape.cols});

@@ -1,0 +1,31 @@
+// What a kernel multiplies to get a product, or a part of one.
+
+#ifndef MATLOWER_CC_PLANNER_PRODUCT_OPERANDS_H_
+#define MATLOWER_CC_PLANNER_PRODUCT_OPERANDS_H_
+
+#include "cc/plan/access.h"
+#include "cc/plan/plan.h"
+
+namespace matlower {
+
+// Whether the kernel takes its operands as they were before being widened.
+bool ReadsNarrowOperands(const ProductMeaning& product, const Target& target);
+
+// What the kernel multiplies to get a rectangle of a product.
+struct Operands {
+  llvm::Value* lhs;
+  Access lhs_access;
+  llvm::Value* rhs;
+  Access rhs_access;
+};
+
+// `part` is a rectangle of `call`'s result, or the transpose of one.
+bool IsTransposedPart(const MatrixMultiply& call, const Access& part);
+Operands OperandsOf(const MatrixMultiply& call, const Access& part);
+
+// Of a full register of its sums.
+int LanesOf(const ProductMeaning& product, const Target& target);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_PLANNER_PRODUCT_OPERANDS_H_

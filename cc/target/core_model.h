@@ -1,0 +1,68 @@
+// What one core can do in a cycle. Every cost rule reads its figures from here.
+
+#ifndef MATLOWER_CC_TARGET_CORE_MODEL_H_
+#define MATLOWER_CC_TARGET_CORE_MODEL_H_
+
+#include <cstdint>
+
+namespace matlower {
+
+// The defaults describe a core with two vector multipliers and two load ports,
+// which is close enough to Zen, recent Intel cores and Neoverse to rank
+// kernels. They were fitted to timings of some thousands of kernels on Zen 1.
+struct CoreModel {
+  // Throughputs, in operations on a full vector unit.
+  double multiplies_per_cycle = 2;
+  double vector_operations_per_cycle = 2.5;
+  double loads_per_cycle = 2;
+  double stores_per_cycle = 1;
+  double instructions_per_cycle = 5;
+  // How far ahead the core looks for independent work.
+  double instructions_in_flight = 200;
+  // A store that is this many stores back has most likely reached the cache.
+  int64_t stores_in_flight = 64;
+
+  // From one multiply-add to the next on the same sum.
+  double accumulate_latency = 4;
+  // The throughput of a vector division or square root.
+  double division_cycles = 4;
+  // Work on single elements, which mostly waits for the operation before it.
+  double scalar_cycles = 1;
+  // A shuffle beside multiplies. It costs more where they share their units.
+  double shuffle_cycles = 0.3;
+  // Loads, stores and shuffles never hide completely behind the arithmetic, so
+  // each adds this much.
+  double move_cycles = 0.15;
+  // Entering and leaving a loop.
+  double loop_cycles = 3;
+  // Loading a vector from memory that scalars have just been stored to.
+  double forwarding_stall_cycles = 12;
+
+  // What an operand may take of each data cache and still stay there.
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 256 << 10;
+
+  // A full-width operation takes two passes through half-width units, so a
+  // half-width one costs half as much.
+  bool double_pumped = false;
+  // The operation is decoded as two as well, so half-width broadcasts are
+  // cheaper.
+  bool splits_instructions = false;
+  // No CPU is named, and some at this level have only half-width units. Wide
+  // registers are then used only where they don't lose on those.
+  bool may_split = false;
+
+  // How many independent sums keep the multipliers busy.
+  int64_t SumsInFlight() const {
+    return static_cast<int64_t>(multiplies_per_cycle * accumulate_latency);
+  }
+};
+
+struct Target;
+
+// The model of `target`'s CPU, whose other fields are filled in.
+CoreModel DescribeCore(const Target& target);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_TARGET_CORE_MODEL_H_
