@@ -7,7 +7,10 @@ import time
 from pathlib import Path
 
 FLAGS = ["-O2", "-march=native", "-ffp-contract=fast", "-fenable-matrix"]
-BUILDS = {"clang 22": [], "with matlower": ["-fpass-plugin=cc/plugin/libmatlower.so"]}
+BUILDS = {
+    "clang 22": ["-DBY_HAND"],
+    "with matlower": ["-fpass-plugin=cc/plugin/libmatlower.so"],
+}
 
 
 def compile_seconds(flags: list[str], program: Path) -> float:
@@ -17,6 +20,7 @@ def compile_seconds(flags: list[str], program: Path) -> float:
         *FLAGS,
         *flags,
         "-I.",
+        "-Icc/linalg/include",
         "examples/kalman.c",
         "-lm",
         "-o",

@@ -1,16 +1,17 @@
 // One step of a Kalman filter with 15 states and 6 measurements. Prints its
 // time in nanoseconds, or exits with 1 if it disagrees with a scalar reference.
+// With -DBY_HAND it inverts by hand, and so builds without the plugin.
+#include "matlower/linalg.h"
 #include "tests/programs/harness.h"
 
 enum { STATES = 15, SENSORS = 6 };
-typedef double State MATRIX(STATES, 1);
-typedef double Square MATRIX(STATES, STATES);
-typedef double Reading MATRIX(SENSORS, 1);
-typedef double Noise MATRIX(SENSORS, SENSORS);
-typedef double Observation MATRIX(SENSORS, STATES);
-typedef double Gain MATRIX(STATES, SENSORS);
+typedef ML_MATRIX(double, STATES, 1) State;
+typedef ML_MATRIX(double, STATES, STATES) Square;
+typedef ML_MATRIX(double, SENSORS, 1) Reading;
+typedef ML_MATRIX(double, SENSORS, SENSORS) Noise;
+typedef ML_MATRIX(double, SENSORS, STATES) Observation;
 
-#define T __builtin_matrix_transpose
+#define T ml_transpose
 
 typedef struct {
   Square f, q;
@@ -37,16 +38,26 @@ typedef struct {
     }                                                                  \
   }
 
-KERNEL void step(Estimate* estimate, const Model* m, const Reading* z) {
+// Returns 0, unless the measurement's covariance is not positive definite.
+KERNEL int step(Estimate* estimate, const Model* m, const Reading* z) {
   State x = m->f * estimate->x;
   Square p = m->f * estimate->p * T(m->f) + m->q;
-  Gain cross = p * T(m->h);
-  Noise s = m->h * cross + m->r;
+  Observation cross = m->h * p;
+  Noise s = cross * T(m->h) + m->r;
+  // The gain's transpose solves S K' = H P.
+  Observation gain;
+#ifdef BY_HAND
 #define S(i, j) s[i][j]
   INVERT(S)
-  Gain k = cross * s;
-  estimate->x = x + k * (*z - m->h * x);
-  estimate->p = p - k * (m->h * p);
+  gain = s * cross;
+#else
+  Noise factor;
+  if (ml_cholesky(factor, s) != 0) return 1;
+  ml_cholesky_solve(gain, factor, cross);
+#endif
+  estimate->x = x + T(gain) * (*z - m->h * x);
+  estimate->p = p - T(gain) * cross;
+  return 0;
 }
 
 static Model model;
@@ -83,7 +94,7 @@ int main(void) {
   Ref p = ref_f64(&estimate.p, STATES, STATES);
   for (int i = 0; i < 5; i++) {
     reference_step(&x, &p);
-    run();
+    if (step(&estimate, &model, &z) != 0) return 1;
   }
   if (!matches_f64("x", &estimate.x, x) || !matches_f64("p", &estimate.p, p)) {
     return 1;

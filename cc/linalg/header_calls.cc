@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "cc/ir/linalg_ops.h"
+#include "cc/linalg/include/matlower/linalg_call.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -14,12 +15,8 @@
 namespace matlower {
 namespace {
 
-constexpr unsigned kFixedArguments = 3;
+constexpr unsigned kFixedArguments = 4;
 constexpr unsigned kArgumentsPerMatrix = 5;
-
-// These two are as in the header.
-enum Layout : uint8_t { kByColumns, kByRows, kAsMatrixTypes };
-enum Option : uint8_t { kUpper = 1, kTransposed = 2, kUnit = 4, kExact = 8 };
 
 struct Argument {
   // Null for a result that is not wanted.
@@ -59,7 +56,8 @@ std::optional<Argument> ReadArgument(const llvm::CallInst& call, unsigned first,
       .pointer =
           llvm::isa<llvm::ConstantPointerNull>(pointer) ? nullptr : pointer,
       .shape = {*rows, *cols},
-      .by_rows = layout == kAsMatrixTypes ? row_major : layout == kByRows};
+      .by_rows =
+          layout == ML_AS_MATRIX_TYPES ? row_major : layout == ML_BY_ROWS};
   const std::optional<int64_t> known = ConstantAt(call, first + 3);
   if (known != 0 && known != argument.stored().rows &&
       argument.stored().cols > 1) {
@@ -106,11 +104,11 @@ class Raiser {
     if (call_.arg_size() <= kFixedArguments ||
         !call_.getType()->isIntegerTy(32) ||
         (call_.arg_size() - kFixedArguments) % kArgumentsPerMatrix != 0 ||
-        !llvm::getConstantStringInfo(call_.getArgOperand(0), name))
+        !llvm::getConstantStringInfo(call_.getArgOperand(1), name))
       return malformed;
     const std::optional<LinalgKind> kind = FindLinalgKind(name);
-    const std::optional<int64_t> options = ConstantAt(call_, 1);
-    const std::optional<int64_t> bytes = ConstantAt(call_, 2);
+    const std::optional<int64_t> options = ConstantAt(call_, 2);
+    const std::optional<int64_t> bytes = ConstantAt(call_, 3);
     if (!kind || !options || (bytes != 4 && bytes != 8)) return malformed;
     for (unsigned first = kFixedArguments; first < call_.arg_size();
          first += kArgumentsPerMatrix) {
@@ -119,13 +117,23 @@ class Raiser {
       if (!argument) return malformed;
       arguments_.push_back(*argument);
     }
+    Shape& first = arguments_[0].shape;
+    if (first.rows == 0 &&
+        (*kind == LinalgKind::kLu || *kind == LinalgKind::kQr ||
+         *kind == LinalgKind::kSvd)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          name.str(),
+          " takes any number of rows, and a pointer doesn't say how many; pass "
+          "an array, as in *(double (*)[ROWS][COLS])a"));
+    }
+    if (first.rows == 0) first.rows = first.cols;
     op_ = {.kind = *kind,
            .is_double = bytes == 8,
-           .shape = arguments_[0].shape,
-           .upper = (*options & kUpper) != 0,
-           .transposed = (*options & kTransposed) != 0,
-           .unit = (*options & kUnit) != 0,
-           .exact = (*options & kExact) != 0,
+           .shape = first,
+           .upper = (*options & ML_UPPER) != 0,
+           .transposed = (*options & ML_TRANSPOSED) != 0,
+           .unit = (*options & ML_UNIT) != 0,
+           .exact = (*options & ML_EXACT) != 0,
            .row_major = arguments_[0].by_rows};
     const size_t operands = op_.Operands().size();
     if (arguments_.size() != operands + op_.Results().size() ||
@@ -135,21 +143,32 @@ class Raiser {
     if (operands > 1) op_.right_sides = arguments_[operands - 1].shape.cols;
     // The results' shapes choose between the thin and the full factors.
     if ((*kind == LinalgKind::kQr || *kind == LinalgKind::kSvd) &&
-        !CheckShapes().ok())
+        !CheckShapes().ok()) {
       op_.full = true;
+      op_.full = CheckShapes().ok();
+    }
+    for (auto [port, argument] : llvm::zip_equal(Ports(), arguments_)) {
+      if (argument.shape.rows == 0) argument.shape.rows = port.shape.rows;
+    }
     return CheckShapes();
+  }
+
+  llvm::SmallVector<LinalgPort> Ports() const {
+    llvm::SmallVector<LinalgPort> ports(op_.Operands());
+    ports.append(op_.Results());
+    return ports;
   }
 
   absl::Status CheckShapes() const {
     if (absl::Status status = op_.Check(); !status.ok()) return status;
-    llvm::SmallVector<LinalgPort> ports(op_.Operands());
-    ports.append(op_.Results());
-    for (const auto [port, argument] : llvm::zip_equal(ports, arguments_)) {
-      if (argument.pointer == nullptr || argument.shape == port.shape) continue;
+    for (const auto [port, argument] : llvm::zip_equal(Ports(), arguments_)) {
+      const auto [rows, cols] = argument.shape;
+      if (argument.pointer == nullptr ||
+          (cols == port.shape.cols && (rows == 0 || rows == port.shape.rows)))
+        continue;
       return absl::InvalidArgumentError(absl::StrCat(
           op_.Describe(), " needs its ", port.name.str(), " to be ",
-          port.shape.rows, "x", port.shape.cols, ", not ", argument.shape.rows,
-          "x", argument.shape.cols));
+          port.shape.rows, "x", port.shape.cols, ", not ", rows, "x", cols));
     }
     return absl::OkStatus();
   }
@@ -214,9 +233,14 @@ absl::StatusOr<bool> RaiseHeaderCalls(llvm::Function& function,
   for (llvm::Instruction& inst :
        llvm::make_early_inc_range(llvm::instructions(function))) {
     if (!IsHeaderCall(inst)) continue;
-    absl::Status status =
-        Raiser(llvm::cast<llvm::CallInst>(inst)).Run(row_major);
-    if (!status.ok()) return status;
+    auto& call = llvm::cast<llvm::CallInst>(inst);
+    llvm::StringRef place = "a call";
+    if (call.arg_size() != 0)
+      llvm::getConstantStringInfo(call.getArgOperand(0), place);
+    const absl::Status status = Raiser(call).Run(row_major);
+    if (!status.ok())
+      return absl::Status(status.code(),
+                          absl::StrCat(place.str(), ": ", status.message()));
     changed = true;
   }
   return changed;

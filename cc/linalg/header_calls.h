@@ -1,15 +1,7 @@
 // Turns the calls that matlower/linalg.h makes into operations on values.
 //
 // C can't name a function after its operands' shapes, so the header calls one
-// function for everything, with pointers:
-//
-//   int matlower_linalg_call(const char* operation, int options,
-//                            int element_bytes, ...);
-//
-// For each operand and then each result, in the order of cc/ir/linalg_ops.h,
-// five arguments follow: a pointer, the rows, the columns, a stride in elements
-// and a layout. The pointer is null for a result that is not wanted. All but
-// pointers and strides are constants, even at -O0.
+// function for everything, with pointers. matlower/linalg_call.h describes it.
 
 #ifndef MATLOWER_CC_LINALG_HEADER_CALLS_H_
 #define MATLOWER_CC_LINALG_HEADER_CALLS_H_

@@ -32,4 +32,8 @@ clang-22 -O2 -fenable-matrix -fpass-plugin="$(venv/bin/matlower --plugin-path)" 
     -I"$root/tests/programs" "$root/tests/programs/applications/joseph_update.c" -lm 2> remarks
 grep -q 'Rpass=matlower' remarks
 ./a.out
+
+read -ra flags < <(venv/bin/matlower --cflags)
+clang-22 -O1 "${flags[@]}" -I"$root" "$root/examples/kalman.c" -lm
+./a.out
 echo "the wheel works"

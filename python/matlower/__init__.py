@@ -26,7 +26,7 @@ from matlower.explorer import Explorer, explore
 from matlower.kernel import CompiledModule, Kernel, Parameter
 from matlower.module import Module, Remark
 from matlower.plans import Plan, Plans
-from matlower.plugin import plugin_path
+from matlower.plugin import cflags, include_path, plugin_path
 from matlower.shapes import FunctionShapes, Shape, ShapeMap
 from matlower.tracing import Jitted, constant, jit
 
@@ -65,8 +65,10 @@ __all__ = [
     "UnknownNameError",
     "UnsupportedError",
     "__version__",
+    "cflags",
     "constant",
     "explore",
+    "include_path",
     "jit",
     "plugin_path",
 ]

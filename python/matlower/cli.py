@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,11 +12,11 @@ from matlower import __version__, _files
 from matlower.errors import Error, FileError, InvalidValueError, ParseError
 from matlower.explorer import explore
 from matlower.module import EMIT_IR, LAYOUTS, Module
-from matlower.plugin import plugin_path
+from matlower.plugin import cflags, include_path, plugin_path
 
 _EXAMPLES = f"""\
 examples:
-  clang -O2 -fenable-matrix -fpass-plugin="$(matlower --plugin-path)" filter.c
+  clang -O2 -march=native $(matlower --cflags) filter.c
   {EMIT_IR} filter.c
   matlower shapes filter.ll
   matlower lower filter.ll --cpu znver4 -o lowered.ll
@@ -80,11 +81,22 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--version", action="version", version=f"matlower {__version__}"
     )
-    parser.add_argument(
-        "--plugin-path",
-        action="store_true",
-        help="print the path of the clang and opt plugin",
-    )
+    for flag, answer, summary in (
+        (
+            "--cflags",
+            shlex.join(cflags()),
+            "all the flags that clang needs, but -O and -march",
+        ),
+        ("--plugin-path", plugin_path(), "the path of the clang and opt plugin"),
+        ("--include-path", include_path(), "the folder that holds matlower/linalg.h"),
+    ):
+        parser.add_argument(
+            flag,
+            dest="answers",
+            action="append_const",
+            const=answer,
+            help=f"print {summary}",
+        )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def add(name: str, action: _Action, summary: str) -> argparse.ArgumentParser:
@@ -199,11 +211,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line and returns its exit status."""
     parser = _parser()
     arguments = parser.parse_args(argv)
-    if arguments.plugin_path:
-        print(plugin_path())
+    if arguments.answers:
+        print(*arguments.answers, sep="\n")
         return 0
     if arguments.command is None:
-        parser.error("give a command, or --plugin-path")
+        parser.error("give a command, or an option such as --cflags")
     name = "<stdin>" if arguments.file == _STANDARD_STREAM else arguments.file
     try:
         module = _load(arguments.file, name, arguments.layout)

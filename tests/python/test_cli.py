@@ -2,7 +2,10 @@
 
 import io
 import os
+import shlex
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from samples import ZIGZAG, product
@@ -84,6 +87,17 @@ def test_output_through_a_link(tmp_path):
     assert main(["lower", "in.ll", "-o", "link.ll"]) == 0
     assert (tmp_path / "link.ll").is_symlink()
     assert "@kernel" in (tmp_path / "real.ll").read_text()
+
+
+def test_cflags_are_all_that_clang_needs(capsys, tmp_path):
+    assert main(["--cflags", "--include-path"]) == 0
+    flags, folder = capsys.readouterr().out.splitlines()
+    assert Path(folder, "matlower/linalg.h").is_file()
+    source = """#include "matlower/linalg.h"
+        int main(void) { double a[2][2] = {{1, 2}, {3, 4}}; return -ml_det(a); }"""
+    command = ["clang", *shlex.split(flags), "-xc", "-", "-o", tmp_path / "det"]
+    subprocess.run(command, input=source, text=True, check=True)
+    assert subprocess.run(tmp_path / "det").returncode == 2
 
 
 def test_plugin_path(capsys):
