@@ -8,7 +8,8 @@
 
 namespace matlower {
 
-// In dwords: C is rows x cols, A is rows x depth, and B is depth x cols.
+// These count dwords: C is rows x cols, A is rows x depth, and B is depth x
+// cols.
 struct TileProductSize {
   unsigned rows;
   unsigned cols;

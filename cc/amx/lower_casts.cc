@@ -28,7 +28,7 @@ constexpr Remarks kRemarks("matlower-amx-types");
 
 // How far to look between a load and its use, which keeps time linear.
 constexpr int kScanLimit = 512;
-// Likewise, how many earlier tile loads of a vector are tried.
+// Only this many earlier tile loads of a vector are tried, for the same reason.
 constexpr size_t kReusedLoads = 16;
 
 int64_t BytesOf(const llvm::Value* vector) {

@@ -118,13 +118,13 @@ class TileOp {
   const TileInstruction& instruction() const { return *instruction_; }
   TileOpKind kind() const { return instruction_->kind; }
 
-  // Of the tile that it makes, stores or reads.
+  // Returns the shape of the tile that it makes, stores or reads.
   TileShape shape() const;
   // Its i16 operands: rows and width, and for a product K.
   llvm::ArrayRef<llvm::Use> extents() const {
     return {call_->arg_begin(), kind() == TileOpKind::kProduct ? 3U : 2U};
   }
-  // For a product: the accumulator, A and B.
+  // A product's are the accumulator, A and B.
   llvm::MutableArrayRef<llvm::Use> tiles() const;
   TileShape ShapeOf(const llvm::Use& tile) const;
   // Whether `tile` is a product's B, whose row count the call only implies.

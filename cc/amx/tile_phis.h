@@ -51,8 +51,8 @@ class TilePaths {
   llvm::PostDominatorTree post_dominators_;
   llvm::DenseMap<const llvm::BasicBlock*, llvm::SmallVector<TileShape, 2>>
       shapes_;
-  // In either tree: the first node from there up whose block has tiles, or
-  // null.
+  // Returns, in either tree, the first node from there up whose block has
+  // tiles, or null.
   llvm::DenseMap<const llvm::DomTreeNode*, const llvm::DomTreeNode*> nearest_;
 };
 

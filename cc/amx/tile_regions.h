@@ -13,7 +13,8 @@ namespace matlower {
 
 // Where control enters or leaves a region.
 struct TileBoundary {
-  // In front of this instruction; or, if it is null, on the edge `from`-`to`.
+  // The place is in front of this instruction or, if it is null, on the edge
+  // `from`-`to`.
   llvm::Instruction* position = nullptr;
   llvm::BasicBlock* from = nullptr;
   llvm::BasicBlock* to = nullptr;

@@ -20,7 +20,7 @@ struct InferredTileShape {
   llvm::Instruction* origin;
   // The neighbour that the shape spread from; null beside `origin`.
   llvm::Value* from;
-  // For people: "B of llvm.x86.tdpbssd.internal (K/4 rows)".
+  // This is for people to read: "B of llvm.x86.tdpbssd.internal (K/4 rows)".
   std::string reason;
 };
 

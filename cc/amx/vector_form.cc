@@ -291,7 +291,8 @@ class VectorForm {
             builder_.CreateIntrinsic(llvm::Intrinsic::x86_cast_vector_to_tile,
                                      {vector->getType()}, {vector});
       } else {
-        // Not through the folder: x86_amx has no constants.
+        // This bypasses the builder's constant folder, since x86_amx has no
+        // constants.
         cast = builder_.Insert(new llvm::BitCastInst(vector, tile->getType()));
       }
       new_operands_.push_back({&tile, cast});

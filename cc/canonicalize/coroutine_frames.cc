@@ -95,7 +95,8 @@ class FrameAligner {
 
 bool AlignCoroutineFrame(llvm::Function& function) {
   namespace id = llvm::Intrinsic;
-  // One that asks for its frame's alignment sees to it, as it does after this.
+  // A coroutine that asks for its frame's alignment provides it, as one does
+  // after this rewrite.
   if (!function.isPresplitCoroutine() ||
       !CallsOf(function, id::coro_align).empty())
     return false;

@@ -145,7 +145,7 @@ class InPlaceChecker {
   }
 
  private:
-  // In instructions visited.
+  // The budgets count the instructions visited.
   static constexpr int64_t kBaseBudget = 1024;
   static constexpr int64_t kBudgetPerAccess = 128;
 

@@ -61,7 +61,7 @@ class Buffers {
   }
 
  private:
-  // By entry block, which outlives the rewriting of its function.
+  // The key has the entry block, which outlives the rewriting of its function.
   llvm::DenseMap<std::tuple<llvm::BasicBlock*, unsigned, llvm::Type*>,
                  llvm::AllocaInst*>
       buffers_;
@@ -100,7 +100,7 @@ class SignatureRewriter {
     return llvm::AttributeSet::get(context_, builder);
   }
 
-  // For the function, or for a call to it.
+  // Adapts the attributes of the function, or of a call to it.
   llvm::AttributeList Adapt(const llvm::AttributeList& old) const {
     std::vector<llvm::AttributeSet> parameters;
     for (const llvm::Argument& argument : old_.args()) {

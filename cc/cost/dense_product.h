@@ -22,7 +22,7 @@ struct ProductProblem {
 
   Shape result;
   int64_t depth = 0;
-  // Of a full register.
+  // These are the lanes of a full register.
   int lanes = 1;
   InnerStep inner;
   bool may_reorder = false;

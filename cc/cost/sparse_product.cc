@@ -23,7 +23,8 @@ constexpr int64_t kMaxVectors = 4;
 constexpr double kMaxUnrolledTerms = 400;
 constexpr double kPenaltyPerUnrolledTerm = 0.0004;
 constexpr double kPenaltyForTooMany = 1000;
-// To merge the sums of the test for infinities, and to branch on them.
+// Merging the sums of the test for infinities, and branching on them, takes
+// this long.
 constexpr double kCyclesPerTest = 5;
 
 // Whether the coefficients are all 1 or all -1, so that they take no multiply.

@@ -33,8 +33,8 @@ struct Work {
   }
   // `latency` is the longest chain of dependent operations, in cycles.
   double Cycles(const CoreModel& core, double latency = 0) const;
-  // Likewise for code with no loop. Short stretches of it overlap, which hides
-  // their latency.
+  // This is the same for code with no loop. Short stretches of it overlap,
+  // which hides their latency.
   double StraightCycles(const CoreModel& core, double latency) const;
 };
 

@@ -25,7 +25,8 @@ void EmitBlocks(Frame& frame, const Step& step, const View& result) {
   };
   if (!step.product)
     return ForEachBlock(builder, step.shape(), size, emit_block);
-  // Rows outermost, so that their part of the left operand stays in the cache.
+  // The rows are the outer loop, so that their part of the left operand stays
+  // in the cache.
   kernel.emplace(frame, step);
   const int panels = step.product->lhs.panels;
   const auto for_each_span = [&](Role along, int64_t total, int64_t span,

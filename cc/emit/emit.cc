@@ -103,7 +103,8 @@ absl::Status Emit(llvm::Function& function, const Plan& plan) {
   DropFalseAttributes(function, plan);
   KeepLoopsInOtherAddressSpaces(function, plan);
   Frame frame(plan, builder);
-  // Replaced last, as the plan and later steps still name the old values.
+  // The old values are replaced last, as the plan and later steps still name
+  // them.
   std::vector<std::pair<llvm::Instruction*, llvm::WeakTrackingVH>> replacements;
   for (const Step& step : plan.steps) {
     builder.SetInsertPoint(step.position);
@@ -121,7 +122,8 @@ absl::Status Emit(llvm::Function& function, const Plan& plan) {
     return status;
   ForwardStraddledStores(function, plan.target.core);
   EraseDeadVectors(function);
-  // Or the back end would split the kernels' vectors in two.
+  // Without this attribute, the back end would split the kernels' vectors in
+  // two.
   llvm::AttributeFuncs::updateMinLegalVectorWidthAttr(function,
                                                       plan.target.vector_bits);
   return absl::OkStatus();

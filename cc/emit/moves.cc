@@ -42,7 +42,7 @@ void ShuffleInRegisters(Frame& frame, const Step& step,
   DefineWhole(frame, step, block, values);
 }
 
-// One element at a time, so that the code doesn't grow with the mask.
+// Moves one element at a time, so that the code doesn't grow with the mask.
 void ShuffleByTable(Frame& frame, const Step& step, llvm::ArrayRef<int> mask) {
   llvm::IRBuilderBase& builder = frame.builder();
   const int64_t input_size = step.nodes[0].access.extent.rows;

@@ -23,8 +23,8 @@ constexpr uint64_t kMinTrips = 4;
 // These bound the time here, and that of the tests.
 constexpr size_t kMaxWriters = 32;
 constexpr size_t kMaxTests = 16;
-// For all that a loop has hoisted. It is copied, and must leave room on the
-// stack.
+// This bounds all that is hoisted from one loop, which is copied, and must
+// leave room on the stack.
 constexpr int64_t kMaxBytes = 128 << 10;
 
 int64_t BytesOf(const llvm::Value& matrix) {
@@ -102,7 +102,7 @@ class Finder {
     return writers_.size() <= kMaxWriters;
   }
 
-  // Null for an address that doesn't move evenly.
+  // Returns nulls for an address that doesn't move evenly.
   std::pair<const llvm::SCEV*, const llvm::SCEV*> FirstAndLast(
       llvm::Instruction& access) const {
     const llvm::SCEV* first = evolution_.getSCEV(PointerOf(access));

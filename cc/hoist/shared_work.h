@@ -18,13 +18,14 @@ namespace matlower {
 
 struct SharedWork {
   llvm::Loop* loop = nullptr;
-  // One less than the trips. The latch is the only way out.
+  // This is one less than the trips. The latch is the only way out.
   const llvm::SCEV* repeats = nullptr;
-  // In order. Each trip starts with them, before any store that may interfere.
+  // These are in order. Each trip starts with them, before any store that may
+  // interfere.
   std::vector<llvm::Instruction*> instructions;
   // A load among those and a store, which must be told apart at run time.
   std::vector<std::pair<llvm::Instruction*, llvm::Instruction*>> may_overlap;
-  // For each of those accesses, its address in the first and in the last trip.
+  // Each of those accesses has its address in the first and in the last trip.
   llvm::MapVector<llvm::Instruction*,
                   std::pair<const llvm::SCEV*, const llvm::SCEV*>>
       addresses;

@@ -13,7 +13,7 @@ inline void AllowAddressTests(llvm::Function& function) {
     argument.removeAttr(llvm::Attribute::Captures);
 }
 
-// For a load of what the function has stored.
+// Allows a load of what the function has stored.
 inline void AllowReadingBack(llvm::Function& function) {
   for (llvm::Argument& argument : function.args())
     argument.removeAttr(llvm::Attribute::WriteOnly);

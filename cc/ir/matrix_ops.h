@@ -72,7 +72,7 @@ class MatrixLoad
     : public MatrixIntrinsic<llvm::Intrinsic::matrix_column_major_load> {
  public:
   llvm::Value* pointer() const { return getArgOperand(0); }
-  // In elements, unsigned.
+  // The stride counts elements, and is unsigned.
   llvm::Value* stride() const { return getArgOperand(1); }
   bool is_volatile() const { return Immediate(2) != 0; }
   Shape shape() const { return {Immediate(3), Immediate(4)}; }
@@ -83,7 +83,7 @@ class MatrixStore
  public:
   llvm::Value* matrix() const { return getArgOperand(0); }
   llvm::Value* pointer() const { return getArgOperand(1); }
-  // In elements, unsigned.
+  // The stride counts elements, and is unsigned.
   llvm::Value* stride() const { return getArgOperand(2); }
   bool is_volatile() const { return Immediate(3) != 0; }
   Shape shape() const { return {Immediate(4), Immediate(5)}; }

@@ -1,4 +1,4 @@
-// From a module to lowered IR, an object file, assembly or running code.
+// Takes a module to lowered IR, an object file, assembly or running code.
 
 #ifndef MATLOWER_CC_JIT_COMPILER_H_
 #define MATLOWER_CC_JIT_COMPILER_H_
@@ -22,7 +22,8 @@ class Module;
 namespace matlower {
 
 struct Settings {
-  // As `Retarget` takes it. If absent, the host's where the module is for it.
+  // The CPU is named as `Retarget` takes it. If it is absent, a module for the
+  // host gets the host's.
   std::optional<std::string> cpu;
   Options options;
   Optimization optimization = Optimization::kQuick;

@@ -197,7 +197,7 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> Retarget(
   llvm::TargetOptions options;
   options.UseInitArray = true;
   options.MCOptions.AsmVerbose = true;
-  // Else running off the end of a function is the meaning of `unreachable`.
+  // Otherwise `unreachable` would run off the end of its function.
   options.TrapUnreachable = true;
   options.NoTrapAfterNoreturn = true;
   std::unique_ptr<llvm::TargetMachine> machine(

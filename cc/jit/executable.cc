@@ -33,7 +33,7 @@ namespace orc = llvm::orc;
 
 // Each entry of `.stack_sizes` is a function's address, then its frame's size.
 llvm::Expected<size_t> SumFrameSizes(const llvm::object::ObjectFile& file) {
-  // More than any machine has, and safe to add to.
+  // This is more than any machine has, and is safe to add to.
   constexpr uint64_t kLimit = uint64_t{1} << 60;
   uint64_t sum = 0;
   for (const llvm::object::SectionRef& section : file.sections()) {
@@ -77,7 +77,8 @@ class OrcExecutable : public Executable {
   OrcExecutable& operator=(const OrcExecutable&) = delete;
 
   ~OrcExecutable() override {
-    // Even after a failed initializer: exit() must not find its destructors.
+    // The finalizer runs even after a failed initializer, so that exit() finds
+    // none of the code's destructors.
     RunIfPresent(kFinalizerName).IgnoreError();
     llvm::consumeError(session_.endSession());
   }

@@ -29,7 +29,7 @@
 namespace matlower {
 namespace {
 
-// Wide enough that no product of an offset and a count overflows.
+// This type is wide enough that no product of an offset and a count overflows.
 using Bytes = __int128;
 
 // No array is this large, and a few such sizes can be added.
@@ -250,7 +250,7 @@ class FunctionScan {
   Footprint footprint_;
 };
 
-// Callees before their callers, but for recursion and unused functions.
+// Lists callees before their callers, but for recursion and unused functions.
 llvm::SmallSetVector<llvm::Function*, 8> BottomUp(llvm::Module& module) {
   llvm::SmallSetVector<llvm::Function*, 8> order;
   llvm::CallGraph calls(module);

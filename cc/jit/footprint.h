@@ -32,7 +32,7 @@ struct Footprint {
   int64_t end = 0;
   std::vector<StridedAccess> strided;
   llvm::SmallSetVector<llvm::Type*, 2> element_types;
-  // Also true if the pointer goes where it cannot be followed.
+  // This is also true if the pointer goes where it cannot be followed.
   bool writes = false;
 };
 

@@ -77,7 +77,7 @@ void GatherStaticCalls(llvm::Module& module) {
 
 void RenameLibraryNamesakes(llvm::Module& module, bool exported_too) {
   for (llvm::Function& function : module) {
-    // One in a comdat is the library's own, from a header.
+    // A function in a comdat is the library's own, from a header.
     if (function.isDeclarationForLinker() || function.hasComdat()) continue;
     if ((exported_too || function.hasLocalLinkage()) &&
         FindHostSymbol(function.getName().str()) != nullptr) {

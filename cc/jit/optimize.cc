@@ -34,7 +34,8 @@ llvm::StringRef PassesOf(Optimization optimization) {
 
 absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine,
                       Optimization optimization) {
-  // In this order, as their results refer to one another when destroyed.
+  // The managers are declared in this order, as their results refer to one
+  // another when destroyed.
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;

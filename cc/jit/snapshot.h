@@ -44,7 +44,7 @@ class Snapshot {
   absl::Status Open(absl::FunctionRef<absl::Status(llvm::Module&)> use,
                     std::vector<Remark>* remarks = nullptr) const;
 
-  // As `Open`, and captures the module as `edit` leaves it.
+  // Does what `Open` does, and captures the module as `edit` leaves it.
   absl::StatusOr<Snapshot> Edit(
       absl::FunctionRef<absl::Status(llvm::Module&)> edit,
       std::vector<Remark>* remarks = nullptr) const;

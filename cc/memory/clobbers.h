@@ -66,7 +66,7 @@ class BackwardWalk {
                    Visitor visit) {
     return Finds(value, *point.getParent(), &point, visit);
   }
-  // Likewise for the end of `block`, as for the input of a phi.
+  // Asks the same of the end of `block`, where a phi takes its input.
   bool FindsAtEndOf(const llvm::Value& value, const llvm::BasicBlock& block,
                     Visitor visit) {
     return Finds(value, block, nullptr, visit);

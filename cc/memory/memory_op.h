@@ -16,16 +16,16 @@ namespace matlower {
 // Where the elements of a matrix are, from its first one on.
 struct MemoryLayout {
   Shape shape;
-  // From one column to the next, in elements.
+  // The stride counts the elements from one column to the next.
   int64_t stride = 0;
   int64_t element_bytes = 0;
 
   bool IsDense() const { return shape.cols == 1 || stride == shape.rows; }
-  // In bytes.
+  // Returns the bytes from the first element to `lane`.
   int64_t OffsetOf(int64_t lane) const {
     return (lane % shape.rows + lane / shape.rows * stride) * element_bytes;
   }
-  // From the first element to the end of the last.
+  // Returns the bytes from the first element to the end of the last.
   int64_t SpanBytes() const {
     return (stride * (shape.cols - 1) + shape.rows) * element_bytes;
   }
@@ -37,13 +37,13 @@ struct MemoryOp {
   static std::optional<MemoryOp> Of(const llvm::Value& value);
 
   llvm::Value* pointer = nullptr;
-  // Null for a load.
+  // This is null for a load.
   llvm::Value* stored = nullptr;
   llvm::Type* type = nullptr;
   // A plain vector is one column. A scalar is one element, and so is a value
   // whose parts have no addresses of their own, such as a vector of bits.
   Shape shape;
-  // In elements, and unsigned. Null for a plain access.
+  // The stride counts elements and is unsigned. A plain access has none.
   llvm::Value* stride = nullptr;
   // The intrinsics address an array, and a plain access a vector, so x86_fp80
   // takes 16 bytes in one and 10 in the other. 0 for a scalable type.
@@ -57,7 +57,7 @@ struct MemoryOp {
   // Fails if the stride is known only at run time, or is so large that sizes
   // computed from it could overflow.
   std::optional<MemoryLayout> Layout() const;
-  // Likewise, but also fails unless the value is a vector of whole bytes.
+  // Does the same, but also fails unless the value is a vector of whole bytes.
   std::optional<MemoryLayout> LaneLayout() const;
 };
 

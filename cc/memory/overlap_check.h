@@ -34,7 +34,7 @@ class OverlapCheck {
   // Extends `first` to all that a loop touches, which moves it evenly up or
   // down until it begins at `last`.
   AddressRange SweptTo(const AddressRange& first, llvm::Value* last);
-  // Likewise for a loop that moves it up by `bytes`, an i64, in all.
+  // Does the same for a loop that moves it up by `bytes`, an i64, in all.
   AddressRange SweptUp(const AddressRange& first, llvm::Value* bytes);
 
   // With `may_coincide`, the two pass if they begin at the same address: the

@@ -122,7 +122,8 @@ class Forwarder {
   }
 
   const CoreModel& core_;
-  // By variable, and then by the offset of each element's first byte.
+  // The elements are keyed by variable, and then by the offset of each
+  // element's first byte.
   llvm::DenseMap<const llvm::AllocaInst*, std::map<int64_t, Element>> stored_;
   int64_t stores_ = 0;
 };

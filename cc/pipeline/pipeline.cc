@@ -97,7 +97,7 @@ class Runner {
 
   void Run(FunctionFilter applies_to,
            llvm::function_ref<absl::StatusOr<bool>(llvm::Function&)> work) {
-    // Listed first, since a stage may add functions.
+    // The functions are listed first, since a stage may add more.
     std::vector<llvm::Function*> functions;
     for (llvm::Function& function : Scope()) {
       if (!function.isDeclaration() && !failed_.contains(&function) &&
@@ -137,7 +137,7 @@ class Runner {
       Fail(*std::move(failure));
       return;
     }
-    // Only there can an instruction be its own operand.
+    // In an unreachable block, an instruction can be its own operand.
     NoteChange(llvm::EliminateUnreachableBlocks(function));
     if (machine_ != nullptr) NoteChange(NameCpu(function, *machine_));
     flipped_ |= row_major_;

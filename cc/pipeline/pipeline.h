@@ -53,15 +53,15 @@ class MachineTti {
 Outcome RunStages(llvm::Module& module, llvm::ArrayRef<const Stage*> stages,
                   const StageContext& context);
 
-// The same for one function, without the stages' work across functions.
+// Does the same for one function, without the stages' work across functions.
 Outcome RunStages(llvm::Function& function, llvm::ArrayRef<const Stage*> stages,
                   const StageContext& context);
 
 // Runs the default stages.
 Outcome Lower(llvm::Module& module, const StageContext& context);
 
-// As `Lower`, but only for the functions with something that LLVM's back end
-// cannot take. The others may be lowered and optimised already.
+// Does what `Lower` does, but only for the functions with something that LLVM's
+// back end cannot take. The others may be lowered and optimised already.
 Outcome LowerLeftovers(llvm::Module& module, const StageContext& context);
 
 // Visits the plan that the emit stage would make for each function as it is

@@ -44,11 +44,11 @@ struct Stage {
   // Gets a column-major function with no unreachable block and no scalable
   // matrix. Returns whether it changed anything.
   absl::StatusOr<bool> (*run)(llvm::Function&, const StageContext&);
-  // Optional: work across functions, done first.
+  // This optional work across functions is done first.
   bool (*run_on_module)(llvm::Module&) = nullptr;
 };
 
-// In the order in which they run.
+// Returns the stages in the order in which they run.
 llvm::ArrayRef<Stage> AllStages();
 
 // An unknown name is an InvalidArgument error that lists the known ones.

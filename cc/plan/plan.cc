@@ -58,7 +58,7 @@ int Plan::AddMatrix(llvm::Value* value, llvm::Type* element, Shape shape,
   matrix.shape = shape;
   matrix.home = home;
   matrix.stride = shape.rows;
-  // As in a vector, so that x86_fp80 takes 10 bytes and not 16.
+  // The elements lie as in a vector, so x86_fp80 takes 10 bytes and not 16.
   matrix.element_bytes = StoredType(element)->getScalarSizeInBits() / 8;
   return static_cast<int>(matrices.size()) - 1;
 }

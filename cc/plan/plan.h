@@ -23,12 +23,13 @@ namespace matlower {
 struct Blocking {
   // Edges take smaller blocks.
   Shape block;
-  // Of a full register. A column's last few rows take a narrower one, down to
-  // `min_lanes`.
+  // These are the lanes of a full register. A column's last few rows take a
+  // narrower one, down to `min_lanes`.
   int lanes = 1;
   int min_lanes = 1;
   int columns_per_register = 1;
-  // Otherwise those last rows take several registers, each of them full.
+  // If this is false, those last rows take several registers, each of them
+  // full.
   bool may_pad = true;
 };
 
@@ -49,8 +50,8 @@ struct Matrix {
   llvm::Type* element = nullptr;
   Shape shape;
   Home home = Home::kRegisters;
-  // Set on the matrix that a phi's predecessors write. The phi's own value is a
-  // copy of it, which costs nothing unless the two must differ.
+  // This is set on the matrix that a phi's predecessors write. The phi's own
+  // value is a copy of it, which costs nothing unless the two must differ.
   bool is_phi_input = false;
   // Steps write it piece by piece, and a later piece may replace an earlier
   // one.
@@ -157,7 +158,8 @@ struct Step {
   // reads everything before it writes anything.
   bool looped = false;
   Blocking blocking;
-  // A copy whose two sides are the same memory, or whose source is undefined.
+  // The copy needs no code: its two sides are the same memory, or its source is
+  // undefined.
   bool copy_elided = false;
   // The run-time index of an extractelement or insertelement needs no clamp.
   bool index_in_bounds = false;
@@ -222,7 +224,7 @@ struct Plan {
   bool allow_contract = false;
 
   std::vector<Matrix> matrices;
-  // In reverse post-order of their blocks.
+  // The steps are in reverse post-order of their blocks.
   std::vector<Step> steps;
   std::vector<Slot> slots;
   llvm::Align slot_align;

@@ -117,7 +117,8 @@ enum class Schedule : uint8_t {
 struct VectorKernel {
   InnerStep inner;
   Schedule schedule = Schedule::kUnrolled;
-  // Otherwise the product is small enough to read its operands from registers.
+  // If this is false, the product is small enough to read its operands from
+  // registers.
   bool reads_memory = false;
   // It gains from a copy of the left operand in its own order.
   bool packs_lhs = false;

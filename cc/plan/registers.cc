@@ -11,7 +11,8 @@
 namespace matlower {
 namespace {
 
-// More would leave no room for a second matrix and a product's operands.
+// More registers would leave no room for a second matrix and a product's
+// operands.
 constexpr int kMaxRegistersPerMatrix = 8;
 
 int64_t PowerOfTwoAbove(int64_t count) {
@@ -81,7 +82,8 @@ Blocking SingleBlock(Shape shape, int lanes, const Target& target) {
 
 Blocking PhiBlocking(const Matrix& phi, const Target& target) {
   Blocking blocking = SingleBlock(phi.shape, target.Lanes(phi.element), target);
-  // As products have it there, so that no trip splits and joins the halves.
+  // Products keep one column to a register on such a core. The phi does the
+  // same, so that no trip has to split and join the halves.
   if (target.core.may_split &&
       blocking.columns_per_register * phi.shape.rows >
           SquareSide(phi.element) &&

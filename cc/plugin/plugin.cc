@@ -15,6 +15,11 @@ namespace {
 using llvm::ModulePassManager;
 using llvm::OptimizationLevel;
 
+// The package's file is one assignment, which is C++ as well as Python.
+constexpr const char*
+#include "python/matlower/_version.py"
+    ;
+
 // PassBuilder has no getter for its TargetMachine, and nothing else tells a
 // plugin of clang's -march. An explicit instantiation may name a private
 // member.
@@ -83,7 +88,8 @@ void RegisterCallbacks(llvm::PassBuilder& builder) {
         AddPass(passes, pass, machine);
       });
 
-  // For a linker that loads the plugin to take bitcode from other front ends.
+  // This is for a linker that loads the plugin to take bitcode from other front
+  // ends.
   builder.registerFullLinkTimeOptimizationEarlyEPCallback(
       [machine](ModulePassManager& passes, OptimizationLevel /*level*/) {
         AddPass(passes, "matlower-leftovers<amx-registers>", machine);
@@ -102,6 +108,6 @@ bool BeforeCodegen(llvm::Module& module, llvm::TargetMachine& machine,
 
 extern "C" __attribute__((visibility("default"))) llvm::PassPluginLibraryInfo
 llvmGetPassPluginInfo() {  // NOLINT(readability-identifier-naming)
-  return {LLVM_PLUGIN_API_VERSION, "matlower", "0.1.0",
+  return {LLVM_PLUGIN_API_VERSION, "matlower", matlower::__version__,
           matlower::RegisterCallbacks, matlower::BeforeCodegen};
 }

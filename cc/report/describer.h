@@ -23,7 +23,7 @@ class Describer {
   // them.
   explicit Describer(const Plan& plan, bool row_major = false);
 
-  // As in the IR: "%a", "%7".
+  // Returns the name that the IR gives it, such as "%a" or "%7".
   std::string Name(const llvm::Value& value);
   // What a user would call it: "*a" for memory behind a parameter, else `Name`.
   std::string Name(const Matrix& matrix);

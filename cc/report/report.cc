@@ -19,7 +19,7 @@ namespace json = llvm::json;
 
 constexpr const char* kPassName = "matlower";
 
-// In the order of their enums.
+// The names are in the order of their enums.
 constexpr std::array kStepKinds{"compute",      "shuffle", "bitcast", "extract",
                                 "reduce",       "import",  "export",  "pack",
                                 "strided copy", "release"};

@@ -13,9 +13,9 @@
 namespace matlower {
 namespace {
 
-// For the C library, signal handlers and the alignment of frames.
+// This is room for the C library, signal handlers and the alignment of frames.
 constexpr size_t kSpareBytes = 64 << 10;
-// As much as a main thread usually has. Pages that stay unused cost nothing.
+// A main thread usually has this much. Pages that stay unused cost nothing.
 constexpr size_t kNewThreadSpareBytes = 8 << 20;
 
 size_t BytesLeft() {

@@ -52,10 +52,10 @@ class ShapeMap {
   // matrix intrinsics, views, updates, loads, phis and lane-wise operations can
   // have one.
   std::optional<Shape> Of(const llvm::Value* value) const;
-  // Null if `value` has no shape.
+  // Returns null if `value` has no shape.
   const ShapeFact* FactOf(const llvm::Value* value) const;
 
-  // In the order found.
+  // The facts are in the order in which they were found.
   llvm::ArrayRef<ShapeFact> facts() const { return facts_; }
   llvm::ArrayRef<Reshape> reshapes() const { return reshapes_; }
 

@@ -246,7 +246,7 @@ class Matcher {
            a.step;
   }
 
-  // Tags are left out: they may hold within one trip only.
+  // Alias metadata is left out, since it may hold within one trip only.
   bool AreDistinct(const Stream& a, const Stream& b,
                    llvm::AAResults& aliases) const {
     const auto* first =
@@ -273,7 +273,7 @@ class Matcher {
 
   llvm::Loop& loop_;
   llvm::ScalarEvolution& evolution_;
-  // Of the branches, only the early exits.
+  // The only branches among these are the early exits.
   std::vector<llvm::Instruction*> all_;
   StackLoop found_;
 };

@@ -29,7 +29,7 @@ struct Stream {
   int64_t step = 0;
   // The rest is not for a prefetch.
   llvm::Type* element = nullptr;
-  // One column, unless there are gaps.
+  // The layout is one column, unless there are gaps.
   MemoryLayout layout;
   llvm::Align align;
 

@@ -97,7 +97,8 @@ void StoreGroup(llvm::IRBuilderBase& builder, const Group& group,
     const View view = ViewOf(group, first);
     Values vectors(elements.slice(first, count));
     TransposeSquares(builder, vectors);
-    // In order of address, so that stores to one cache line come together.
+    // The items are stored in order of address, so that stores to one cache
+    // line come together.
     for (int64_t item = 0; item < group.width; ++item) {
       const auto lane = static_cast<int>(item - item % count);
       llvm::Value* vector = vectors[item % count];

@@ -22,7 +22,7 @@ struct CoreModel {
   // A store that is this many stores back has most likely reached the cache.
   int64_t stores_in_flight = 64;
 
-  // From one multiply-add to the next on the same sum.
+  // The cycles from one multiply-add to the next on the same sum.
   double accumulate_latency = 4;
   // The throughput of a vector division or square root.
   double division_cycles = 4;

@@ -144,7 +144,7 @@ class Chain {
   llvm::FastMathFlags flags_ = llvm::FastMathFlags::getFast();
   std::vector<llvm::Instruction*> members_;
   std::vector<Operand> operands_;
-  // For each run of operands, by its first and last.
+  // There is one for each run of operands, indexed by its first and last.
   std::vector<std::vector<Split>> best_;
 };
 

@@ -87,7 +87,7 @@ class Folder {
     auto* narrow = llvm::cast<MatrixTranspose>(
         CreateTranspose(builder, cast->getOperand(0), transpose.input_shape()));
     narrow->takeName(&transpose);
-    // A cast for each product, so that it can turn with that product.
+    // Each product gets a cast of its own, which can be reoriented with it.
     for (llvm::Use& use : llvm::make_early_inc_range(transpose.uses())) {
       if (!is_product_operand(use)) continue;
       llvm::Instruction* widened = cast->clone();

@@ -57,7 +57,8 @@ bool Narrow(MatrixMultiply& product, unsigned index, const Narrowing& how) {
   if (how.bits == 0) return false;
   llvm::Type* wide = how.source->getType();
   llvm::IRBuilder<> builder(&product);
-  // Beside its source, where it can be fused and stays out of any later loop.
+  // The cast goes beside its source, where it can be fused and stays out of any
+  // later loop.
   auto* source = llvm::dyn_cast<llvm::Instruction>(how.source);
   if (source != nullptr && !source->isTerminator() &&
       !llvm::isa<llvm::PHINode>(source))

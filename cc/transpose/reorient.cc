@@ -36,7 +36,8 @@ class Reorienter {
       : plan_(plan), loops_(loops) {}
 
   void Run() {
-    // Read before any operand changes, since a shuffle goes by its operands.
+    // The shapes are read before any operand changes, since a shuffle goes by
+    // its operands.
     std::vector<std::vector<std::optional<Shape>>> operand_shapes;
     for (llvm::Instruction* inst : plan_.reoriented) {
       auto& shapes = operand_shapes.emplace_back();
@@ -107,7 +108,8 @@ class Reorienter {
     return shared;
   }
 
-  // One to a place: a phi must get the same value each time it names a block.
+  // A place gets one transpose, since a phi must get the same value each time
+  // it names a block.
   llvm::Value* TransposeAt(llvm::Value* value, Shape shape,
                            llvm::Instruction* place, const llvm::Use& use) {
     llvm::Value*& transpose = at_place_[{value, shape.rows, place}];

@@ -29,7 +29,7 @@ test -s readme.py
 venv/bin/python readme.py
 
 clang-22 -O2 -fenable-matrix -fpass-plugin="$(venv/bin/matlower --plugin-path)" -Rpass=matlower \
-    -I"$root/tests/programs" "$root/tests/programs/applications/joseph_update.c" -lm 2> remarks
+    -I"$root/tests/programs" "$root/tests/programs/estimation/joseph_update.c" -lm 2> remarks
 grep -q 'Rpass=matlower' remarks
 ./a.out
 

@@ -12,9 +12,24 @@ from tests.support.tools import clang, run
 PROGRAMS = Path("tests/programs")
 ROUNDS = 5
 
+# The programs of each row. They stay the same, so that figures can be compared.
+TEN = """
+    attention_head blocked_gemm dct8x8 ekf_predict15 fem_stiffness int8_layer
+    joseph_update skinning4x4 spatial_inertia whitening
+"""
+FIFTEEN = """
+    beamformer bezier_patches erasure_code filter_bank graph_walks hmm_forward
+    lattice_boltzmann matrix_exponential newton_inverse nonnegative_factors
+    recurrent_cell recursive_least_squares spectral_gradient tensor_network
+    winograd_tiles
+"""
+STRUCTURED = "camera inertial_error tetrahedra trackers"
+HELD_OUT = "ambisonics density_matrix molecular_frames phylogeny portfolio_risk"
+STRESS = "elementwise indexed product"
 
-def _sources(folder):
-    return sorted((PROGRAMS / folder).glob("*.c"))
+
+def _sources(names):
+    return [next(PROGRAMS.glob(f"*/{name}.c")) for name in names.split()]
 
 
 def _program(flags, *sources, plugin=False):
@@ -32,9 +47,9 @@ def _race(programs):
     return {name: min(times) for name, times in zip(programs, zip(*rounds))}
 
 
-def beside_stock(flags, folder="applications"):
+def beside_stock(flags, names=TEN):
     def cases(rng):
-        for source in _sources(folder):
+        for source in _sources(names):
             ours, stock = _program(flags, source, plugin=True), _program(flags, source)
             yield Case(source.stem, _race({OURS: ours, "LLVM": stock}))
 
@@ -45,7 +60,7 @@ def beside_plain_arrays(rng):
     flags = [*NATIVE, "-DN=64"]
     for source in (
         PROGRAMS / "stress/indexed.c",
-        PROGRAMS / "applications/attention_head.c",
+        PROGRAMS / "learning/attention_head.c",
     ):
         # The plain kernel takes the place of the program's own, made weak.
         replacement = Path("tests/benchmarks/plain", source.name)
@@ -89,7 +104,7 @@ def _compile_case(label, source, *flags):
 
 
 def compiling(rng):
-    for source in _sources("applications"):
+    for source in _sources(TEN):
         yield _compile_case(source.stem, source)
 
 
@@ -98,6 +113,6 @@ def compiling_a_large_product(rng):
 
 
 def compiling_as_sizes_grow(rng):
-    for source in _sources("stress"):
+    for source in _sources(STRESS):
         large, small = (_compile_time(source, f"-DN={n}") for n in (256, 32))
         yield Case(f"{source.stem} N=256", {OURS: large, "itself at N=32": small})

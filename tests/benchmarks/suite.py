@@ -52,13 +52,13 @@ ROWS = [
     ),
     (
         Row("more-programs", "fifteen more programs, `-march=native`", STOCK, 3, 1),
-        program_rows.beside_stock(NATIVE, "more_applications"),
+        program_rows.beside_stock(NATIVE, program_rows.FIFTEEN),
     ),
     (
         Row(
             "structured", "four with zeros or shared work, `-march=native`", STOCK, 3, 1
         ),
-        program_rows.beside_stock(NATIVE, "structured"),
+        program_rows.beside_stock(NATIVE, program_rows.STRUCTURED),
     ),
     (
         Row(
@@ -68,7 +68,7 @@ ROWS = [
             3,
             1,
         ),
-        program_rows.beside_stock(NATIVE, "held_out"),
+        program_rows.beside_stock(NATIVE, program_rows.HELD_OUT),
     ),
     (
         Row(

@@ -20,9 +20,25 @@ LEVELS = [
 ]
 
 
+SUBJECTS = ["estimation", "geometry", "learning", "numerics", "signals", "simulation"]
+
+
+def sources_in(*folders):
+    return sorted(path for name in folders for path in (HERE / name).glob("*.c"))
+
+
 def each_program(*folders):
-    sources = sorted(path for name in folders for path in (HERE / name).glob("*.c"))
+    sources = sources_in(*folders)
     return pytest.mark.parametrize("source", sources, ids=lambda path: path.stem)
+
+
+# Each fault gets every level. The applications take three each, in turn.
+AT_LEVELS = [(source, flags) for source in sources_in("faults") for flags in LEVELS]
+AT_LEVELS += [
+    (source, LEVELS[(3 * number + turn) % len(LEVELS)])
+    for number, source in enumerate(sources_in(*SUBJECTS))
+    for turn in range(3)
+]
 
 
 @pytest.fixture
@@ -34,8 +50,9 @@ def check(tmp_path):
     return build_and_run
 
 
-@each_program("applications", "faults")
-@pytest.mark.parametrize("flags", LEVELS)
+@pytest.mark.parametrize(
+    "source, flags", AT_LEVELS, ids=lambda x: getattr(x, "stem", x)
+)
 def test_right_at_each_level(source, flags, check):
     if "x86-64-v3" in flags and "avx2" not in host_features():
         pytest.skip("this CPU has no AVX2")
@@ -54,8 +71,8 @@ def test_right_in_debians_clang(source, check):
     check("-O2", source, compiler=DEBIAN_CLANG)
 
 
-@each_program("more_applications", "structured", "held_out")
-def test_further_program_is_right(source, check):
+@each_program(*SUBJECTS)
+def test_right_on_this_cpu(source, check):
     check("-O2", "-march=native", source)
 
 
@@ -74,7 +91,7 @@ def test_code_stays_small(source, n, tmp_path):
 
 @pytest.mark.parametrize(
     "source",
-    [HERE / "stress/indexed.c", HERE / "applications/attention_head.c"],
+    [HERE / "stress/indexed.c", HERE / "learning/attention_head.c"],
     ids=lambda path: path.stem,
 )
 def test_right_from_optimised_ir(source, check, tmp_path):

@@ -62,7 +62,7 @@ def test_clangs_ir_with_debug_information(level, tmp_path):
         "-c",
         "-emit-llvm",
     ]
-    source = ["-Itests/programs", "tests/programs/applications/attention_head.c"]
+    source = ["-Itests/programs", "tests/programs/learning/attention_head.c"]
     subprocess.run(["clang", level, *flags, *source, "-o", path], check=True)
     kernels = ml.Module.load(path).compile()
     assert kernels["main"](1, None) == 0

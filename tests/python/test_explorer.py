@@ -293,7 +293,7 @@ def test_a_real_program_makes_a_small_page(tmp_path):
         "-S",
         "-emit-llvm",
     ]
-    source = ["-Itests/programs", "tests/programs/applications/attention_head.c"]
+    source = ["-Itests/programs", "tests/programs/learning/attention_head.c"]
     subprocess.run(["clang", *flags, *source, "-o", tmp_path / "head.ll"], check=True)
     explorer = ml.explore(ml.Module.load(tmp_path / "head.ll"), CPU)
     assert len(explorer.html().encode()) < 1_000_000

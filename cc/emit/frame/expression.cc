@@ -82,7 +82,7 @@ class Evaluator {
   const Step& step_;
   const Block& block_;
   std::vector<std::optional<Reader>> readers_;
-  // For the register being evaluated.
+  // These describe the register being evaluated.
   const Lanes* lanes_ = nullptr;
   llvm::Value* sum_ = nullptr;
   Values values_;

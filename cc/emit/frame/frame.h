@@ -59,7 +59,8 @@ class Frame {
   std::vector<llvm::AllocaInst*> static_allocas_;
   std::vector<llvm::Value*> slots_;
   std::optional<HeapBlock> heap_;
-  // By matrix. Views point into `registers_`, so it must not move its values.
+  // These are keyed by matrix. Views point into `registers_`, so it must not
+  // move its values.
   std::map<int, RegisterSet> registers_;
   std::map<int, llvm::Value*> constants_;
   std::map<int, Values> phis_;

@@ -13,7 +13,8 @@ class HeapBlock {
  public:
   enum class Lifetime : uint8_t {
     kWholeFunction,
-    // From an `Acquire` that finds the block missing, until a `Release`.
+    // The block lasts from an `Acquire` that finds it missing, until a
+    // `Release`.
     kUntilRelease,
   };
 

@@ -12,7 +12,8 @@
 namespace matlower {
 namespace {
 
-// Enough to feed a transposing read, and to hide the cost of the loop.
+// This many are enough to feed a transposing read, and to hide the cost of the
+// loop.
 constexpr int64_t kColumnsPerTrip = 4;
 
 using Conversion = llvm::function_ref<llvm::Value*(llvm::Value*)>;
@@ -80,8 +81,9 @@ llvm::Value* Interleave(llvm::IRBuilderBase& builder,
   if (columns.size() != 4 || rows != 16)
     return builder.CreateShuffleVector(
         all, llvm::createInterleaveMask(rows, columns.size()));
-  // Dwords first, then the bytes in each 128 bits: two instructions, where LLVM
-  // makes eleven of one shuffle. The freeze keeps them apart.
+  // Shuffling the dwords first, and then the bytes in each 128 bits, takes two
+  // instructions, where LLVM makes eleven of one shuffle. The freeze keeps them
+  // apart.
   const llvm::SmallVector<int, 16> square = llvm::createInterleaveMask(4, 4);
   llvm::Value* dwords = builder.CreateShuffleVector(
       builder.CreateBitCast(
@@ -152,7 +154,8 @@ void PackGroups(llvm::IRBuilderBase& builder, const Node& operand,
   if (depth % size != 0) pack(builder.getInt64(whole_groups), depth % size);
 }
 
-// As PackGroups, where each column of `from` holds four k side by side.
+// Does what PackGroups does, where each column of `from` holds four k side by
+// side.
 void Regroup(llvm::IRBuilderBase& builder, const Step& step, const View& from,
              const View& to, int64_t rows) {
   const Product& product = *step.product;

@@ -20,7 +20,7 @@ llvm::Value* Widen(llvm::IRBuilderBase& builder, const Node& operand,
 // a dot product its elements are i32 groups of consecutive k.
 View PrepareRhs(Frame& frame, const Step& step);
 
-// Likewise for `rows` rows of the left operand, from the i64 `row` on:
+// Does the same for `rows` rows of the left operand, from the i64 `row` on:
 //
 //   k0 k1 k2 k3 ...          k0k1 k2k3 ...
 //   a  b  c  d       ->      [ab] [cd]        one i32 each

@@ -47,7 +47,7 @@ class ProductKernel {
   Arithmetic arithmetic_;
   std::optional<SparseKernel> sparse_;
   View rhs_;
-  // Of the current rows.
+  // This is the left operand's part for the current rows.
   View lhs_;
   // What each of their registers' sums start from, if not from zero.
   Values corrections_;

@@ -194,7 +194,8 @@ Values SparseKernel::Sums(const Block& block, const View& lhs,
     size_t index;
     VectorTerm known;
   };
-  // By k, so that each vector of the other operand is soon done with.
+  // The multiplies are sorted by k, so that each vector of the other operand is
+  // soon done with.
   std::vector<Multiply> multiplies;
   for (const auto& [index, lanes] : llvm::enumerate(block.registers)) {
     int64_t turn = 0;

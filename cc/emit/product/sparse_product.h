@@ -38,7 +38,8 @@ class SparseKernel {
     llvm::Value* vector;
   };
 
-  // For the register that is `lanes` from `origin` in the result.
+  // Returns the terms for the register that is `lanes` from `origin` in the
+  // result.
   std::vector<VectorTerm> VectorTermsOf(Lanes lanes, Coord origin);
 
   Frame& frame_;
@@ -47,7 +48,7 @@ class SparseKernel {
   const Product& product_;
   const SparseOperand& sparse_;
   Arithmetic arithmetic_;
-  // For each register down the current rows.
+  // These are the terms of each register down the current rows.
   std::vector<std::vector<VectorTerm>> strips_;
 };
 

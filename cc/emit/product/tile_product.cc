@@ -225,7 +225,7 @@ class TileProductEmitter {
   const TileKernel& kernel_;
   const View& result_;
   View rhs_;
-  View lhs_;  // Of the current rows.
+  View lhs_;  // This is the left operand's part for the current rows.
 };
 
 }  // namespace

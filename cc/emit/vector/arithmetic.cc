@@ -15,7 +15,7 @@ namespace {
 
 namespace id = llvm::Intrinsic;
 
-// For 128, 256 and 512 bits.
+// The three are for 128, 256 and 512 bits.
 using ByWidth = std::array<id::ID, 3>;
 constexpr ByWidth kPmaddwd{id::x86_sse2_pmadd_wd, id::x86_avx2_pmadd_wd,
                            id::x86_avx512_pmaddw_d_512};
@@ -61,7 +61,7 @@ llvm::Value* Arithmetic::Add(llvm::Value* a, llvm::Value* b) const {
 
 llvm::Value* Arithmetic::Merge(llvm::Value* a, llvm::Value* b) const {
   if (element_->isIntegerTy()) return Add(a, b);
-  // Or the back end would chain them into one sum again.
+  // The back end would otherwise chain the partial sums into one again.
   llvm::Value* first = builder_.CreateArithmeticFence(a, a->getType());
   return Add(first, builder_.CreateArithmeticFence(b, b->getType()));
 }

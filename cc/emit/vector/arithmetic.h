@@ -14,7 +14,7 @@ namespace matlower {
 class Arithmetic {
  public:
   Arithmetic(llvm::IRBuilderBase& builder, const Step& step);
-  // For a product that is not a dot product.
+  // This one multiplies and adds, and uses no dot-product instruction.
   Arithmetic(llvm::IRBuilderBase& builder, const ProductMeaning& meaning);
 
   llvm::Value* Zero(size_t width) const;
@@ -25,7 +25,7 @@ class Arithmetic {
   // empty one. For a dot product each lane is an i32 that holds a group of k.
   llvm::Value* Accumulate(llvm::Value* sum, llvm::Value* lhs,
                           llvm::Value* rhs) const;
-  // Likewise for term `k` of a sum that has all its terms, in order.
+  // Does the same for term `k` of a sum that has all its terms, in order.
   llvm::Value* AccumulateTerm(int64_t k, llvm::Value* sum, llvm::Value* lhs,
                               llvm::Value* rhs) const;
 
@@ -42,7 +42,7 @@ class Arithmetic {
   ProductMeaning meaning_;
   InnerStep inner_;
   llvm::Type* element_;
-  // As the dot-product instruction sees the operands.
+  // These are the signs that the dot-product instruction gives the operands.
   bool lhs_signed_ = false;
   bool rhs_signed_ = false;
 };

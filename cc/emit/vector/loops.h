@@ -31,11 +31,11 @@ void EmitLoop(llvm::IRBuilderBase& builder, int64_t trips, int64_t step,
 void ForEachSpan(
     llvm::IRBuilderBase& builder, int64_t total, int64_t size,
     llvm::function_ref<void(llvm::Value* start, int64_t size)> body);
-// Likewise, with `carried` as in EmitLoop.
+// Does the same, with `carried` as in EmitLoop.
 void ForEachSpan(
     llvm::IRBuilderBase& builder, int64_t total, int64_t size, Values& carried,
     llvm::function_ref<void(llvm::Value* start, int64_t size)> body);
-// Likewise with no loop, so that each start is a constant.
+// Does the same with no loop, so that each start is a constant.
 void UnrollSpans(
     llvm::IRBuilderBase& builder, int64_t total, int64_t size,
     llvm::function_ref<void(llvm::Value* start, int64_t size)> body);

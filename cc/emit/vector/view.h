@@ -55,7 +55,7 @@ struct View {
   int64_t spare_rows = 0;
   // Whatever lies between two of the elements may be read.
   bool gapless = false;
-  // As in Matrix.
+  // The memory is unlikely to have just been stored, as in Matrix.
   bool is_old = false;
   // If not 0, this many elements from `base` on are the whole matrix.
   int64_t dense_size = 0;
@@ -76,7 +76,7 @@ struct View {
   // be a constant unless the view is of memory.
   View Advanced(llvm::IRBuilderBase& builder, llvm::Value* count,
                 Offset step) const;
-  // Likewise, the view from element (`row`, `col`) on.
+  // The view from element (`row`, `col`) on.
   View Shifted(llvm::IRBuilderBase& builder, llvm::Value* row,
                llvm::Value* col) const;
   llvm::Value* Address(llvm::IRBuilderBase& builder, Offset offset) const;

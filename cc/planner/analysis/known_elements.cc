@@ -59,7 +59,7 @@ Preconditions PreconditionsOf(const llvm::Instruction& inst) {
 // A run of insertelements at constant lanes.
 struct Inserts {
   llvm::Value* base;
-  // By lane: the last scalar to go there, if any does.
+  // Each lane has the last scalar to go there, if any does.
   std::vector<llvm::Value*> scalars;
 };
 

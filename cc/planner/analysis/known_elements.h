@@ -17,7 +17,7 @@ namespace matlower {
 
 // Right up to the sign of a zero, which can't show in a product.
 struct Elements {
-  // By lane. Null where nothing is known.
+  // There is one for each lane, which is null where nothing is known.
   std::vector<llvm::Value*> scalars;
   Preconditions preconditions;
 };
@@ -28,7 +28,7 @@ class KnownElements {
  public:
   explicit KnownElements(LocalZeros locals) : locals_(std::move(locals)) {}
 
-  // Null if nothing is known, or the matrix is too large to look into.
+  // Returns null if nothing is known, or the matrix is too large to look into.
   const Elements* Of(llvm::Value& matrix);
 
  private:

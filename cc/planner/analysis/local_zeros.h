@@ -11,8 +11,8 @@
 
 namespace matlower {
 
-// For `Matrix f = {};` and then loops or block stores that fill some of it. The
-// order of the writes is ignored.
+// This serves `Matrix f = {};` followed by loops or block stores that fill some
+// of it. The order of the writes is ignored.
 class LocalZeros {
  public:
   // Without `evolution`, a write in a loop may be anywhere.

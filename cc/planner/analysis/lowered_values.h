@@ -28,7 +28,8 @@ class LoweredValues {
   }
   // Definitions come before their users, phis aside.
   llvm::ArrayRef<llvm::Instruction*> InOrder() const { return ordered_; }
-  // Never a row; a single column where nothing gives the vector a shape.
+  // The shape is never a row. It is a single column where nothing gives the
+  // vector a shape.
   Shape ShapeOf(const llvm::Value* value) const;
   // Whether code that isn't lowered uses `inst`'s vector.
   bool Escapes(const llvm::Instruction& inst) const;

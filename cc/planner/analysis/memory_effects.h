@@ -28,7 +28,7 @@ class MemoryEffects {
   // Only a hint: it sees through no aliasing.
   bool IsWritten(const Matrix& loaded) const;
 
-  // For matrices that live in place.
+  // Both matrices must live in place.
   bool MayOverlap(const Matrix& a, const Matrix& b) const;
 
  private:

@@ -151,7 +151,8 @@ class Sequencer {
  private:
   const Matrix& result() const { return plan_.matrices[matrix_]; }
 
-  // The first step writes every lane, so it is guarded as any store is.
+  // The first step writes every lane, so it gets an overlap check as any store
+  // does.
   void AddBase(Step step) {
     const Matrix* from =
         step.IsCopy() ? &plan_.MatrixOf(step.nodes[0]) : nullptr;

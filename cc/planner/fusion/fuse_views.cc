@@ -10,12 +10,12 @@
 namespace matlower {
 namespace {
 
-// Past this size, walking across the columns of a product's right operand
-// misses the cache at every k, and a transposed copy is cheaper.
+// Past this size, reading a product's right operand with a stride misses the
+// cache at every k, and a transposed copy is cheaper.
 constexpr int64_t kMaxStridedRhsBytes = 64 << 10;
 
-// Whether `request` would do better to read a copy of `view` than to read
-// across the columns of its input.
+// Whether `request` would do better to read a copy of `view` than to read its
+// input with a stride.
 bool PrefersCopy(StepGraph& graph, const llvm::Instruction& view,
                  Request request, int strided_readers) {
   const Node& node = graph.NodeOf(request);

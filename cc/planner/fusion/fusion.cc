@@ -59,7 +59,8 @@ void VisitLoad(StepGraph& graph, llvm::Instruction& load,
                const Requests& requests) {
   const int place = AddPlace(graph.plan(), load, graph.values().ShapeOf(&load));
   Matrix& loaded = graph.plan().matrices[place];
-  // A lone call on a small matrix may well get it from the call before.
+  // A small matrix that is loaded outside any loop may well have just been
+  // stored by the caller.
   loaded.is_old = !loaded.is_volatile && !graph.memory().IsWritten(loaded) &&
                   (!graph.IsSmall(load) ||
                    graph.loops().getLoopFor(load.getParent()) != nullptr);

@@ -10,8 +10,8 @@
 namespace matlower {
 namespace {
 
-// In elements. A larger transpose would crowd the stack, and a larger spread
-// would crowd the cache.
+// These count elements. A larger transposed copy would crowd the stack, and a
+// larger broadcast copy would crowd the cache.
 constexpr int64_t kMaxTransposed = 16 << 10;
 constexpr int64_t kMaxBroadcast = 256;
 // For a product of fewer vector multiplies, LLVM hoists the broadcasts itself.

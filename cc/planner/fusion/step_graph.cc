@@ -132,7 +132,8 @@ bool StepGraph::CanReadInPlace(const Matrix& place, Request request) {
       place.element_bytes * 8 != place.element->getScalarSizeInBits()) {
     return false;
   }
-  // A volatile store can't take the detour that an overlap would need.
+  // A volatile store can't go through the scratch result that an overlap would
+  // need.
   const int result = plan_.steps[request.step].result;
   if (result != kNone && plan_.matrices[result].is_volatile &&
       memory_.MayOverlap(place, plan_.matrices[result])) {

@@ -16,11 +16,12 @@ struct Estimate {
   std::optional<SparseOperand> sparse;
 };
 
-// For a rectangle of the product, or of its transpose.
+// `part` is a rectangle of the product, or of its transpose.
 Estimate EstimatePart(const ProductMeaning& product, const Access& part,
                       KnownElements& known, const Target& target);
 
-// As EstimatePart's, but quick where nothing is known of the operands.
+// Gives the same operand as EstimatePart, but is quick where nothing is known
+// of the operands.
 std::optional<SparseOperand> FindSparseOperand(const ProductMeaning& product,
                                                const Access& part,
                                                KnownElements& known,

@@ -23,7 +23,7 @@ struct Operands {
 bool IsTransposedPart(const MatrixMultiply& call, const Access& part);
 Operands OperandsOf(const MatrixMultiply& call, const Access& part);
 
-// Of a full register of its sums.
+// Returns the lanes of a full register of the product's sums.
 int LanesOf(const ProductMeaning& product, const Target& target);
 
 }  // namespace matlower

@@ -22,7 +22,7 @@ int AddScratch(Plan& plan, llvm::Type* element, Shape shape) {
   return plan.AddMatrix(nullptr, element, shape, Home::kSlot);
 }
 
-// Of `rows` rows of a dot kernel's left operand, in groups.
+// Returns the shape of `rows` rows of a dot kernel's left operand, in groups.
 Shape PackedShape(const Step& step, int64_t rows) {
   return {static_cast<int64_t>(llvm::alignTo(
               rows, std::max(step.blocking.lanes, step.blocking.min_lanes))),
@@ -76,7 +76,8 @@ int PackConstant(Plan& plan, const Step& step) {
       dword, packed, Home::kConstant);
 }
 
-// Likewise if it is the same in each trip of a loop. Adds the step for that.
+// Packs all of the left operand in a step of its own, if it is the same in each
+// trip of a loop. Otherwise returns kNone.
 int PackAheadOfLoops(const llvm::LoopInfo& loops, Plan& plan, const Step& step,
                      std::vector<Step>& added) {
   const Node& lhs = step.Operand(Role::kLhs);

@@ -21,7 +21,7 @@ constexpr double kMinCycles = 100;
 constexpr double kMargin = 0.9;
 // Each band is a kernel of its own, and further ones save little.
 constexpr int64_t kMaxBands = 4;
-// So is each piece. They must be few, and save much.
+// Each piece is a kernel of its own too. The pieces must be few, and save much.
 constexpr int64_t kMaxPieces = 32;
 constexpr double kPiecesMargin = 0.7;
 
@@ -32,8 +32,8 @@ bool IsTransposeOf(const llvm::Value* value, const llvm::Value* other,
          transpose->input_shape() == shape;
 }
 
-// One rectangle, or else the single elements of a line. Empty for anything
-// else.
+// Returns one rectangle, or else the single elements of a line, or else
+// nothing.
 Pieces PiecesOf(const Access& access, Shape shape) {
   const Shape extent = access.extent;
   const std::optional<Window> window = Unflatten(access, shape);

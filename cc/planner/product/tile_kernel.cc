@@ -74,7 +74,7 @@ void PlanTileKernel(Plan& plan, Step& step, bool rhs_along_depth) {
   const Shape shape = step.shape();
   kernel.tile = {std::min<int64_t>(shape.rows, kTileRows),
                  std::min<int64_t>(shape.cols, kTileRows)};
-  // Equal steps, so that one configuration serves and little is padded.
+  // The steps are equal, so that one configuration serves and little is padded.
   const int64_t groups =
       llvm::divideCeilSigned(product.meaning.depth, kernel.group);
   kernel.steps = llvm::divideCeilSigned(groups, kTileRows);

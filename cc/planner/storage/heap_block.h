@@ -11,7 +11,8 @@ namespace matlower {
 
 // What a function's slots may take of the stack. The rest go on the heap.
 inline constexpr int64_t kMaxStackBytes = 256 << 10;
-// What they may take if they are live across calls that may never return.
+// The slots may take this much if they are live across calls that may never
+// return.
 inline constexpr int64_t kMaxStackBytesAcrossCalls = 4 << 20;
 
 // Whether the slots are too large for the stack, and the function has a heap.

@@ -291,10 +291,10 @@ class SlotAssigner {
 
   const llvm::LoopInfo& loops_;
   Plan& plan_;
-  // Of the blocks that have steps. The others take no time.
+  // Only the blocks that have steps have a span. The others take no time.
   llvm::DenseMap<const llvm::BasicBlock*, Span> spans_;
   llvm::DenseSet<std::pair<int, const llvm::BasicBlock*>> live_out_;
-  // By matrix.
+  // These are indexed by matrix.
   std::vector<LiveRange> ranges_;
   std::vector<int> writer_;
   std::vector<int> content_;

@@ -1,4 +1,4 @@
-// The kernel of tests/programs/applications/attention_head.c, on plain
+// The kernel of tests/programs/learning/attention_head.c, on plain
 // column-major arrays, with the loops in the order that vectorises.
 #include <math.h>
 #include <string.h>
