@@ -5,6 +5,7 @@
 
 #include "cc/ir/lane_index.h"
 #include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/IR/DataLayout.h"
 #include "llvm/IR/Instructions.h"
 
 namespace matlower {

@@ -16,6 +16,7 @@ using llvm::ModulePassManager;
 using llvm::OptimizationLevel;
 
 // The package's file is one assignment, which is C++ as well as Python.
+#define __version__ kVersion  // NOLINT
 constexpr const char*
 #include "python/matlower/_version.py"
     ;
@@ -108,6 +109,6 @@ bool BeforeCodegen(llvm::Module& module, llvm::TargetMachine& machine,
 
 extern "C" __attribute__((visibility("default"))) llvm::PassPluginLibraryInfo
 llvmGetPassPluginInfo() {  // NOLINT(readability-identifier-naming)
-  return {LLVM_PLUGIN_API_VERSION, "matlower", matlower::__version__,
+  return {LLVM_PLUGIN_API_VERSION, "matlower", matlower::kVersion,
           matlower::RegisterCallbacks, matlower::BeforeCodegen};
 }

@@ -42,6 +42,7 @@ struct Task {
   std::coroutine_handle<promise_type> handle;
 };
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): that is what is tested.
 __attribute__((noinline)) Matrix Cube(Matrix a) { return a * a * a; }
 
 Task ByValue(const Matrix* in, Matrix* out) {
