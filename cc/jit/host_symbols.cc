@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "cc/runtime/interrupt.h"
+
 // The back end calls these conversions where the CPU has no instruction. Only
 // recent systems have them (bfloat's came with GCC 13), so they are linked in
 // from the toolchain's libgcc.a.
@@ -41,6 +43,7 @@ MATLOWER_HELPERS(MATLOWER_DECLARE)
 namespace matlower {
 
 void* FindHostSymbol(const std::string& name) {
+  if (name == kPollSymbol) return reinterpret_cast<void*>(&PollInterrupt);
   using Helper = std::pair<std::string_view, void (*)()>;
 #define MATLOWER_ENTRY(name) {"__" #name, &libgcc::name},
   static constexpr auto kHelpers =

@@ -7,9 +7,9 @@
 
 namespace matlower {
 
-// The address of `name` among the compiler's helpers for 16-bit floats, the
-// process's global symbols, and the math, GCC support and C++ libraries; or
-// null.
+// The address of `name` among our own runtime's functions, the compiler's
+// helpers for 16-bit floats, the process's global symbols, and the math, GCC
+// support and C++ libraries; or null.
 void* FindHostSymbol(const std::string& name);
 
 }  // namespace matlower

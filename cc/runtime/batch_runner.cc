@@ -1,25 +1,25 @@
 #include "cc/runtime/batch_runner.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <deque>
 #include <memory>
+#include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "cc/runtime/call_stack.h"
 #include "cc/runtime/fault_recovery.h"
+#include "cc/runtime/interrupt.h"
 #include "cc/runtime/strided_copy.h"
 
 namespace matlower {
@@ -28,8 +28,12 @@ namespace {
 // Threads take work in shares of about this long, and starting a thread pays
 // once there are a few shares for it.
 constexpr double kShareNanoseconds = 100'000;
-constexpr int64_t kSharesPerThread = 2;
-constexpr std::chrono::milliseconds kPollInterval{50};
+constexpr double kSharesPerThread = 2;
+// A kernel may take this many items at once, one in each lane. A share or a
+// block has as many, unless that would delay Ctrl-C or take much memory.
+constexpr int64_t kGroup = 16;
+constexpr double kMaxGroupNanoseconds = 2e8;
+constexpr int64_t kMaxGroupBytes = 32 << 20;
 // All the buffers of a thread together: half of a small L1 cache.
 constexpr int64_t kBufferBytes = 16 << 10;
 // More than one core's share of any cache. The C library can't tell that: it
@@ -46,11 +50,24 @@ struct Route {
   ItemLayout item;
   bool is_batched;
   bool is_result;
+  bool is_written;
   Extents strides;             // Along each of the job's axes.
   int64_t buffer_offset = -1;  // Negative if the kernel uses it where it is.
   bool bypasses_cache = false;
 
   bool is_buffered() const { return buffer_offset >= 0; }
+
+  // Copies some of a block's items from their buffer to their place.
+  void Scatter(const char* buffer, int64_t begin, int64_t end,
+               char* place) const {
+    buffer += begin * item.bytes();
+    place += begin * strides.back();
+    if (bypasses_cache) {
+      CopyPastCache(place, buffer, (end - begin) * item.bytes());
+    } else {
+      item.Scatter(buffer, end - begin, place, strides.back());
+    }
+  }
 };
 
 Route RouteOf(const BatchOperand& operand) {
@@ -64,6 +81,7 @@ Route RouteOf(const BatchOperand& operand) {
           .item = item,
           .is_batched = operand.batch_rank > 0,
           .is_result = operand.is_result,
+          .is_written = operand.is_written,
           .strides = {}};
 }
 
@@ -80,10 +98,14 @@ bool IsAligned(const Route& route, int element_size) {
   return (bits & (element_size - 1)) == 0;
 }
 
-// Whole multiples of 16 leave no remainder to a kernel that takes several tiny
-// items at once.
-int64_t WholeGroups(int64_t items) {
-  return items > 16 ? items / 16 * 16 : std::max<int64_t>(items, 1);
+// As many `items` as leave no remainder, or up to a group if `most` allows.
+int64_t WholeGroups(int64_t items, int64_t most) {
+  if (items > kGroup) return items / kGroup * kGroup;
+  return std::max({items, std::min(most, kGroup), int64_t{1}});
+}
+
+int64_t WholeLines(uint64_t bytes) {
+  return static_cast<int64_t>(bytes + kCacheLine - 1) & -kCacheLine;
 }
 
 int UsableCores() {
@@ -98,53 +120,83 @@ int UsableCores() {
 class Job {
  public:
   Job(BatchKernel kernel, absl::Span<const BatchOperand> operands,
-      absl::Span<const int64_t> shape, double nanoseconds_per_item)
-      : kernel_(kernel) {
+      absl::Span<const int64_t> shape, const BatchOptions& options)
+      : kernel_(kernel), has_statuses_(options.has_statuses) {
     for (const BatchOperand& operand : operands) {
       routes_.push_back(RouteOf(operand));
     }
     MergeAxes(operands, shape);
-    PlaceBuffers(operands, nanoseconds_per_item);
-    share_ = WholeGroups(
-        static_cast<int64_t>(kShareNanoseconds / nanoseconds_per_item));
+    PlaceBuffers(operands, options.nanoseconds_per_item);
+    Divide(options);
   }
 
-  int64_t shares() const { return (total_ + share_ - 1) / share_; }
-  bool is_finished() const { return next_ >= total_; }
-  int32_t failed_check() const { return failed_check_; }
+  int threads() const { return threads_; }
 
-  // Takes shares until none is left. Returns false if `should_stop` ended it.
-  // A thread that gets no memory for its buffers leaves the work to the others.
-  bool Work(absl::FunctionRef<bool()> should_stop) {
+  // Takes shares until none is left. A thread that gets no memory for its
+  // buffers leaves the work to the others.
+  void Work() {
     const std::unique_ptr<char, decltype(&std::free)> buffers(
         buffer_bytes_ == 0
             ? nullptr
             : static_cast<char*>(std::aligned_alloc(kCacheLine, buffer_bytes_)),
         &std::free);
-    if (buffer_bytes_ != 0 && buffers == nullptr) return true;
+    if (buffer_bytes_ != 0 && buffers == nullptr) return;
     for (const Route& route : routes_) {
       if (route.is_buffered() && !route.is_batched && !route.is_result) {
         route.item.Gather(route.data, 0, 1,
                           buffers.get() + route.buffer_offset);
       }
     }
+    BatchOutcome own;
     while (true) {
       const int64_t begin = next_.fetch_add(share_, std::memory_order_relaxed);
-      if (begin >= total_) return true;
+      if (begin >= total_) break;
       const int64_t end = std::min(begin + share_, total_);
-      const int32_t check = Run(begin, end, buffers.get());
+      int32_t check = Run(begin, end, buffers.get(), own);
       if (buffers != nullptr) FinishCopiesPastCache();
+      if (end < total_ && PollInterrupt()) check = BatchKernel::kInterrupted;
       if (check != 0) {
         failed_check_ = check;
         next_ = total_;
-      } else if (end < total_ && should_stop()) {
-        next_ = total_;
-        return false;
       }
     }
+    if (!own.failed_items.empty()) Merge(own);
+  }
+
+  BatchOutcome TakeOutcome() {
+    if (next_ < total_) return {.check = BatchKernel::kNoMemory};
+    if (failed_check_ != 0) return {.check = failed_check_};
+    return std::move(outcome_);
   }
 
  private:
+  void Divide(const BatchOptions& options) {
+    const double each = options.nanoseconds_per_item;
+    const auto total = static_cast<double>(total_);
+    double threads =
+        std::min(total, total * each / (kShareNanoseconds * kSharesPerThread));
+    if (options.max_threads > 0) {
+      threads = std::min<double>(threads, options.max_threads);
+    }
+    if (threads >= 2) {
+      threads_ = static_cast<int>(std::min<double>(threads, UsableCores()));
+    }
+    int64_t most = (total_ + threads_ - 1) / threads_;
+    if (!options.polls) {
+      most = std::min(most, static_cast<int64_t>(kMaxGroupNanoseconds / each));
+    }
+    share_ = WholeGroups(static_cast<int64_t>(kShareNanoseconds / each), most);
+  }
+
+  void Merge(const BatchOutcome& own) {
+    const std::scoped_lock lock(mutex_);
+    std::vector<int64_t>& all = outcome_.failed_items;
+    if (all.empty() || own.failed_items[0] < all[0]) outcome_.check = own.check;
+    const auto added =
+        all.insert(all.end(), own.failed_items.begin(), own.failed_items.end());
+    std::inplace_merge(all.begin(), added, all.end());
+  }
+
   // Drops axes of one item and joins those that every operand walks evenly, so
   // that the kernel's runs are as long as they can be.
   void MergeAxes(absl::Span<const BatchOperand> operands,
@@ -193,13 +245,13 @@ class Job {
   void PlaceBuffers(absl::Span<const BatchOperand> operands,
                     double nanoseconds_per_item) {
     block_ = extents_.back();
-    int64_t bytes_per_item = 0;
+    int64_t bytes_per_item = has_statuses_ ? sizeof(int32_t) : 0;
     for (size_t i = 0; i < routes_.size(); ++i) {
       Route& route = routes_[i];
       const bool has_gaps = route.is_batched && extents_.back() > 1 &&
                             route.strides.back() != route.item.bytes();
       if (route.item.bytes() != 0 &&
-          (operands[i].is_in_place || has_gaps || !route.item.IsDense() ||
+          (operands[i].is_deferred || has_gaps || !route.item.IsDense() ||
            !IsAligned(route, operands[i].element_size))) {
         route.buffer_offset = 0;
       } else if (ShouldBypassCache(route, nanoseconds_per_item)) {
@@ -210,19 +262,22 @@ class Job {
         bytes_per_item += route.item.bytes();
     }
     if (bytes_per_item != 0) {
-      block_ = std::min(block_, WholeGroups(kBufferBytes / bytes_per_item));
+      block_ = std::min(block_, WholeGroups(kBufferBytes / bytes_per_item,
+                                            kMaxGroupBytes / bytes_per_item));
     }
+    // The statuses come first.
+    if (has_statuses_) buffer_bytes_ = WholeLines(block_ * sizeof(int32_t));
     for (Route& route : routes_) {
       if (!route.is_buffered()) continue;
       route.buffer_offset = buffer_bytes_;
-      const int64_t bytes =
-          route.item.bytes() * (route.is_batched ? block_ : 1);
-      buffer_bytes_ += (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+      buffer_bytes_ +=
+          WholeLines(route.item.bytes() * (route.is_batched ? block_ : 1));
     }
   }
 
   // Runs the items from `begin` to `end`, counted in C order.
-  int32_t Run(int64_t begin, int64_t end, char* buffers) const {
+  int32_t Run(int64_t begin, int64_t end, char* buffers,
+              BatchOutcome& outcome) const {
     Extents index(extents_.size());
     int64_t rest = begin;
     for (size_t axis = index.size(); rest != 0 && axis-- > 0;) {
@@ -230,7 +285,7 @@ class Job {
       rest /= extents_[axis];
     }
     absl::InlinedVector<char*, 8> places(routes_.size());
-    absl::InlinedVector<char*, 8> data(routes_.size());
+    absl::InlinedVector<char*, 8> data(routes_.size() + 1, buffers);
     while (begin < end) {
       const int64_t count =
           std::min({block_, end - begin, extents_.back() - index.back()});
@@ -246,17 +301,28 @@ class Job {
           route.item.Gather(places[i], route.strides.back(), count, data[i]);
         }
       }
-      if (const int32_t check = kernel_(data.data(), count); check != 0) {
-        return check;
+      const int32_t check = kernel_(data.data(), count);
+      const size_t earlier = outcome.failed_items.size();
+      if (has_statuses_ && check == 0) {
+        outcome.AddStatuses(
+            begin, absl::MakeSpan(reinterpret_cast<int32_t*>(buffers), count));
       }
+      const auto failed = absl::MakeSpan(outcome.failed_items).subspan(earlier);
       for (size_t i = 0; i < routes_.size(); ++i) {
         const Route& route = routes_[i];
-        if (route.bypasses_cache) {
-          CopyPastCache(places[i], data[i], count * route.item.bytes());
-        } else if (route.is_buffered() && route.is_result) {
-          route.item.Scatter(data[i], count, places[i], route.strides.back());
+        if (!route.is_buffered()) continue;
+        if (route.is_written) {
+          route.Scatter(data[i], 0, count, places[i]);
+        } else if (route.is_result && check == 0) {
+          int64_t from = 0;
+          for (const int64_t item : failed) {
+            route.Scatter(data[i], from, item - begin, places[i]);
+            from = item - begin + 1;
+          }
+          route.Scatter(data[i], from, count, places[i]);
         }
       }
+      if (check != 0) return check;
       begin += count;
       index.back() += count;
       for (size_t axis = index.size() - 1;
@@ -269,34 +335,19 @@ class Job {
   }
 
   BatchKernel kernel_;
+  bool has_statuses_;
   absl::InlinedVector<Route, 8> routes_;
   Extents extents_;
+  int threads_ = 1;
   int64_t total_ = 1;
   int64_t share_ = 1;  // Items that a thread takes at a time.
   int64_t block_ = 1;  // Items that the kernel gets at most.
   int64_t buffer_bytes_ = 0;
   std::atomic<int64_t> next_ = 0;
   std::atomic<int32_t> failed_check_ = 0;
+  std::mutex mutex_;
+  BatchOutcome outcome_;
 };
-
-// Unlike std::thread, pthread_create can fail without throwing: the job then
-// runs on the threads that it has.
-std::vector<pthread_t> StartHelpers(Job& job, int max_threads) {
-  std::vector<pthread_t> helpers;
-  int64_t threads = job.shares() / kSharesPerThread;
-  if (max_threads > 0) threads = std::min<int64_t>(threads, max_threads);
-  if (threads > 1) threads = std::min<int64_t>(threads, UsableCores());
-  const auto help = [](void* shared) -> void* {
-    static_cast<Job*>(shared)->Work([] { return false; });
-    return nullptr;
-  };
-  for (int64_t i = 1; i < threads; ++i) {
-    pthread_t helper{};
-    if (pthread_create(&helper, nullptr, help, &job) != 0) break;
-    helpers.push_back(helper);
-  }
-  return helpers;
-}
 
 }  // namespace
 
@@ -314,28 +365,33 @@ int32_t BatchKernel::CallWithCare(char* const* data, int64_t count) const {
   return absl::IsResourceExhausted(status) ? kNoMemory : kFault;
 }
 
-absl::StatusOr<int32_t> RunBatch(BatchKernel kernel,
-                                 absl::Span<const BatchOperand> operands,
-                                 absl::Span<const int64_t> shape,
-                                 const BatchOptions& options,
-                                 absl::FunctionRef<bool()> should_stop) {
-  if (std::ranges::find(shape, 0) != shape.end()) return 0;
-  Job job(kernel, operands, shape, options.nanoseconds_per_item);
-  const std::vector<pthread_t> helpers = StartHelpers(job, options.max_threads);
-  std::chrono::steady_clock::time_point next_poll;
-  const bool ran_on = job.Work([&] {
-    const auto now = std::chrono::steady_clock::now();
-    if (now < next_poll) return false;
-    const bool is_first = next_poll.time_since_epoch().count() == 0;
-    next_poll = now + kPollInterval;
-    return !is_first && should_stop();
-  });
-  for (const pthread_t helper : helpers) pthread_join(helper, nullptr);
-  if (!ran_on) return absl::CancelledError("the call was interrupted");
-  if (!job.is_finished()) {
-    return absl::ResourceExhaustedError("no memory for the operands' buffers");
+void BatchOutcome::AddStatuses(int64_t first,
+                               absl::Span<const int32_t> statuses) {
+  int32_t any = 0;
+  for (const int32_t status : statuses) any |= status;
+  for (size_t i = 0; any != 0 && i < statuses.size(); ++i) {
+    if (statuses[i] == 0) continue;
+    if (failed_items.empty()) check = statuses[i];
+    failed_items.push_back(first + static_cast<int64_t>(i));
   }
-  return job.failed_check();
+}
+
+BatchOutcome RunBatch(BatchKernel kernel,
+                      absl::Span<const BatchOperand> operands,
+                      absl::Span<const int64_t> shape,
+                      const BatchOptions& options) {
+  if (std::ranges::find(shape, 0) != shape.end()) return {};
+  Job job(kernel, operands, shape, options);
+  const auto work = [&] { job.Work(); };
+  if (job.threads() == 1) {
+    work();
+  } else {
+    // If a thread cannot start, the job runs on those that it has.
+    std::deque<Worker> workers;
+    for (int i = 1; i < job.threads(); ++i) workers.emplace_back(work);
+    work();
+  }
+  return job.TakeOutcome();
 }
 
 }  // namespace matlower

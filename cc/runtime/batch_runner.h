@@ -5,9 +5,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 
 namespace matlower {
@@ -21,6 +20,7 @@ class BatchKernel {
   // Returned in place of a check.
   static constexpr int32_t kNoMemory = -1;
   static constexpr int32_t kFault = -2;
+  static constexpr int32_t kInterrupted = -3;
 
   // A kernel that `allocates` may trap, which is caught.
   BatchKernel(Function function, size_t frame_bytes, bool allocates)
@@ -60,25 +60,37 @@ struct BatchOperand {
   int element_size;    // 1, 2, 4 or 8.
   bool is_transposed;  // The kernel wants an item's first axis fastest.
   bool is_result;
-  bool is_in_place;  // Each item of this result overlaps that of an input.
+  bool is_written;  // It is an input that the kernel also writes.
+  // This result may be written only once its item is done: it overlaps that
+  // item's inputs, or the item may fail.
+  bool is_deferred;
 };
 
 struct BatchOptions {
   double nanoseconds_per_item = 1;  // A rough guess, to size the work's shares.
   int max_threads = 0;              // 0: every core that the process may use.
+  // The kernel takes one more operand, and puts each item's check in it as an
+  // int32, so that a failing item does not stop the others.
+  bool has_statuses = false;
+  bool polls = false;  // The kernel itself calls `PollInterrupt`.
+};
+
+struct BatchOutcome {
+  int32_t check = 0;  // The kernel's own, or else the first failing item's.
+  std::vector<int64_t> failed_items;  // Counted in C order, and sorted.
+
+  // Notes the failures among the items from `first` on.
+  void AddStatuses(int64_t first, absl::Span<const int32_t> statuses);
 };
 
 // Runs `kernel` for each index of `shape`, which the operands broadcast to.
 // Operands that are not as the kernel wants them pass through small buffers, so
 // memory does not grow with the batch. Threads last only for the call, which
-// keeps fork() safe. The calling thread asks `should_stop` every 50 ms or so.
-//
-// Returns what the kernel did, Cancelled, or ResourceExhausted.
-absl::StatusOr<int32_t> RunBatch(BatchKernel kernel,
-                                 absl::Span<const BatchOperand> operands,
-                                 absl::Span<const int64_t> shape,
-                                 const BatchOptions& options,
-                                 absl::FunctionRef<bool()> should_stop);
+// keeps fork() safe. They call `PollInterrupt` between items.
+BatchOutcome RunBatch(BatchKernel kernel,
+                      absl::Span<const BatchOperand> operands,
+                      absl::Span<const int64_t> shape,
+                      const BatchOptions& options);
 
 }  // namespace matlower
 

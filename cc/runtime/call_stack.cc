@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "cc/runtime/interrupt.h"
 
 namespace matlower {
 namespace {
@@ -48,24 +49,13 @@ absl::Status WithCallStack(size_t bytes, absl::FunctionRef<void()> work) {
     work();
     return absl::OkStatus();
   }
-  // std::thread takes no stack size, and llvm::thread aborts if it fails.
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, bytes + kNewThreadSpareBytes);
-  const auto run = [](void* shared) -> void* {
-    (*static_cast<absl::FunctionRef<void()>*>(shared))();
-    return nullptr;
-  };
-  pthread_t thread{};
-  const int error = pthread_create(&thread, &attributes, run, &work);
-  pthread_attr_destroy(&attributes);
+  const int error = Worker(work, bytes + kNewThreadSpareBytes).error();
   if (error != 0) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the code needs a call stack of ", bytes,
                      " bytes, and no thread with one can be started: ",
                      std::strerror(error)));
   }
-  pthread_join(thread, nullptr);
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <type_traits>
 
@@ -18,6 +19,8 @@ using Axis = ItemLayout::Axis;
 // enough to repay a call, by memcpy.
 constexpr int64_t kChunk = 16;
 constexpr int64_t kLongRun = 256;
+// Enough for an innermost loop.
+constexpr int64_t kManyItems = 8;
 
 template <int64_t kSize>
 void CopyPiece(char* to, const char* from,
@@ -57,6 +60,25 @@ int64_t WalkAxes(absl::Span<const Axis> axes, int64_t strided, int64_t dense,
   return dense;
 }
 
+// The same where neighbouring items are closer together than an item's own
+// elements: the innermost loop then follows the items, through memory in order.
+template <typename Size, typename Move>
+int64_t WalkAcross(Axis items, int64_t item_bytes, absl::Span<const Axis> axes,
+                   int64_t strided, int64_t dense, Size size, Move move) {
+  if (axes.empty()) {
+#pragma clang loop unroll_count(4) vectorize(disable)
+    for (int64_t i = 0; i < items.extent; ++i) {
+      move(strided + (i * items.stride), dense + (i * item_bytes), size);
+    }
+    return dense + size;
+  }
+  for (int64_t i = 0; i < axes[0].extent; ++i, strided += axes[0].stride) {
+    dense = WalkAcross(items, item_bytes, axes.subspan(1), strided, dense, size,
+                       move);
+  }
+  return dense;
+}
+
 template <int64_t kSize>
 constexpr std::integral_constant<int64_t, kSize> kBytes;
 
@@ -88,21 +110,28 @@ void ItemLayout::Walk(Axis items, Move move) const {
     axes.pop_back();
   }
   if (axes.size() == 1) axes.insert(axes.begin(), {.extent = 1, .stride = 0});
+  const bool is_across =
+      axes[0].extent >= kManyItems &&
+      std::abs(axes[0].stride) < std::abs(axes.back().stride);
+  const auto walk = [&](auto size) {
+    if (is_across) {
+      WalkAcross(items, bytes_, absl::MakeSpan(axes).subspan(1), 0, 0, size,
+                 move);
+    } else {
+      WalkAxes(axes, 0, 0, size, move);
+    }
+  };
   switch (piece) {
     case 1:
-      WalkAxes(axes, 0, 0, kBytes<1>, move);
-      break;
+      return walk(kBytes<1>);
     case 2:
-      WalkAxes(axes, 0, 0, kBytes<2>, move);
-      break;
+      return walk(kBytes<2>);
     case 4:
-      WalkAxes(axes, 0, 0, kBytes<4>, move);
-      break;
+      return walk(kBytes<4>);
     case 8:
-      WalkAxes(axes, 0, 0, kBytes<8>, move);
-      break;
+      return walk(kBytes<8>);
     default:
-      WalkAxes(axes, 0, 0, piece, move);
+      return walk(piece);
   }
 }
 

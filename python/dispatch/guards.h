@@ -6,39 +6,37 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "pybind11/pytypes.h"
-#include "python/dispatch/frame.h"
+#include "python/dispatch/objects.h"
+#include "python/dispatch/operands.h"
 
 namespace matlower::python {
 
-// Objects that must outlive a call, even if another thread drops them.
-using Owned = absl::InlinedVector<pybind11::object, 8>;
-
-// `matlower.tracing.guards` makes these, and says what each member means.
+// `matlower.jit.capture.guards` makes these, and says what each member means.
 class Guards {
  public:
   // Borrows from `records`, which must outlive this.
   explicit Guards(pybind11::handle records);
 
   bool empty() const { return guards_.empty(); }
-  int operand_count() const { return operand_count_; }
 
-  // If every guard holds, adds the captured operands to `frame` and `owned`.
-  // Otherwise leaves both as they were.
-  bool Hold(absl::Span<PyObject* const> arguments, Frame& frame,
-            Owned& owned) const;
+  // Adds the object that each guard fetches to `fetched`, which starts empty,
+  // and the captured operands to `operands`. It stops at one that fails.
+  bool Hold(absl::Span<PyObject* const> arguments, Operands& operands,
+            Owned& fetched, Owned& owned) const;
 
  private:
   enum class Fetch : uint8_t {
     kArgument,
     kAttribute,
-    kCell,
+    kClosure,
     kDictItem,
-    kListItem,
+    kItem,
     kLength,
     kKeys,
+    kCall,
+    kHolder,
   };
   enum class Check : uint8_t {
     kSame,
@@ -46,7 +44,9 @@ class Guards {
     kType,
     kEqual,
     kOperand,
-    kAbsent
+    kAbsent,
+    kFunction,
+    kPacked,
   };
 
   struct Guard {
@@ -55,17 +55,19 @@ class Guards {
     int parent;
     PyObject* holder;
     PyObject* key;
+    Py_ssize_t position;  // The key, if that is an index, and otherwise -1.
     PyObject* expected;
-    std::vector<int64_t> form;  // For kOperand.
+    // The earlier guards that could fetch the same object, and must not.
+    std::vector<int> rivals;
   };
 
-  static pybind11::object Read(const Guard& guard, PyObject* holder,
-                               absl::Span<PyObject* const> arguments);
-  bool Passes(const Guard& guard, PyObject* value,
-              absl::Span<const pybind11::object> earlier, Frame& frame) const;
+  static PyObject* Read(const Guard& guard, PyObject* holder,
+                        absl::Span<PyObject* const> arguments);
+  static PyObject* ReadThroughPython(const Guard& guard, PyObject* holder);
+  static bool Passes(const Guard& guard, PyObject* value, const Owned& fetched,
+                     Operands& operands, Owned& owned);
 
   std::vector<Guard> guards_;
-  int operand_count_ = 0;
 };
 
 }  // namespace matlower::python

@@ -1,67 +1,94 @@
-// One compiled form of a jitted function, and the running of it.
+// One compiled form of a jitted function, and the calls that it serves.
 
 #ifndef MATLOWER_PYTHON_DISPATCH_SPECIALIZATION_H_
 #define MATLOWER_PYTHON_DISPATCH_SPECIALIZATION_H_
 
-#include <array>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
-#include "cc/runtime/batch_runner.h"
 #include "llvm/ADT/IntrusiveRefCntPtr.h"
 #include "pybind11/pytypes.h"
-#include "python/dispatch/frame.h"
 #include "python/dispatch/guards.h"
-#include "python/dispatch/numpy_api.h"
+#include "python/dispatch/operands.h"
+#include "python/dispatch/parameters.h"
+#include "python/dispatch/runner.h"
 
 namespace matlower::python {
 
 // Counted without atomics, since only a holder of the GIL touches the count.
 class Specialization : public llvm::RefCountedBase<Specialization> {
  public:
-  // `record` is a `matlower.tracing.jitted.Specialization`. It owns the code
-  // and every object that this class points to.
-  Specialization(pybind11::object record, absl::Span<const int64_t> form);
+  // `matlower.jit.stacks` says what these mean.
+  enum class Reading : uint8_t { kAny, kAlike, kJudged, kWhole };
+
+  // `record` is a `matlower.jit.specialization.Specialization`. It owns the
+  // code and every object that this class points to. `arguments` are those that
+  // it was traced for.
+  Specialization(pybind11::object record, Operands& arguments);
 
   PyObject* record() const { return record_.ptr(); }
-  absl::Span<const int64_t> form() const { return form_; }
-  const Guards& guards() const { return guards_; }
-  int result_count() const { return static_cast<int>(results_.size()); }
+  Reading reading() const { return reading_; }
+  // There is none if the arguments are to be read whole.
+  const Runner& runner() const {
+    return *runner_;
+  }  // NOLINT(bugprone-unchecked-optional-access)
 
-  // Runs the kernel on `frame`'s inputs. `out` is the caller's, or null.
-  pybind11::object Run(Frame& frame, PyObject* out, int max_threads) const;
+  // Whether arguments of this form could do, before any guard is asked.
+  bool Takes(absl::Span<const int64_t> form) const {
+    return form.size() == argument_form_size_ && Fits(form, 0);
+  }
+
+  // If it serves a call whose arguments it takes, adds the captured operands.
+  bool Serves(Call& call) const {
+    return (code_ == nullptr || PyFunction_GET_CODE(function_) == code_) &&
+           (needs_only_form_ || ServesInDetail(call));
+  }
+
+  // The shapes of the stacks for which the two readings have been compared.
+  bool IsJudged(const Operands& operands) const;
+  void NoteJudged(const Operands& operands);
 
  private:
-  struct Result {
-    PyArray_Descr* type;
-    std::vector<int64_t> shape;  // Of one item.
-    int64_t bytes;
-    // The latest two, since a caller's variable holds one during the next call.
-    mutable std::array<pybind11::object, 2> recent;
-  };
-  using Shape = absl::Span<const int64_t>;
+  // Stands in the form for a run-time length.
+  static constexpr int64_t kAnyLength = -1;
 
-  static pybind11::object Allocate(const Result& result, Shape batch);
-  static pybind11::object Recycle(const Result& result);
-  static PyArrayObject* CheckOut(PyObject* out, const Result& result,
-                                 Shape batch);
-  pybind11::object RunInto(Frame& frame, PyObject* out, Shape batch,
-                           int max_threads) const;
-  void ExecuteFresh(Frame& frame, Shape batch, int max_threads) const;
-  void Execute(Frame& frame, Shape batch, int max_threads) const;
-  void ExecuteStrided(absl::Span<const BatchOperand> operands, Shape batch,
-                      int max_threads) const;
-  [[noreturn]] void RaiseCheck(int32_t check) const;
+  bool Fits(absl::Span<const int64_t> form, size_t start) const {
+    // A handful of words: quicker than a call of memcmp.
+    for (size_t i = start; i < form.size(); ++i) {
+      if (form[i] != form_[i] &&
+          (form_[i] != kAnyLength || form[i] < kMinLength)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool ServesInDetail(Call& call) const;
+  bool HasAlikeStacks(absl::Span<const BatchOperand> operands) const;
+  bool HasLayouts(absl::Span<const BatchOperand> operands) const;
 
   pybind11::object record_;
-  std::vector<int64_t> form_;
+  Reading reading_;
+  PyObject* function_ = nullptr;
+  PyObject* code_ = nullptr;  // What the plain function must still have.
   Guards guards_;
-  BatchKernel kernel_;
-  double nanoseconds_;
-  std::vector<Result> results_;
-  bool returns_tuple_;
-  PyObject* rebuild_;  // Turns that tuple into another structure, or is None.
+  // That of the arguments, and then that of the captured operands.
+  std::vector<int64_t> form_;
+  size_t argument_form_size_;
+  std::vector<int> batch_ranks_;
+  // For each run-time length, the operands that must have it.
+  std::vector<std::vector<int>> lengths_;
+  // Operands, and the strides that their items must have.
+  std::vector<std::pair<int, std::vector<int64_t>>> fixed_strides_;
+  bool needs_only_form_;
+  absl::flat_hash_set<absl::InlinedVector<int64_t, 16>> judged_;
+  std::optional<Runner> runner_;
 };
 
 }  // namespace matlower::python

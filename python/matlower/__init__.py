@@ -13,8 +13,10 @@ from matlower.errors import (
     InvalidIndexError,
     InvalidTypeError,
     InvalidValueError,
+    MatrixShapeError,
     OutOfMemoryError,
     ParseError,
+    RetraceWarning,
     RunError,
     ShapeError,
     SingularMatrixError,
@@ -23,12 +25,13 @@ from matlower.errors import (
     UnsupportedError,
 )
 from matlower.explorer import Explorer, explore
+from matlower.jit.capture.constants import constant
+from matlower.jit.jitted import Jitted, jit
 from matlower.kernel import CompiledModule, Kernel, Parameter
 from matlower.module import Module, Remark
 from matlower.plans import Plan, Plans
 from matlower.plugin import cflags, include_path, plugin_path
 from matlower.shapes import FunctionShapes, Shape, ShapeMap
-from matlower.tracing import Jitted, constant, jit
 
 __all__ = [
     "AxisError",
@@ -48,6 +51,7 @@ __all__ = [
     "Jitted",
     "Kernel",
     "Matrix",
+    "MatrixShapeError",
     "Module",
     "OutOfMemoryError",
     "Parameter",
@@ -56,6 +60,7 @@ __all__ = [
     "Plans",
     "Pointer",
     "Remark",
+    "RetraceWarning",
     "RunError",
     "Shape",
     "ShapeError",

@@ -1,8 +1,10 @@
 """Reading and writing files, with errors that name them and no half-written output."""
 
+import contextlib
 import os
 import shutil
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 from matlower.errors import FileError, InvalidTypeError, InvalidValueError
@@ -30,25 +32,30 @@ def read(path: PathLike) -> bytes:
 
 def write_atomically(path: PathLike, data: bytes) -> None:
     """Replaces the file at `path` with `data`, or leaves it as it was."""
-    file = as_path(path)
+    write_all_atomically({as_path(path): data})
+
+
+def write_all_atomically(contents: Mapping[Path, bytes]) -> None:
+    """Replaces no file until all the new ones have been written."""
+    drafts: dict[Path, Path] = {}
     try:
-        if file.exists() and not file.is_file():
-            # A device or a pipe, such as /dev/stdout, must not be renamed over.
-            file.write_bytes(data)
-        else:
-            _replace(Path(os.path.realpath(file)), data)
+        for file, data in contents.items():
+            if as_path(file).exists() and not file.is_file():
+                # A device or a pipe, such as /dev/stdout, must not be renamed over.
+                file.write_bytes(data)
+                continue
+            real = Path(os.path.realpath(file))
+            draft = drafts[file] = real.with_name(f".matlower-{uuid.uuid4().hex}")
+            draft.write_bytes(data)
+            if real.exists():
+                # Renaming would succeed even on a file that is write-protected.
+                real.open("ab").close()
+                shutil.copymode(real, draft)
+        for file, draft in drafts.items():
+            draft.replace(os.path.realpath(file))
     except OSError as error:
         raise FileError(f"{file}: cannot write: {error.strerror}") from error
-
-
-def _replace(file: Path, data: bytes) -> None:
-    draft = file.with_name(f".matlower-{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(data)
-        if file.exists():
-            # Renaming would succeed even on a file that is write-protected.
-            file.open("ab").close()
-            shutil.copymode(file, draft)
-        draft.replace(file)
     finally:
-        draft.unlink(missing_ok=True)
+        for draft in drafts.values():
+            with contextlib.suppress(OSError):
+                draft.unlink()

@@ -3,11 +3,19 @@
 Each is an `Error`, and also the built-in exception that NumPy or Python would raise in its place.
 """
 
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
 from numpy.linalg import LinAlgError
 
 
 class Error(Exception):
     """The base of every exception that matlower raises."""
+
+    # Set where items of a stack fail: a row of indices for each, and what the others gave.
+    items: npt.NDArray[np.intp]
+    results: Any
 
 
 class InvalidValueError(Error, ValueError):
@@ -79,4 +87,12 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class SingularMatrixError(Error, LinAlgError):
-    """A jitted function inverts, or solves with, a singular matrix."""
+    """A factorisation in a jitted function fails, as it does for a singular matrix."""
+
+
+class RetraceWarning(UserWarning):
+    """A jitted function is compiled again and again. The message names what keeps changing."""
+
+
+class MatrixShapeError(ShapeError, LinAlgError):
+    """A function of `np.linalg` is given an array that is no matrix of the shape it needs."""

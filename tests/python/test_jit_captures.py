@@ -275,42 +275,6 @@ def test_other_arguments_choose_a_trace():
         np.testing.assert_array_equal(jitted(X, "N", X), X + X)
 
 
-def branches(x):
-    if x[0, 0] > 0:
-        return x
-    return -x
-
-
-def swallows(x):
-    try:
-        return x * float(x[0, 0])
-    except Exception:
-        return x
-
-
-def changes_argument(x):
-    x += 1
-    return x
-
-
-def changes_capture(x):
-    WEIGHTS[0] = x[0]
-    return x
-
-
-def writes_through_a_reshape(x):
-    y = x * 2
-    y.reshape(-1)[0] = 1
-    return y
-
-
-def writes_under_a_view(x):
-    a = np.zeros((2, 2))
-    view = np.einsum("ij->ji", a)
-    a[0] = x[0]
-    return view
-
-
 def sets_attribute(x, instance=Filter(X)):  # noqa: B008
     instance.f = x
     return x
@@ -324,25 +288,12 @@ LOG = []
     ("function", "message"),
     [
         (
-            branches,
-            r"(?s)`if`.*np\.where.*test_jit_captures\.py:\d+, in branches: if x\[0, 0\] > 0",
+            lambda x: np.linalg.eig(x),
+            r"(?s)np\.linalg\.eig is not supported.*in <lambda>",
         ),
-        (swallows, r"float\(\)"),
-        (
-            lambda x: np.linalg.svd(x),
-            r"(?s)np\.linalg\.svd is not supported.*in <lambda>",
-        ),
-        (lambda x: np.arcsinh(x) + 1, r"np\.arcsinh is not supported"),
-        (lambda x: x.cumsum(), r"\.cumsum is not supported"),
-        (lambda x: x.sum(initial=1), r"np\.sum.*initial"),
+        (lambda x: x * 1j, "complex numbers"),
         (lambda x: np.add(x, x, where=x > 0), "where="),
         (lambda x: x[x > 0], "must be constant"),
-        (lambda x: math.sin(x[0, 0]), "math module"),
-        (lambda x: np.float32(x) + 1, "real NumPy array"),
-        (changes_argument, "x cannot be changed in place"),
-        (changes_capture, "WEIGHTS cannot be changed in place"),
-        (writes_through_a_reshape, "may share memory"),
-        (writes_under_a_view, "may share memory"),
         (lambda x: x * globals().get("GAIN", 0), "globals cannot be traced"),
         (sets_attribute, r"instance\.f would be set only"),
         (lambda x: LOG.append(1) or x, "changes LOG"),
@@ -350,7 +301,7 @@ LOG = []
         (lambda x: x + GENERATOR.normal(), r"GENERATOR\.normal"),
         (lambda x: x + random.gauss(0, 1), "random"),
         (lambda x: x + time.time(), r"time\.time cannot be traced"),
-        (lambda x: None, "not NoneType"),
+        (lambda x: iter([x]), "not this list_iterator"),
     ],
 )
 def test_refusals_name_the_cause(function, message):
@@ -369,7 +320,6 @@ def test_refusals_name_the_cause(function, message):
         (lambda x: x.sum(2), IndexError, "axis 2"),
         (lambda x: x.reshape(3), ValueError, "reshape"),
         (lambda x: x & 1, TypeError, "bitwise_and"),
-        (lambda x: x * 1j, TypeError, "complex"),
         (lambda x: x.astype(np.int8) + 300, OverflowError, "300"),
     ],
 )

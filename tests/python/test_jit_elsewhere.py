@@ -58,7 +58,7 @@ def test_a_scripts_function_runs_on_a_dask_cluster(tmp_path):
 def test_an_exported_function_runs_from_c(tmp_path):
     code, header = predict.export(tmp_path / "one.o", F, F, 0.5)
     gain = 3.0
-    ml.jit(lambda p: p.sum(0) * gain).export(
+    ml.jit(lambda p: p.sum(0) * gain, stacks=True).export(
         tmp_path / "many", STACK, name="sums", cpu="x86-64"
     )
     assert (

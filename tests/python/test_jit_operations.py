@@ -29,10 +29,9 @@ def agrees(function, *args, rtol=1e-12, atol=1e-13, **options):
     if not isinstance(wanted, tuple):
         got, wanted = (got,), (wanted,)
     for i, (ours, theirs) in enumerate(zip(got, wanted, strict=True)):
-        assert (ours.dtype, ours.shape) == (
-            np.asarray(theirs).dtype,
-            np.shape(theirs),
-        ), i
+        assert type(ours) is type(theirs), i
+        ours, theirs = np.asarray(ours), np.asarray(theirs)
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), i
         if ours.dtype.kind in "biu":
             np.testing.assert_array_equal(ours, theirs, f"result {i}")
         else:
@@ -199,7 +198,7 @@ def test_a_singular_matrix_raises():
     np.testing.assert_allclose(invert(stack), np.linalg.inv(stack), 1e-9)
     stack[30, :, 2] = 0
     for singular in (stack, stack[30]):
-        with pytest.raises(np.linalg.LinAlgError, match="singular matrix"):
+        with pytest.raises(np.linalg.LinAlgError, match="Singular matrix"):
             invert(singular)
 
 
@@ -209,7 +208,7 @@ def test_math_sets_the_flags():
 
     assert "contract" not in ir("strict")
     assert "call reassoc contract" in ir("blas")
-    assert "fadd contract" in ir("blas")
+    assert "fadd contract" not in ir("blas")
     assert "llvm.arithmetic.fence" in ir("blas")
     assert "fadd fast" in ir("fast")
 
@@ -423,7 +422,7 @@ def test_python_numbers_follow_pythons_rules():
         (lambda a, n: a + n, 100, 200, OverflowError),
         (lambda a, n: a * (1 / n), 2.0, 0.0, ZeroDivisionError),
         (lambda a, n: a * 1.0 * n**4, 3, 2**20, OverflowError),
-        (lambda a, n: a * n**0.5, 4.0, -4.0, ValueError),
+        (lambda a, n: a * n**0.5, 4.0, -4.0, ml.TraceError),
     ],
 )
 @pytest.mark.parametrize("shape", [(2, 2), (3, 2, 2)])

@@ -15,7 +15,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import matlower as ml
-from matlower.tracing import large_moves
+from matlower.jit.lower import moves
 
 FLOATS = [np.float32, np.float64, np.float16, ml_dtypes.bfloat16]
 DTYPES = [
@@ -211,8 +211,8 @@ def test_random_expressions_agree_with_numpy(data):
     )
     math = data.draw(st.sampled_from(["blas", "strict"]))
     # Small arrays can take the way that is meant for very large ones.
-    lanes = data.draw(st.sampled_from([large_moves.MAX_MASK_LANES] * 3 + [4]))
-    with mock.patch.object(large_moves, "MAX_MASK_LANES", lanes):
+    lanes = data.draw(st.sampled_from([256, 256, 2]))
+    with mock.patch.multiple(moves, _MAX_VIEW_MASK=lanes, _MAX_UPDATE_MASK=lanes):
         results = ml.jit(scope["f"], signature=signature, math=math)(*arrays)
     for got, index in zip(results, returned, strict=True):
         wanted = np.stack(values[index]).reshape(stack + np.shape(values[index][0]))

@@ -1,44 +1,119 @@
-"""The text of a function's body: names, blocks, scopes and placement."""
+"""The text of a function's body: names, blocks, scopes and operands."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Iterator
+from typing import TypeVar
 
 from matlower.builder import literals
-from matlower.builder.memory import Address
-from matlower.builder.regions import Region
-from matlower.builder.tiles import TileValue
-from matlower.builder.types import Matrix, Pointer, Scalar, Tile, Type
-from matlower.builder.values import Operand, Value
-from matlower.errors import InvalidValueError
+from matlower.builder.types import DType, Type
+from matlower.errors import InvalidTypeError, InvalidValueError
 
-if TYPE_CHECKING:
-    from matlower.builder.function import Function
-
-_CLASSES: dict[type[Type], type[Operand]] = {
-    Scalar: Value,
-    Matrix: Value,
-    Pointer: Address,
-    Tile: TileValue,
-}
+_Operand = TypeVar("_Operand", bound="Operand")
+_FLAGS = ("fast", "reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 _TEMPORARY = re.compile(r"%t\d+(?![\w.])")
 
 
-class Body:
-    """What the values' methods write their instructions to."""
+class Region:
+    """A run of lines, whose values can be used for as long as it is open."""
+
+    __slots__ = ("is_open", "lines")
 
     def __init__(self) -> None:
+        self.lines: list[str | Region] = []
+        self.is_open = True
+
+    def flattened(self) -> Iterator[str]:
+        # With no recursion, since regions nest as deeply as a program's branches.
+        pending = [iter(self.lines)]
+        while pending:
+            line = next(pending[-1], None)
+            if line is None:
+                pending.pop()
+            elif isinstance(line, Region):
+                pending.append(iter(line.lines))
+            else:
+                yield line
+
+
+class Globals:
+    """The constants and declarations that the functions of one module share."""
+
+    def __init__(self) -> None:
+        self._data: dict[bytes, str] = {}
+        self._declarations: dict[str, None] = {}
+
+    def add_data(self, data: bytes) -> str:
+        """Returns the name of a constant global that holds `data`."""
+        return self._data.setdefault(data, f"@.constant{len(self._data)}")
+
+    def declare(self, prototype: str) -> None:
+        self._declarations[f"declare {prototype}\n"] = None
+
+    def lines(self) -> list[str]:
+        data = [
+            f"{name} = private unnamed_addr constant [{len(content)} x i8] "
+            f"c{literals.string(content)}, align 64\n"
+            for content, name in self._data.items()
+        ]
+        return [*data, *self._declarations]
+
+
+class Operand:
+    """Anything an instruction can take: a value, an address or a tile."""
+
+    __slots__ = ("body", "ref", "region", "type")
+    __array_ufunc__ = None  # So that `array + value` comes to __radd__.
+
+    def __init__(self, body: Body, type_: Type, ref: str, region: Region) -> None:
+        self.body = body
+        self.type = type_
+        self.ref = ref
+        self.region = region
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def ir(self) -> str:
+        """The type and the name, as an instruction lists them."""
+        return f"{self.type.ir} {self.ref}"
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.ref.startswith("%")
+
+    def named(self: _Operand, name: str) -> _Operand:
+        """Gives this value `name` in the IR, and so in the shape map."""
+        self.body.rename(self.ref, name)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{self.type} {self.ref}>"
+
+    def __bool__(self) -> bool:
+        raise InvalidTypeError(
+            f"a {self.type} has no truth value until the function runs: "
+            "use select() or branch()"
+        )
+
+
+class Body:
+    """What the operands' methods write their instructions to."""
+
+    def __init__(self, globals_: Globals) -> None:
+        self.globals = globals_
         self.label = "entry"
         self.flags = ""
+        # Whether the present basic block has its last instruction.
+        self.has_jumped = False
         self._root = Region()
         self._regions = [self._root]
-        self._hoists: list[Region] = []
         self._count = 0
-        self._source_count = 0
-        self._names = {self.label}
+        self._names = {self.label: 0}
         self._renames: dict[str, str] = {}
         self._is_broken = False
         self._is_finished = False
@@ -47,12 +122,26 @@ class Body:
     def region(self) -> Region:
         return self._regions[-1]
 
+    @contextlib.contextmanager
+    def fast_math(self, *flags: str) -> Iterator[None]:
+        """Gives exactly these flags to the block's floating-point instructions."""
+        for flag in flags:
+            if flag not in _FLAGS:
+                raise InvalidValueError(
+                    f"unknown fast-math flag {flag!r}; there are {', '.join(_FLAGS)}"
+                )
+        outer, self.flags = self.flags, "".join(f" {flag}" for flag in flags)
+        try:
+            yield
+        finally:
+            self.flags = outer
+
     def unique_name(self, wanted: str) -> str:
-        name, count = wanted, 0
+        name = wanted
         while not name or name in self._names or _TEMPORARY.fullmatch(f"%{name}"):
-            count += 1
-            name = f"{wanted}.{count}"
-        self._names.add(name)
+            self._names[wanted] = self._names.get(wanted, 0) + 1
+            name = f"{wanted}.{self._names[wanted]}"
+        self._names[name] = 0
         return literals.name(name)
 
     def rename(self, ref: str, name: str) -> None:
@@ -64,54 +153,36 @@ class Body:
         self._count += 1
         return self.unique_name(f"{wanted}{self._count}")
 
-    def new_source(self) -> int:
-        self._source_count += 1
-        return 1 << (self._source_count - 1)
-
-    def literal(self, type_: Type, ref: str, sources: int = 0) -> Any:
+    def literal(self, kind: type[_Operand], type_: Type, ref: str) -> _Operand:
         """An operand that the whole function can use."""
-        return self._make(type_, ref, self._root, sources)
+        return kind(self, type_, ref, self._root)
 
-    def reserve(self, type_: Type, sources: int) -> Any:
-        """A value whose instruction the caller writes."""
+    def reserve(self, kind: type[_Operand], type_: Type) -> _Operand:
+        """An operand whose instruction the caller writes."""
         self._count += 1
-        return self._make(type_, f"%t{self._count}", self.region, sources)
+        return kind(self, type_, f"%t{self._count}", self.region)
 
-    def check(self, *operands: Operand) -> int:
-        """Returns the operands' sources, if all of them can be used here."""
+    def check(self, *operands: Operand) -> None:
+        """Raises unless an instruction on these operands can stand here."""
         if self._is_finished:
             raise InvalidValueError("the function has returned: nothing can follow")
-        sources = 0
+        if self.has_jumped:
+            raise InvalidValueError("nothing can follow exit() or again() in a region")
         for operand in operands:
-            if operand.function is not self:
+            if operand.body is not self:
                 raise InvalidValueError(f"{operand} belongs to another function")
             if not operand.region.is_open:
                 raise InvalidValueError(
                     f"{operand} was made in a loop or branch that has ended: "
                     "carry it, or return it from the branch"
                 )
-            sources |= operand.sources
-        return sources
 
-    def emit(self, type_: Type, text: str, operands: Sequence[Operand]) -> Any:
-        """Adds an instruction that touches no memory."""
-        sources = self.check(*operands)
-        result = self.reserve(type_, sources)
-        for region in self._hoists:
-            if not sources & ~region.hoisted_sources:
-                result.region = region
-                break
-        result.region.lines.append(f"  {result.ref} = {text}")
-        return result
-
-    def compute(self, type_: Type, text: str, *operands: Operand) -> Value:
-        """`emit`, for a scalar or a matrix."""
-        value: Value = self.emit(type_, text, operands)
-        return value
-
-    def read(self, type_: Type, text: str, *operands: Operand) -> Any:
-        """Adds an instruction that must stay where it is written."""
-        result = self.reserve(type_, self.check(*operands))
+    def emit(
+        self, kind: type[_Operand], type_: Type, text: str, *operands: Operand
+    ) -> _Operand:
+        """Adds an instruction, and returns its result."""
+        self.check(*operands)
+        result = self.reserve(kind, type_)
         self.region.lines.append(f"  {result.ref} = {text}")
         return result
 
@@ -120,8 +191,13 @@ class Body:
         self.check(*operands)
         self.region.lines.append(f"  {text}")
 
+    def jump(self, text: str, *operands: Operand) -> None:
+        """Adds the instruction that ends a basic block."""
+        self.do(text, *operands)
+        self.has_jumped = True
+
     def bookmark(self) -> Region:
-        """A place at this point that `at` can add instructions to later."""
+        """A place at this point that instructions can be added to later."""
         region = Region()
         self.region.lines.append(region)
         return region
@@ -134,22 +210,12 @@ class Body:
         finally:
             self._regions.pop()
 
-    def hoist_here(self) -> Region:
-        """A bookmark that draws all arithmetic on its `hoisted_sources` alone.
-
-        That is then computed whether or not its own block runs, so the caller
-        vouches that none of it can trap.
-        """
-        self._hoists.append(self.bookmark())
-        return self._hoists[-1]
-
     def start_block(self, label: str) -> None:
         self.region.lines.append(f"{label}:")
-        self.label = label
+        self.label, self.has_jumped = label, False
 
-    def open_region(self, label: str) -> None:
+    def open_region(self) -> None:
         self._regions.append(self.bookmark())
-        self.start_block(label)
 
     def close_region(self) -> None:
         self._regions.pop().is_open = False
@@ -159,12 +225,7 @@ class Body:
         self._is_broken = True
 
     def _lines(self) -> str:
-        text = "\n".join(self._root)
+        text = "\n".join(self._root.flattened())
         if not self._renames:
             return text
         return _TEMPORARY.sub(lambda match: self._renames.get(match[0], match[0]), text)
-
-    def _make(self, type_: Type, ref: str, region: Region, sources: int) -> Operand:
-        return _CLASSES[type(type_)](
-            cast("Function", self), type_, ref, region, sources
-        )

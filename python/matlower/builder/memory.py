@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy.typing as npt
 
+from matlower.builder.body import Operand
 from matlower.builder.tiles import TileValue
-from matlower.builder.types import Matrix, Pointer, Scalar, Tile, spell
-from matlower.builder.values import Index, Operand, Value, ValueLike
+from matlower.builder.types import BOOL, Matrix, Pointer, Scalar, Tile, spell
+from matlower.builder.values import Index, Value, ValueLike, as_index, as_value, expect
 from matlower.errors import InvalidTypeError, InvalidValueError
 
 
@@ -26,19 +27,16 @@ class Address(Operand):
 
     def retyped(self, dtype: npt.DTypeLike) -> Address:
         """The same address, of other elements. It makes no instruction."""
-        return Address(
-            self.function, Pointer(dtype), self.ref, self.region, self.sources
-        )
+        return Address(self.body, Pointer(dtype), self.ref, self.region)
 
     def __getitem__(self, offset: Index) -> Value:
         place, type_ = self + offset, Scalar(self.dtype)
-        value: Value = self.function.read(type_, f"load {type_.ir}, {place.ir}", place)
-        return value
+        return self.body.emit(Value, type_, f"load {type_.ir}, {place.ir}", place)
 
     def __setitem__(self, offset: Index, element: ValueLike) -> None:
-        value = self.function.expect(element, Scalar(self.dtype), f"a {self.type}")
+        value = expect(self.body, element, Scalar(self.dtype), f"a {self.type}")
         place = self + offset
-        self.function.do(f"store {value.ir}, {place.ir}", value, place)
+        self.body.do(f"store {value.ir}, {place.ir}", value, place)
 
     def load(
         self,
@@ -55,14 +53,13 @@ class Address(Operand):
             f"call {type_.ir} @llvm.matrix.column.major.load({self.ir}, {step.ir}, "
             f"i1 {str(bool(volatile)).lower()}, i32 {type_.rows}, i32 {type_.cols})"
         )
-        value: Value = self.function.read(type_, text, self, step)
-        return value
+        return self.body.emit(Value, type_, text, self, step)
 
     def store(
         self, matrix: ValueLike, stride: Index | None = None, *, volatile: bool = False
     ) -> None:
         """Writes a matrix with its columns `stride` elements apart."""
-        value = self.function.value(matrix, self.dtype)
+        value = as_value(self.body, matrix, self.dtype)
         if value.dtype != self.dtype or not value.shape:
             raise InvalidTypeError(
                 f"a {self.type} stores matrices of that type, not a {value.type}"
@@ -73,13 +70,24 @@ class Address(Operand):
             f"call void @llvm.matrix.column.major.store({value.ir}, {self.ir}, "
             f"{step.ir}, i1 {str(bool(volatile)).lower()}, i32 {rows}, i32 {cols})"
         )
-        self.function.do(text, value, self, step)
+        self.body.do(text, value, self, step)
+
+    def load_address(self, offset: Index, dtype: npt.DTypeLike) -> Address:
+        """Reads one of a table of pointers, as a pointer to `dtype`."""
+        place = self._advance("ptr", offset)
+        return self.body.emit(Address, Pointer(dtype), f"load ptr, {place.ir}", place)
+
+    def store_address(self, offset: Index, address: Address) -> None:
+        """Writes one of a table of pointers."""
+        place = self._advance("ptr", offset)
+        self.body.do(f"store {address.ir}, {place.ir}", address, place)
+
+    def is_null(self) -> Value:
+        return self.body.emit(Value, Scalar(BOOL), f"icmp eq {self.ir}, null", self)
 
     def prefetch(self) -> None:
         """Hints that this address, which need not be valid, will be read soon."""
-        self.function.do(
-            f"call void @llvm.prefetch({self.ir}, i32 0, i32 3, i32 1)", self
-        )
+        self.body.do(f"call void @llvm.prefetch({self.ir}, i32 0, i32 3, i32 1)", self)
 
     def load_tile(self, rows: int, cols: int, stride: Index | None = None) -> TileValue:
         """Reads a tile whose rows start `stride` elements apart."""
@@ -89,8 +97,7 @@ class Address(Operand):
             f"call x86_amx @llvm.x86.tileloadd64.internal(i16 {type_.rows}, "
             f"i16 {type_.width}, {self.ir}, {step.ir})"
         )
-        tile: TileValue = self.function.read(type_, text, self, step)
-        return tile
+        return self.body.emit(TileValue, type_, text, self, step)
 
     def store_tile(self, tile: TileValue, stride: Index | None = None) -> None:
         """Writes a tile with its rows `stride` elements apart."""
@@ -103,26 +110,25 @@ class Address(Operand):
             f"call void @llvm.x86.tilestored64.internal(i16 {tile.type.rows}, "
             f"i16 {tile.type.width}, {self.ir}, {step.ir}, {tile.ir})"
         )
-        self.function.do(text, self, step, tile)
+        self.body.do(text, self, step, tile)
 
     def _advance(self, unit: str, offset: Index) -> Address:
-        count = self.function.index(offset)
+        count = as_index(self.body, offset)
         if count.ref == "0":
             return self
         text = f"getelementptr {unit}, {self.ir}, {count.ir}"
-        address: Address = self.function.emit(Pointer(self.dtype), text, (self, count))
-        return address
+        return self.body.emit(Address, Pointer(self.dtype), text, self, count)
 
     def _stride(self, stride: Index | None, least: int, type_: Any) -> Value:
-        step = self.function.index(least if stride is None else stride)
-        if not step.ref.startswith("%") and int(step.ref) < least:
+        step = as_index(self.body, least if stride is None else stride)
+        if step.is_constant and int(step.ref) < least:
             raise InvalidValueError(
                 f"a stride of {step.ref} is less than the {least} rows of a {type_}"
             )
         return step
 
     def _tile_stride(self, stride: Index | None, type_: Tile) -> Value:
-        step = self.function.index(type_.cols if stride is None else stride)
-        if step.ref.startswith("%"):
+        step = as_index(self.body, type_.cols if stride is None else stride)
+        if not step.is_constant:
             return step * self.dtype.itemsize
-        return self.function.index(int(step.ref) * self.dtype.itemsize)
+        return as_index(self.body, int(step.ref) * self.dtype.itemsize)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from matlower.builder import literals
+from matlower.builder.body import Globals
 from matlower.builder.function import Function
 from matlower.builder.types import TypeLike
 from matlower.errors import InvalidValueError
@@ -14,8 +14,7 @@ class Builder:
 
     def __init__(self) -> None:
         self._functions: dict[str, Function] = {}
-        self._data: dict[bytes, str] = {}
-        self._declarations: dict[str, None] = {}
+        self._globals = Globals()
 
     def function(
         self, name: str, /, *, returns: TypeLike | None = None, **parameters: TypeLike
@@ -25,25 +24,11 @@ class Builder:
             raise InvalidValueError(f"there already is a function named {name!r}")
         if not name or "\0" in name or name.startswith(("llvm.", ".constant")):
             raise InvalidValueError(f"{name!r} cannot name a function")
-        self._functions[name] = Function(self, name, parameters, returns)
+        self._functions[name] = Function(self._globals, name, parameters, returns)
         return self._functions[name]
 
-    def add_data(self, data: bytes) -> str:
-        """Returns the name of a constant global that holds `data`."""
-        return self._data.setdefault(data, f"@.constant{len(self._data)}")
-
-    def declare(self, prototype: str) -> None:
-        self._declarations[f"declare {prototype}\n"] = None
-
     def __str__(self) -> str:
-        data = [
-            f"{name} = private unnamed_addr constant [{len(content)} x i8] "
-            f"c{literals.string(content)}, align 64\n"
-            for content, name in self._data.items()
-        ]
-        return "\n".join(
-            [*data, *self._declarations, *map(str, self._functions.values())]
-        )
+        return "\n".join([*self._globals.lines(), *map(str, self._functions.values())])
 
     def module(self) -> Module:
         """The functions so far, as a verified Module."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from matlower.builder.body import Operand
 from matlower.builder.types import FLOAT32, INT32, Matrix, Tile
-from matlower.builder.values import Operand, Value
+from matlower.builder.values import Value
 from matlower.errors import InvalidTypeError, ShapeError
 
 # By the element types of the two factors: the instruction and its accumulator.
@@ -55,14 +56,13 @@ class TileValue(Operand):
             f"call x86_amx @llvm.x86.{name}.internal(i16 {rows}, i16 {width}, "
             f"i16 {depth}, {self.ir}, {a.ir}, {b.ir})"
         )
-        result: TileValue = self.function.read(self.type, text, self, a, b)
-        return result
+        return self.body.emit(TileValue, self.type, text, self, a, b)
 
     def to_columns(self) -> Value:
         """The matrix whose columns are this tile's rows: the same bytes."""
         result = Matrix(self.dtype, self.type.cols, self.type.rows)
         text = f"call {result.ir} @llvm.x86.cast.tile.to.vector({self.ir})"
-        return self.function.compute(result, text, self)
+        return self.body.emit(Value, result, text, self)
 
 
 def from_columns(matrix: Value) -> TileValue:
@@ -71,5 +71,4 @@ def from_columns(matrix: Value) -> TileValue:
         raise InvalidTypeError(f"a tile is made from a matrix, not a {matrix.type}")
     result = Tile(matrix.dtype, matrix.shape[1], matrix.shape[0])
     text = f"call x86_amx @llvm.x86.cast.vector.to.tile({matrix.ir})"
-    tile: TileValue = matrix.function.read(result, text, matrix)
-    return tile
+    return matrix.body.emit(TileValue, result, text, matrix)

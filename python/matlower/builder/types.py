@@ -14,6 +14,7 @@ DType: TypeAlias = np.dtype[Any]
 
 BOOL = np.dtype(np.bool_)
 INT8 = np.dtype(np.int8)
+UINT8 = np.dtype(np.uint8)
 INT32 = np.dtype(np.int32)
 INT64 = np.dtype(np.int64)
 FLOAT32 = np.dtype(np.float32)
@@ -37,6 +38,11 @@ def is_bfloat16(dtype: DType) -> bool:
 
 def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or is_bfloat16(dtype)
+
+
+def working_type(dtype: DType) -> DType:
+    """The type that NumPy computes in: float32, for the 16-bit floats."""
+    return FLOAT32 if dtype.itemsize == 2 and is_float(dtype) else dtype
 
 
 def is_supported(dtype: DType) -> bool:

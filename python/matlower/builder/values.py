@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from matlower.builder import literals
+from matlower.builder.body import Body, Operand
 from matlower.builder.types import (
     BOOL,
     INT64,
@@ -29,15 +30,12 @@ from matlower.errors import (
     ShapeError,
 )
 
-if TYPE_CHECKING:
-    from matlower.builder.function import Function
-    from matlower.builder.regions import Region
-
-_Self = TypeVar("_Self", bound="Operand")
 ValueLike: TypeAlias = "Value | int | float | np.generic | npt.NDArray[Any]"
 Index: TypeAlias = "Value | int"
 
 _MAX_CONSTANT_SPLAT = 1 << 16
+# A constant with more distinct lanes than this is kept as bytes in a global.
+_MAX_LITERAL_LANES = 256
 
 # An operation's spelling for floats, signed integers, and unsigned ones or bool.
 _Spellings: TypeAlias = tuple[str | None, str | None, str | None]
@@ -74,58 +72,16 @@ def _choose(spellings: _Spellings, dtype: DType) -> str | None:
     return spellings[0 if is_float(dtype) else 1 if dtype.kind == "i" else 2]
 
 
-class Operand:
-    """Anything an instruction can take: a value, an address or a tile.
-
-    `sources` has a bit for each parameter and loop that it depends on.
-    """
-
-    __slots__ = ("function", "ref", "region", "sources", "type")
-    __array_ufunc__ = None  # So that `array + value` comes to __radd__.
-
-    def __init__(
-        self, function: Function, type_: Type, ref: str, region: Region, sources: int
-    ) -> None:
-        self.function = function
-        self.type = type_
-        self.ref = ref
-        self.region = region
-        self.sources = sources
-
-    @property
-    def dtype(self) -> DType:
-        return self.type.dtype
-
-    @property
-    def ir(self) -> str:
-        """The type and the name, as an instruction lists them."""
-        return f"{self.type.ir} {self.ref}"
-
-    def named(self: _Self, name: str) -> _Self:
-        """Gives this value `name` in the IR, and so in the shape map."""
-        self.function.rename(self.ref, name)
-        return self
-
-    def __repr__(self) -> str:
-        return f"<{self.type} {self.ref}>"
-
-    def __bool__(self) -> bool:
-        raise InvalidTypeError(
-            f"a {self.type} has no truth value until the function runs: "
-            "use select() or branch()"
-        )
-
-
 def _forward(symbol: str) -> Callable[[Value, ValueLike], Value]:
-    return lambda self, other: self.function.binary(symbol, self, other)
+    return lambda self, other: _binary(self.body, symbol, self, other)
 
 
 def _reflected(symbol: str) -> Callable[[Value, ValueLike], Value]:
-    return lambda self, other: self.function.binary(symbol, other, self)
+    return lambda self, other: _binary(self.body, symbol, other, self)
 
 
-def binary(symbol: str, lhs: Value, rhs: Value) -> Value:
-    """Applies an operator to two values of one type."""
+def _binary(body: Body, symbol: str, left: ValueLike, right: ValueLike) -> Value:
+    lhs, rhs = unify(body, symbol, left, right)
     opcode = _choose(_OPERATORS[symbol], lhs.dtype)
     if opcode is None:
         raise InvalidTypeError(
@@ -134,7 +90,7 @@ def binary(symbol: str, lhs: Value, rhs: Value) -> Value:
     head, space, predicate = opcode.partition(" ")
     result = with_dtype(lhs.type, BOOL) if symbol in _COMPARISONS else lhs.type
     text = f"{head}{lhs.flags}{space}{predicate} {lhs.ir}, {rhs.ref}"
-    return lhs.function.compute(result, text, lhs, rhs)
+    return lhs.body.emit(Value, result, text, lhs, rhs)
 
 
 class Value(Operand):
@@ -156,7 +112,7 @@ class Value(Operand):
     @property
     def flags(self) -> str:
         """The fast-math flags that an instruction on this value gets now."""
-        return self.function.flags if is_float(self.dtype) else ""
+        return self.body.flags if is_float(self.dtype) else ""
 
     __add__, __radd__ = _forward("+"), _reflected("+")
     __sub__, __rsub__ = _forward("-"), _reflected("-")
@@ -172,33 +128,34 @@ class Value(Operand):
     __gt__, __ge__ = _forward(">"), _forward(">=")
 
     def __eq__(self, other: ValueLike) -> Value:  # type: ignore[override]
-        return self.function.binary("==", self, other)
+        return _binary(self.body, "==", self, other)
 
     def __ne__(self, other: ValueLike) -> Value:  # type: ignore[override]
-        return self.function.binary("!=", self, other)
+        return _binary(self.body, "!=", self, other)
 
     __hash__ = Operand.__hash__
 
     def __neg__(self) -> Value:
         if not is_float(self.dtype):
             return 0 - self
-        return self.function.compute(self.type, f"fneg{self.flags} {self.ir}", self)
+        return self.body.emit(Value, self.type, f"fneg{self.flags} {self.ir}", self)
 
     def __invert__(self) -> Value:
         if is_float(self.dtype):
             raise InvalidTypeError(f"~ needs integers, not {self.type}")
-        return self.function.binary("^", self, ~self.dtype.type(0))
+        return _binary(self.body, "^", self, ~self.dtype.type(0))
 
     def __abs__(self) -> Value:
         if is_float(self.dtype):
-            return self.function.lanewise("fabs", self)
+            text = f"call{self.flags} {self.type.ir} @llvm.fabs({self.ir})"
+            return self.body.emit(Value, self.type, text, self)
         if self.dtype.kind != "i":
             return self
         text = f"call {self.type.ir} @llvm.abs({self.ir}, i1 false)"
-        return self.function.compute(self.type, text, self)
+        return self.body.emit(Value, self.type, text, self)
 
     def __matmul__(self, other: ValueLike) -> Value:
-        rhs = self.function.value(other, self.dtype)
+        rhs = as_value(self.body, other, self.dtype)
         if self.dtype != rhs.dtype or not self.shape or not rhs.shape:
             raise InvalidTypeError(
                 f"@ needs two matrices of one element type, not {self.type} "
@@ -215,10 +172,10 @@ class Value(Operand):
             f"call{self.flags} {result.ir} @llvm.matrix.multiply({self.ir}, {rhs.ir}, "
             f"i32 {rows}, i32 {depth}, i32 {cols})"
         )
-        return self.function.compute(result, text, self, rhs)
+        return self.body.emit(Value, result, text, self, rhs)
 
     def __rmatmul__(self, other: ValueLike) -> Value:
-        return self.function.value(other, self.dtype) @ self
+        return as_value(self.body, other, self.dtype) @ self
 
     @property
     def T(self) -> Value:
@@ -227,7 +184,7 @@ class Value(Operand):
             f"call{self.flags} {self.type.ir} "
             f"@llvm.matrix.transpose({self.ir}, i32 {rows}, i32 {cols})"
         )
-        return self.function.compute(Matrix(self.dtype, cols, rows), text, self)
+        return self.body.emit(Value, Matrix(self.dtype, cols, rows), text, self)
 
     def reshape(self, rows: int, cols: int) -> Value:
         """The same lanes under another shape. It makes no instruction."""
@@ -235,7 +192,7 @@ class Value(Operand):
         result = Matrix(self.dtype, rows, cols)
         if rows * cols != self.size:
             raise ShapeError(f"cannot reshape {self.type} to {result}")
-        return Value(self.function, result, self.ref, self.region, self.sources)
+        return Value(self.body, result, self.ref, self.region)
 
     def astype(self, dtype: npt.DTypeLike) -> Value:
         """Converts each element, as a C cast does."""
@@ -243,7 +200,7 @@ class Value(Operand):
         if source == target:
             return self
         if target == BOOL:
-            return self.function.binary("!=", self, source.type(0))
+            return _binary(self.body, "!=", self, source.type(0))
         if spell(source) == spell(target):
             return self.bitcast(target)
         wider = source == BOOL or target.itemsize > source.itemsize
@@ -266,7 +223,7 @@ class Value(Operand):
         target = element_type(dtype)
         if spell(target) == spell(self.dtype):
             result = with_dtype(self.type, target)
-            return Value(self.function, result, self.ref, self.region, self.sources)
+            return Value(self.body, result, self.ref, self.region)
         if target.itemsize != self.dtype.itemsize or BOOL in (target, self.dtype):
             raise InvalidTypeError(
                 f"cannot bitcast {self.type} to {target}: the elements differ in size"
@@ -275,34 +232,31 @@ class Value(Operand):
 
     def freeze(self) -> Value:
         """Replaces poison by some fixed value."""
-        return self.function.compute(self.type, f"freeze {self.ir}", self)
+        return self.body.emit(Value, self.type, f"freeze {self.ir}", self)
 
     def fence(self) -> Value:
         """Stops re-bracketing across this value, whatever the flags."""
         if not is_float(self.dtype):
             raise InvalidTypeError(f"a fence needs floats, not {self.type}")
         text = f"call {self.type.ir} @llvm.arithmetic.fence({self.ir})"
-        return self.function.compute(self.type, text, self)
+        return self.body.emit(Value, self.type, text, self)
 
     def splat(self, rows: int, cols: int) -> Value:
         """The matrix that has this scalar in every element."""
         if self.shape:
             raise InvalidTypeError(f"splat needs a scalar, not {self.type}")
-        function, result = self.function, Matrix(self.dtype, rows, cols)
+        body, result = self.body, Matrix(self.dtype, rows, cols)
         # LLVM makes a constant lane by lane, but a zero mask all at once.
-        if not self.ref.startswith("%") and rows * cols <= _MAX_CONSTANT_SPLAT:
-            constant: Value = function.literal(
-                result, literals.splat(self.dtype, self.ref)
-            )
-            return constant
-        first = function.compute(
-            result, f"insertelement {result.ir} poison, {self.ir}, i64 0", self
+        if self.is_constant and rows * cols <= _MAX_CONSTANT_SPLAT:
+            return body.literal(Value, result, literals.splat(self.dtype, self.ref))
+        first = body.emit(
+            Value, result, f"insertelement {result.ir} poison, {self.ir}, i64 0", self
         )
         text = (
             f"shufflevector {first.ir}, {result.ir} poison, "
             f"<{rows * cols} x i32> zeroinitializer"
         )
-        return function.compute(result, text, first)
+        return body.emit(Value, result, text, first)
 
     def shuffle(self, mask: npt.ArrayLike, other: Value | None = None) -> Value:
         """Picks lanes: element (r, c) of the result is lane `mask[r][c]`.
@@ -326,7 +280,7 @@ class Value(Operand):
         result = Matrix(self.dtype, len(lanes), lanes.size // len(lanes))
         second = f"{self.type.ir} poison" if other is None else other.ir
         text = f"shufflevector {self.ir}, {second}, {literals.mask(lanes.T.ravel())}"
-        return self.function.compute(result, text, *operands)
+        return self.body.emit(Value, result, text, *operands)
 
     def __getitem__(self, key: tuple[Index | slice, Index | slice]) -> Value:
         """`m[r, c]` is an element; with a constant slice, it is a submatrix."""
@@ -335,19 +289,17 @@ class Value(Operand):
         if not isinstance(row, slice) and not isinstance(col, slice):
             lane = self._lane(row, col)
             text = f"extractelement {self.ir}, {lane.ir}"
-            return self.function.compute(Scalar(self.dtype), text, self, lane)
+            return self.body.emit(Value, Scalar(self.dtype), text, self, lane)
         picked_rows, picked_cols = self._span(row, rows), self._span(col, cols)
         return self.shuffle(picked_rows[:, None] + rows * picked_cols)
 
     def insert(self, key: tuple[Index, Index], element: ValueLike) -> Value:
         """A copy of this matrix with one element replaced."""
         self._matrix_shape("insert")
-        new = self.function.expect(
-            element, Scalar(self.dtype), f"a {self.type}'s element"
-        )
+        new = expect(self.body, element, Scalar(self.dtype), f"a {self.type}'s element")
         lane = self._lane(*self._pair(key))
         text = f"insertelement {self.ir}, {new.ir}, {lane.ir}"
-        return self.function.compute(self.type, text, self, new, lane)
+        return self.body.emit(Value, self.type, text, self, new, lane)
 
     def reduce(self, operation: str) -> Value:
         """The "sum", "product", "max" or "min" of all the elements."""
@@ -359,15 +311,15 @@ class Value(Operand):
         name, result = _choose(_REDUCTIONS[operation], self.dtype), Scalar(self.dtype)
         start = ""
         if name in ("fadd", "fmul"):
-            start = f"{self.function.constant(int(name == 'fmul'), self.dtype).ir}, "
+            start = f"{constant(self.body, int(name == 'fmul'), self.dtype).ir}, "
         text = (
             f"call{self.flags} {result.ir} @llvm.vector.reduce.{name}({start}{self.ir})"
         )
-        return self.function.compute(result, text, self)
+        return self.body.emit(Value, result, text, self)
 
     def _cast(self, opcode: str, dtype: DType) -> Value:
         result = with_dtype(self.type, dtype)
-        return self.function.compute(result, f"{opcode} {self.ir} to {result.ir}", self)
+        return self.body.emit(Value, result, f"{opcode} {self.ir} to {result.ir}", self)
 
     def _matrix_shape(self, what: str) -> tuple[int, ...]:
         if not self.shape:
@@ -403,9 +355,101 @@ class Value(Operand):
     def _lane(self, row: Any, col: Any) -> Value:
         rows, cols = self.shape
         r, c = (
-            self.function.index(index)
+            as_index(self.body, index)
             if isinstance(index, Value)
             else self._position(index, extent)
             for index, extent in ((row, rows), (col, cols))
         )
-        return self.function.value(c * rows + r, INT64)
+        return as_value(self.body, c * rows + r, INT64)
+
+
+def constant(body: Body, data: Any, dtype: npt.DTypeLike | None = None) -> Value:
+    """A number, a column from a list, or a matrix from a 2-D array."""
+    array = _exactly(data, None if dtype is None else element_type(dtype))
+    if array.ndim > 2:
+        raise InvalidValueError(f"a constant has at most two axes, not {array.shape}")
+    lanes = array.T.ravel()
+    if not array.ndim:
+        return body.literal(Value, Scalar(array.dtype), literals.numbers(lanes)[0])
+    type_ = Matrix(array.dtype, *(*array.shape, 1)[:2])
+    if lanes.size <= _MAX_LITERAL_LANES:
+        return body.literal(Value, type_, literals.vector(lanes))
+    if literals.is_uniform(lanes):
+        return constant(body, lanes[0]).splat(type_.rows, type_.cols)
+    if array.dtype == BOOL:  # Lanes of one bit have no address.
+        return constant(body, array.view(np.uint8)) != 0
+    place = body.globals.add_data(lanes.tobytes())
+    return body.emit(Value, type_, f"load {type_.ir}, ptr {place}, align 64")
+
+
+def as_value(body: Body, item: ValueLike, dtype: DType | None = None) -> Value:
+    """`item` as a value. Python's numbers and lists take on `dtype`."""
+    if isinstance(item, Value):
+        return item
+    if isinstance(item, Operand):
+        raise InvalidTypeError(f"a scalar or a matrix is needed, not a {item.type}")
+    has_type = isinstance(item, np.ndarray | np.generic)
+    return constant(body, item, None if has_type else dtype)
+
+
+def as_operand(body: Body, item: Any) -> Operand:
+    result = item if isinstance(item, Operand) else constant(body, item)
+    body.check(result)
+    return result
+
+
+def as_index(body: Body, item: Index) -> Value:
+    """An integer of any type as an int64."""
+    value = as_value(body, item, INT64)
+    if value.shape or value.dtype.kind not in "iu":
+        raise InvalidTypeError(f"an integer is needed, not a {value.type}")
+    return value.astype(INT64)
+
+
+def expect(body: Body, item: Any, type_: Type, what: str) -> Any:
+    """`item` as an operand, which must have the type that `what` needs."""
+    result = item if isinstance(item, Operand) else as_value(body, item, type_.dtype)
+    if result.type != type_:
+        raise _mismatch(
+            f"{what} needs a {type_}, not a {result.type}", type_, result.type
+        )
+    body.check(result)
+    return result
+
+
+def unify(
+    body: Body, what: str, *items: ValueLike, shape: tuple[int, ...] = ()
+) -> list[Value]:
+    """Gives the items one type, by splatting scalars and nothing else."""
+    dtype = next((item.dtype for item in items if isinstance(item, Value)), None)
+    operands = [as_value(body, item, dtype) for item in items]
+    widest = next((value for value in operands if value.shape), operands[0])
+    for value in operands:
+        if value.dtype != widest.dtype or value.shape not in ((), widest.shape):
+            sides = " and ".join(str(operand.type) for operand in operands)
+            raise _mismatch(f"cannot apply {what} to {sides}", value.type, widest.type)
+    shape = widest.shape or shape
+    return [v if v.shape == shape else v.splat(*shape) for v in operands]
+
+
+def _mismatch(message: str, a: Type, b: Type) -> Exception:
+    only_shapes_differ = type(a) is type(b) and a.dtype == b.dtype
+    return ShapeError(message) if only_shapes_differ else InvalidTypeError(message)
+
+
+def _exactly(data: Any, dtype: DType | None) -> npt.NDArray[Any]:
+    """`data` as an array; to an integer type, only if that changes no number."""
+    try:
+        array = np.asarray(data, dtype)
+        is_changed = (
+            dtype is not None
+            and dtype.kind in "iub"
+            and not np.array_equal(array, data)
+        )
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidTypeError(
+            f"{data!r} is no {dtype or 'numeric'} constant"
+        ) from error
+    if is_changed:
+        raise InvalidTypeError(f"{data!r} is no {dtype} constant")
+    return array

@@ -1,0 +1,512 @@
+"""Branches: tracing each path in turn, and joining those that meet again."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import operator
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+from matlower.builder.types import INT64
+from matlower.errors import TraceError
+from matlower.jit.flow.lists import GrowingList
+from matlower.jit.flow.merge import Merger
+from matlower.jit.flow.merge_storages import ABSENT, Edge, Path
+from matlower.jit.flow.snapshot import Snapshot
+from matlower.jit.graph import integers
+from matlower.jit.graph.functions import LIGHT
+from matlower.jit.graph.nodes import (
+    Block,
+    Check,
+    Fail,
+    If,
+    Jump,
+    Loop,
+    Node,
+    Op,
+    Statement,
+)
+from matlower.jit.trace.context import Refusal, Signal, current, here, refuse
+from matlower.jit.trace.either import TracedEither
+from matlower.jit.trace.errors import as_refusal, explained
+from matlower.jit.trace.values import Traced, TracedBool, handles
+
+# Both sides of a branch are computed, and one is selected, if they take no more than this.
+_MAX_SPECULATED_NODES = 12
+_MAX_SPECULATED_SIZE = 36
+
+
+class Label:
+    """A place that paths jump forward to. `is_pure` if they change no Python object."""
+
+    def __init__(self, *, is_pure: bool = False) -> None:
+        trace = current()
+        self.edges: list[Edge] = []
+        self.since = trace.graph.now()
+        self.roots = [] if is_pure else list(trace.frames)
+        # The condition of its first edge, if that skips a loop that the second leaves.
+        self.skips: Node | None = None
+        self.role = ""  # "return", "break" or "continue", if one of those goes here.
+
+    def add_edge(self, value: Any, after_last_trip: Loop | None = None) -> None:
+        graph = current().graph
+        state = Snapshot([*self.roots, value])
+        self.edges.append(
+            Edge(graph.region, state, value, graph.add(Jump()), after_last_trip)
+        )
+
+
+class Catcher:
+    """A `try` or a `with`, which has code to run for the paths that leave it."""
+
+    def __init__(self, *, catches_jumps: bool) -> None:
+        self.catches_jumps = catches_jumps
+        self._opening = Label()
+        # By where the paths were going: a Label, or an exception.
+        self.labels: dict[Any, Label] = {}
+
+    def label_for(self, destination: Label | BaseException) -> Label:
+        """Errors of ours with one type share a path, and so one trace of the handler."""
+        if type(destination).__module__ == "matlower.errors":
+            alike = (known for known in self.labels if type(known) is type(destination))
+            destination = next(alike, destination)
+        if destination not in self.labels:
+            label = self.labels[destination] = Label()
+            label.since, label.roots = self._opening.since, self._opening.roots
+        return self.labels[destination]
+
+
+class Leave(Signal):
+    """The present path jumps to a label: a `return`, a `break` or a `continue`."""
+
+    def __init__(self, label: Label, value: Any = None) -> None:
+        self.label, self.value = label, value
+
+
+class Unreachable(Signal):
+    """Every path has gone elsewhere, so the code that follows never runs."""
+
+
+@contextlib.contextmanager
+def pushed(stack: list[Any], item: Any) -> Iterator[None]:
+    stack.append(item)
+    try:
+        yield
+    finally:
+        stack.pop()
+
+
+def is_conditional() -> bool:
+    """Whether the data decide if, or how often, the code that is traced now runs."""
+    trace = current()
+    labels = (
+        s
+        for scope in trace.scopes
+        for s in (scope.labels.values() if isinstance(scope, Catcher) else [scope])
+    )
+    return trace.graph.region is not trace.graph.body or any(
+        label.edges for label in labels
+    )
+
+
+def is_inside_handler() -> bool:
+    return any(isinstance(scope, Catcher) for scope in current().scopes)
+
+
+def send(destination: Label | BaseException, value: Any = None) -> None:
+    """Ends the present path with a jump, or with an exception."""
+    trace = current()
+    for scope in reversed(trace.scopes):
+        if scope is destination and isinstance(scope, Label):
+            scope.add_edge(value)
+            return
+        if isinstance(scope, Catcher) and (
+            scope.catches_jumps or not isinstance(destination, Label)
+        ):
+            scope.label_for(destination).add_edge(value)
+            return
+    assert isinstance(destination, BaseException)
+    _refuse_unseen_handlers()
+    # A traceback would keep the path's arrays alive, and in the way of later merges.
+    is_last = trace.graph.region is trace.graph.body
+    trace.graph.add(Fail(destination if is_last else destination.with_traceback(None)))
+
+
+def finish_path(label: Label | None, run: Callable[[], Any]) -> None:
+    """Traces a path to its end, wherever that goes. If `run` returns, it goes to `label`."""
+    trace = current()
+    try:
+        try:
+            value = run()
+            if trace.signal is not None:
+                raise trace.signal
+            if label is not None:
+                send(label, value)
+        except Leave as leave:
+            send(leave.label, leave.value)
+        except Unreachable:
+            pass
+        except Exception as error:
+            if (refusal := trace.signal or as_refusal(error)) is not None:
+                raise refusal from None
+            send(explained(error))
+    except Refusal as refusal:
+        if not isinstance(trace.signal, Refusal | None):
+            raise trace.signal from None
+        trace.signal = None
+        trace.refusals.append(refusal.with_traceback(None))
+        trace.graph.add(Fail(TraceError(refusal.message)))
+
+
+def scope(label: Label, run: Callable[[], Any]) -> Any:
+    """Runs code that may jump to `label`, which is at its end."""
+    trace = current()
+    with pushed(trace.scopes, label):
+        try:
+            value = run()
+        except BaseException as signal:
+            if not label.edges:
+                if isinstance(signal, Leave) and signal.label is label:
+                    return signal.value
+                raise
+            finish_path(label, functools.partial(_raise, signal))
+        else:
+            if not label.edges:
+                return value
+            finish_path(label, lambda: value)
+    return join(label)
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise error
+
+
+def side(
+    condition: Node, run: Callable[[], Any], label: Label | None, roots: list[Any]
+) -> None:
+    """Traces what happens if the condition holds, and goes on as if it did not."""
+    trace = current()
+    before, statement = Snapshot(roots), trace.graph.add(If(condition))
+    with trace.graph.inside(statement):
+        marker = Statement()
+        marker.region = statement.body
+        trace.learn(condition, True, marker)
+        finish_path(label, run)
+    trace.learn(condition, False, statement)
+    if (changed := before.unrestorable()) is not None:
+        refuse(
+            f"a {type(changed).__name__} cannot be changed under a condition on the data",
+            condition,
+        )
+    before.restore()
+
+
+def choose(
+    arms: Sequence[tuple[Callable[[], Node], Callable[[], Any]]],
+    otherwise: Callable[[], Any],
+    *,
+    is_pure: bool = False,
+) -> Any:
+    """The value of the first arm whose test holds: an `if` with its `elif`s."""
+    trace = current()
+    for position, (test, then) in enumerate(arms):
+        condition = test()
+        verdict = trace.decide(condition)
+        if verdict is None:
+            arms = arms[position:]
+            break
+        if verdict:
+            return then()
+    else:
+        return otherwise()
+
+    def run() -> Any:
+        for number, (test, then) in enumerate(arms):
+            holds = test() if number else condition
+            verdict = trace.decide(holds)
+            if verdict:
+                return then()
+            if verdict is None:
+                side(holds, then, label, label.roots)
+        return otherwise()
+
+    with pushed(trace.frames, (*(part for arm in arms for part in arm), otherwise)):
+        label = Label(is_pure=is_pure and not is_inside_handler())
+        return scope(label, run)
+
+
+def branch(
+    condition: Node,
+    then: Callable[[], Any],
+    otherwise: Callable[[], Any],
+    *,
+    is_pure: bool = False,
+) -> Any:
+    return choose([(lambda: condition, then)], otherwise, is_pure=is_pure)
+
+
+def check(failed: Node, error: type[Exception], message: str) -> None:
+    """Raises the error on the paths where the condition holds."""
+    trace = current()
+    verdict = trace.decide(failed)
+    if verdict is False:
+        return
+    raised = error(message + here())
+    if verdict or is_inside_handler():
+        branch(failed, functools.partial(_raise, raised), lambda: None)
+        return
+    _refuse_unseen_handlers(failed)
+    trace.learn(failed, False, trace.graph.add(Check(failed, raised)))
+
+
+def _refuse_unseen_handlers(*nodes: Node) -> None:
+    unseen = current().unseen_handlers
+    if unseen and any(
+        frame.f_code in unseen for frame, _ in traceback.walk_stack(sys._getframe())
+    ):
+        refuse(
+            "this may raise inside a `try` or a `with` that cannot be compiled, because it is in a generator or its source is not available: the handler would be ignored",
+            *nodes,
+        )
+
+
+@handles(operator.truth)
+def truth(value: Any) -> Node:
+    """What `if` makes of any object."""
+    graph = current().graph
+    if isinstance(value, TracedEither):
+        return truth(
+            distribute(value, lambda case: TracedBool(truth(case)), is_pure=True)
+        )
+    if isinstance(value, Traced):
+        return value.truth()
+    if isinstance(value, GrowingList):
+        return graph.compare("greater", value.length, 0)
+    special = getattr(type(value), "__bool__", None)
+    if isinstance(special, type(truth)):  # A user's own may give a traced answer.
+        return truth(special(value))
+    return graph.constant(bool(value))
+
+
+@handles(TracedEither)
+def distribute(
+    either: TracedEither, function: Callable[[Any], Any], *, is_pure: bool = False
+) -> Any:
+    *cases, (_, last) = either.cases()
+    arms = [
+        (lambda test=test: test, functools.partial(function, case))
+        for test, case in cases
+    ]
+    with pushed(current().frames, (either,)):
+        return choose(arms, functools.partial(function, last), is_pure=is_pure)
+
+
+def join(label: Label) -> Any:
+    """Goes on at the label, once every path to it has ended. Returns their value."""
+    edges, label.edges = label.edges, []
+    if not edges:
+        raise Unreachable
+    meeting = _BlockJoin(label, edges)
+    try:
+        return Merger(edges, meeting).run(label.roots)
+    finally:
+        meeting.finish()
+
+
+class _BlockJoin:
+    """Wraps the paths in a block, unless selects can do without one."""
+
+    is_loop = False
+    where = "under a condition on the data"
+
+    def __init__(self, label: Label, edges: list[Edge]) -> None:
+        self.since = label.since
+        self._graph = graph = current().graph
+        self._edges = edges
+        self._skips = (
+            label.skips if len(edges) == 2 and edges[1].after_last_trip else None
+        )
+        self._phis: dict[tuple[Node, ...], Node] = {}
+        first: Statement | None = edges[0].jump
+        while first is not None and first.region is not graph.region:
+            first = first.region.owner
+        statements = graph.region.statements
+        self._start = next(
+            i for i in reversed(range(len(statements))) if statements[i] is first
+        )
+        self._tail = statements[self._start :]
+        self._block: Block | None = None
+        self._conditions = self._plain_conditions()
+        if self._conditions is None:
+            self._make_block()
+
+    def _plain_conditions(self) -> list[Node] | None:
+        """Those of all edges but the last, if the paths hold nothing but light checks."""
+        conditions, jumps, checks = [], [], []
+        for statement in self._tail:
+            inner = (
+                statement.body.statements if isinstance(statement, If) else [statement]
+            )
+            conditions += [statement.condition] if isinstance(statement, If) else []
+            checks += [part.failed for part in inner if isinstance(part, Check)]
+            jumps += [part for part in inner if not isinstance(part, Check)]
+        is_plain = (
+            jumps == [edge.jump for edge in self._edges]
+            and len(conditions) == len(jumps) - 1
+        )
+        is_plain = is_plain and not current().is_for_comparison
+        return (
+            conditions
+            if is_plain and self._is_light([*conditions[1:], *checks])
+            else None
+        )
+
+    def _is_light(self, nodes: Sequence[Node]) -> bool:
+        seen: set[Node] = set()
+        pending = list(nodes)
+        while pending:
+            node = pending.pop()
+            if (
+                node.number < self._tail[0].number
+                or node in seen
+                or node.op in (Op.CONSTANT, Op.UNDEFINED)
+            ):
+                continue
+            seen.add(node)
+            is_light = (
+                node.detail in LIGHT
+                if node.op is Op.MAP
+                else node.op in (Op.SELECT, Op.CAST, Op.VIEW, Op.INSERT, Op.UPDATE)
+            )
+            if (
+                not is_light
+                or node.size > _MAX_SPECULATED_SIZE
+                or len(seen) > _MAX_SPECULATED_NODES
+            ):
+                return False
+            pending += node.operands
+        return True
+
+    def _make_block(self) -> Block:
+        if self._block is None:
+            self._graph.discard_from(self._start)
+            block = self._block = self._graph.add(Block())
+            block.body.statements, block.body.is_open = self._tail, False
+            for statement in self._tail:
+                statement.region = block.body
+            for edge in self._edges:
+                assert edge.jump is not None
+                edge.jump.target, edge.region = block, edge.jump.region
+        return self._block
+
+    def at(self, edge: Edge) -> contextlib.AbstractContextManager[None]:
+        self._make_block()
+        return self._graph.before_end_of(edge.region)
+
+    def note(self, path: Path, *facts: Any) -> None:
+        pass
+
+    def causes(self) -> tuple[Node, ...]:
+        owners = (
+            region.owner
+            for edge in self._edges
+            for region in edge.region.ancestry()
+            if region.owner is not None and region.owner.number > self.since
+        )
+        deciders = (
+            o.condition if isinstance(o, If) else getattr(o, "trip", None)
+            for o in owners
+        )
+        return tuple(dict.fromkeys(filter(None, deciders)))
+
+    def phi(self, nodes: Sequence[Node], path: Path) -> Node:
+        graph = self._graph
+        like = next(node for node in nodes if node is not ABSENT)
+        if like.is_visible and all(node is like or node is ABSENT for node in nodes):
+            return like
+        undefined = graph.undefined(like.dtype, like.shape)
+        operands = tuple(
+            undefined
+            if node is ABSENT
+            else self._after_loop(node, edge.after_last_trip)
+            for node, edge in zip(nodes, self._edges, strict=True)
+        )
+        if operands not in self._phis:
+            self._phis[operands] = self._without_phi(operands) or self._new_phi(
+                operands
+            )
+        return self._phis[operands]
+
+    def _after_loop(self, node: Node, loop: Loop | None) -> Node:
+        """A counter's last value follows from the loop's count."""
+        if loop is None or loop.count is None or node.dtype != INT64 or node.shape:
+            return node
+        last = integers.linear(loop.count).plus(integers.Linear(-1))
+        return self._graph.from_linear(integers.linear(node).replacing(loop.trip, last))
+
+    def _without_phi(self, operands: tuple[Node, ...]) -> Node | None:
+        defined = {node for node in operands if node.op is not Op.UNDEFINED} or set(
+            operands
+        )
+        if not all(node.is_visible for node in defined):
+            return None
+        if len(defined) == 1:
+            return defined.pop()
+        loop, conditions = self._edges[-1].after_last_trip, self._conditions
+        if self._skips is not None and loop is not None and loop.count is not None:
+            conditions, (skipped, last) = [self._skips], operands
+            is_counter = (
+                last.dtype == INT64
+                and not last.shape
+                and integers.bounds(loop.count)[0] == 0
+            )
+            if is_counter and integers.linear(last).replacing(
+                loop.count, integers.Linear()
+            ) == integers.linear(skipped):
+                return last
+        if (
+            conditions is None
+            or current().is_for_comparison
+            or operands[0].size > _MAX_SPECULATED_SIZE
+            or not self._is_light(operands)
+        ):
+            return None
+        result = operands[-1]
+        for condition, operand in reversed(list(zip(conditions, operands))):
+            result = self._graph.select(condition, operand, result)
+        return result
+
+    def _new_phi(self, operands: tuple[Node, ...]) -> Node:
+        block, like = self._make_block(), operands[0]
+        phi = self._graph.pinned(Op.PHI, like.dtype, like.shape, (), block, block)
+        phi.bounds = integers.union(*operands) if like.dtype.kind in "iu" else None
+        block.phis.append(phi)
+        for edge, operand in zip(self._edges, operands, strict=True):
+            assert edge.jump is not None
+            edge.jump.values.append(operand)
+        return phi
+
+    def finish(self) -> None:
+        """With no block, the paths' checks are made here, each under its conditions."""
+        graph = self._graph
+        if self._block is not None:
+            return
+        reached = graph.constant(True)
+        for statement in graph.discard_from(self._start):
+            holds, inner = reached, [statement]
+            if isinstance(statement, If):
+                holds, inner = (
+                    graph.map("logical_and", reached, statement.condition),
+                    statement.body.statements,
+                )
+                reached = graph.map(
+                    "logical_and", reached, graph.negation(statement.condition)
+                )
+            for part in inner:
+                if isinstance(part, Check):
+                    graph.add(
+                        Check(graph.map("logical_and", holds, part.failed), part.error)
+                    )

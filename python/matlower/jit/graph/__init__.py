@@ -1,0 +1,1 @@
+"""A traced program as data, and the passes that read or transform it."""

@@ -1,0 +1,1 @@
+"""Turns a graph into IR, by way of the builder."""

@@ -1,0 +1,243 @@
+"""`x[mask]` for a mask that is not known, wherever no shape comes to depend on it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from matlower.builder.types import BOOL, DType
+from matlower.errors import InvalidValueError
+from matlower.jit.flow.paths import check
+from matlower.jit.graph import integers
+from matlower.jit.graph.nodes import Node
+from matlower.jit.numpy import indexing
+from matlower.jit.numpy.conversion import as_array, node_of, shape_of, stand_in
+from matlower.jit.numpy.dispatch import SPECIAL_OPERANDS
+from matlower.jit.trace.array import Ndarray, TracedArray, array
+from matlower.jit.trace.context import current, refuse
+from matlower.jit.trace.values import NOT_KNOWN, call, handles, number, python_type
+
+_ELEMENT_WISE = (
+    np.where,
+    np.clip,
+    np.astype,
+    np.copy,
+    np.asarray,
+    np.round,
+    np.nan_to_num,
+)
+
+
+class TracedMasked(Ndarray):
+    """The chosen rows of `whole`. The axes of `mask`, from `axis` on, stand for one."""
+
+    __slots__ = ("axis", "mask", "whole")
+    whole: TracedArray
+    mask: Node
+    axis: int
+
+    def __init__(self, whole: TracedArray, mask: Node, axis: int) -> None:
+        self.whole, self.mask, self.axis = whole, mask, axis
+
+    @property
+    def dtype(self) -> DType:  # type: ignore[override]
+        return self.whole.dtype
+
+    @property
+    def shape(self) -> Any:
+        own, rank = self.whole.layout.shape, len(self.mask.shape)
+        return (*own[: self.axis], self.count(), *own[self.axis + rank :])
+
+    @property
+    def ndim(self) -> int:
+        return self.whole.ndim - len(self.mask.shape) + 1
+
+    @property
+    def trailing(self) -> int:
+        """How many axes follow the chosen one."""
+        return self.ndim - self.axis - 1
+
+    def count(self) -> Any:
+        return number(node_of(call(np.sum, array(self.mask))))
+
+    def spread_mask(self) -> Any:
+        return array(self.mask)[(..., *[None] * self.trailing)]
+
+    def nodes(self) -> tuple[Node, ...]:
+        return (self.mask,)
+
+    def node(self) -> NoReturn:
+        refuse(
+            f"the length of what a mask chooses must be constant, but it {NOT_KNOWN}. It can only be reduced, or be computed with and assigned under the same mask: choose with np.where",
+            self.mask,
+        )
+
+
+def _under_mask(
+    base: TracedArray, parts: Sequence[Any]
+) -> tuple[TracedArray, Node, int]:
+    """The view that the rest of the key names, the mask, and its first axis there."""
+    position = indexing.data_mask(parts)
+    assert position is not None
+    mask = parts[position]
+    others = [*parts[:position], *parts[position + 1 :]]
+    integral = [i for i, part in enumerate(parts) if isinstance(part, Node)]
+    is_apart = integral != list(range(integral[0], integral[-1] + 1))
+    if any(isinstance(p, Node) and (p.shape or p.dtype == BOOL) for p in others) or (
+        is_apart and integral[0]
+    ):
+        refuse(
+            f"this mask {NOT_KNOWN}, so it must be the only array in the index: choose with np.where",
+            mask,
+        )
+    axis = sum(part is None or isinstance(part, slice) for part in parts[:position])
+    if is_apart and axis:
+        refuse(
+            f"this mask {NOT_KNOWN}, so it must come next to the key's integers", mask
+        )
+    spanning = [
+        *parts[:position],
+        *[slice(None)] * len(mask.shape),
+        *parts[position + 1 :],
+    ]
+    view = base.viewed(indexing.locate(base.layout, spanning).layout)
+    indexing.check_mask(mask.shape, view.layout.shape[axis:])
+    return view, mask, axis
+
+
+@handles((operator.getitem, bool))
+def _get(base: TracedArray, parts: Sequence[Any]) -> TracedMasked:
+    view, mask, axis = _under_mask(base, parts)
+    return TracedMasked(array(view.node()), mask, axis)
+
+
+def _whole_of(item: Any, like: TracedMasked) -> Any:
+    """What stands for `item` beside `like.whole`."""
+    if isinstance(item, TracedMasked):
+        if (item.mask, item.trailing) != (like.mask, like.trailing):
+            item.node()
+        return item.whole
+    if python_type(item) or item is None:
+        return item
+    shape = shape_of(item)
+    if (
+        any(extent != 1 for extent in shape[: max(len(shape) - like.trailing, 0)])
+        or len(shape) > like.ndim
+    ):
+        like.node()
+    return (
+        item
+        if len(shape) <= like.trailing
+        else as_array(item).reshape(shape[len(shape) - like.trailing :])
+    )
+
+
+@handles((operator.setitem, bool))
+def _set(base: TracedArray, parts: Sequence[Any], item: Any) -> None:
+    like = TracedMasked(*_under_mask(base, parts))
+    view = like.whole
+    new = indexing.fitted(
+        _whole_of(item, like), view, view.layout.shape, is_element=False
+    )
+    view[...] = call(np.where, like.spread_mask(), array(new), view)
+
+
+def _identity(function: Any, dtype: DType) -> Any:
+    if function in (np.sum, np.mean, np.any, np.count_nonzero, np.prod, np.all):
+        return dtype.type(function in (np.prod, np.all))
+    low, high = integers.limits(dtype) if dtype.kind in "biu" else (-np.inf, np.inf)
+    return dtype.type(low if function in (np.max, np.amax) else high)
+
+
+def _reduce(function: Any, masked: TracedMasked, axis: Any = None) -> Any:
+    if axis is not None and axis not in (masked.axis, masked.axis - masked.ndim):
+        return NotImplemented
+    axes = (
+        None
+        if axis is None
+        else tuple(range(masked.axis, masked.axis + len(masked.mask.shape)))
+    )
+    filled = call(
+        np.where, masked.spread_mask(), masked.whole, _identity(function, masked.dtype)
+    )
+    if function is np.mean:
+        dtype = stand_in(masked).mean().dtype
+        count = masked.size if axis is None else masked.count()
+        return (
+            call(np.sum, filled, axes, np.promote_types(dtype, np.float32)) / count
+        ).astype(dtype)
+    if function in (np.max, np.amax, np.min, np.amin):
+        none = current().graph.negation(node_of(call(np.any, array(masked.mask))))
+        check(
+            none,
+            InvalidValueError,
+            "zero-size array to a reduction that has no identity",
+        )
+    return call(function, filled, axes)
+
+
+def _attempt(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    first: Any = args[0] if args else None
+    like: Any = next((item for item in args if isinstance(item, TracedMasked)), None)
+    if like is None:
+        return NotImplemented
+    reductions = (
+        np.sum,
+        np.prod,
+        np.mean,
+        np.any,
+        np.all,
+        np.max,
+        np.amax,
+        np.min,
+        np.amin,
+        np.count_nonzero,
+    )
+    if (
+        function in reductions
+        and first is like
+        and len(args) <= 2
+        and kwargs.keys() <= {"axis"}
+    ):
+        return _reduce(function, *args, **kwargs)
+    if function is operator.setitem and first is like and args[1] is ...:
+        like.whole[...] = _whole_of(args[2], like)
+        return None
+    if (
+        function is operator.getitem
+        and first is like
+        and isinstance(args[1], tuple)
+        and like.axis == 0
+    ):
+        leading, *rest = args[1]
+        if (
+            isinstance(leading, slice)
+            and leading == slice(None)
+            and all(p is None or isinstance(p, slice | int) for p in rest)
+        ):
+            return TracedMasked(
+                like.whole[(*[leading] * len(like.mask.shape), *rest)], like.mask, 0
+            )
+    is_element_wise = (
+        isinstance(function, np.ufunc)
+        and function.signature is None
+        and function.nout == 1
+    )
+    if not (is_element_wise or function in _ELEMENT_WISE):
+        return NotImplemented
+    count = (
+        1
+        if function in (np.astype, np.copy, np.asarray, np.round, np.nan_to_num)
+        else len(args)
+    )
+    wholes = [_whole_of(item, like) for item in args[:count]]
+    result = call(function, *wholes, *args[count:], **kwargs)
+    return TracedMasked(
+        result, like.mask, result.ndim - like.trailing - len(like.mask.shape)
+    )
+
+
+SPECIAL_OPERANDS[TracedMasked] = _attempt
