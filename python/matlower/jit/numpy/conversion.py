@@ -304,7 +304,9 @@ def index_node(item: Any) -> Node:
         )
     if not isinstance(item, Traced):
         return current().graph.integer(max(min(range(item).stop, 2**62), -(2**62)))
-    if not hasattr(type(item), "__index__") or (isinstance(item, np.ndarray) and item.ndim):
+    if not hasattr(type(item), "__index__") or (
+        isinstance(item, np.ndarray) and item.ndim
+    ):
         range(
             stand_in(item)[0] if isinstance(item, TracedScalar) else stand_in(item)
         )  # Python's own error.
