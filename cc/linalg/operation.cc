@@ -36,7 +36,7 @@ Matrix SolveWithFactor(const Matrix& lower, const Matrix& b) {
 Outcome EmitQr(const LinalgOp& op, const Matrix& a, Wanted wanted) {
   const Qr qr = FactorQr(a);
   const int64_t inner = op.Results()[0].shape.cols;
-  return {{wanted[0] ? FormQ(qr.reflectors, inner) : Matrix(),
+  return {{wanted[0] ? FormQ(qr.reflectors, inner, Role::kWhole) : Matrix(),
            UpperFactor(qr, inner), wanted[2] ? PackedFactors(qr) : Matrix(),
            wanted[3] ? Tau(qr) : Matrix()},
           a.code().Real(0)};
@@ -121,29 +121,28 @@ Outcome Operations::EmitSystem(const LinalgCall& call,
   const llvm::ArrayRef<const LinalgCall*> followers =
       sharing_.FollowersOf(call);
   Operand a = operands.front();
-  System system;
+  const Matrix b = op.kind == LinalgKind::kSolve ? operands.back()() : Matrix();
+  std::shared_ptr<System> system;
   if (leader != nullptr) {
-    system = *shared_.at(leader).system;
+    system = shared_.at(leader).system;
   } else {
     Matrix matrix = a();
     a = [matrix] { return matrix; };
-    if (op.kind == LinalgKind::kSolve && followers.empty())
-      return Solve(matrix, operands.back()(), op.exact);
     const auto needs = [&](LinalgKind kind) {
       return op.kind == kind || llvm::any_of(followers, [&](const auto* other) {
                return other->op().kind == kind;
              });
     };
-    system = PrepareSystem(matrix, needs(LinalgKind::kSolve),
-                           needs(LinalgKind::kInverse));
+    system = PrepareSystem(matrix,
+                           {.solves = needs(LinalgKind::kSolve),
+                            .inverts = needs(LinalgKind::kInverse),
+                            .right_sides = followers.empty() ? b : Matrix()});
     if (!followers.empty()) shared_[&call].system = system;
   }
-  if (op.kind == LinalgKind::kSolve)
-    return Solve(system, a, operands.back()(), op.exact);
-  if (op.kind == LinalgKind::kInverse)
-    return Invert(system, a, code_, op.shape.rows, op.exact);
+  if (b) return Solve(system.get(), a, b, op.exact);
+  if (op.kind == LinalgKind::kInverse) return Invert(system.get(), a, op.exact);
   if (sharing_.WantedOf(call).none()) return {.status = code_.Real(0)};
-  return Determinant(system, a, op.exact);
+  return FindDeterminant(system.get(), a, op.exact);
 }
 
 Matrix PortInMemory(Code& code, const LinalgPort& port, bool by_rows,

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "cc/ir/linalg_ops.h"
@@ -34,7 +35,7 @@ class Operations {
   // What a leader leaves for its followers.
   struct Shared {
     std::optional<Cholesky> cholesky;
-    std::optional<System> system;
+    std::shared_ptr<System> system;
   };
 
   Outcome EmitCholesky(const LinalgCall& call, const Matrix& a);

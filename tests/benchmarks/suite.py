@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.benchmarks import kernel_rows, program_rows, report
+from tests.benchmarks import factorization_rows, kernel_rows, program_rows, report
+from tests.benchmarks.factorization_rows import DIRECT, ITERATIVE
 from tests.benchmarks.native import NATIVE
 from tests.benchmarks.results import Row
 
@@ -121,6 +122,32 @@ ROWS = [
             0.95,
         ),
         kernel_rows.loops,
+    ),
+    (
+        Row(
+            "factor-tiny",
+            "Cholesky, solves, inverse and QR, n of 2 to 5",
+            BEST,
+            1.3,
+            0.8,
+        ),
+        factorization_rows.row(DIRECT, [2, 3, 4, 5]),
+    ),
+    (
+        Row("factor-small", "the same, n of 6 to 16", BEST, 2, 1.2),
+        factorization_rows.row(DIRECT, [6, 8, 12, 16], [7, 9, 10, 11, 13, 14, 15]),
+    ),
+    (
+        Row("factor-large", "the same, n of 24 to 64", BEST, 1.3, 0.9),
+        factorization_rows.row(DIRECT, [24, 32, 64], range(25, 64, 2)),
+    ),
+    (
+        Row("factor-iterative", "eigenproblem and SVD, n up to 12", BEST, 1.5, 1),
+        factorization_rows.row(ITERATIVE, [2, 3, 4, 6, 12], [5, 7, 8, 9, 10, 11]),
+    ),
+    (
+        Row("factor-loops", "all seven, on 1,000 matrices, n up to 16", BEST, 3.5, 1),
+        factorization_rows.row(DIRECT + ITERATIVE, [3, 4, 6, 8, 12, 16], count=1000),
     ),
     (
         Row("first-call", "the first Python call", "JAX", 0, 1),

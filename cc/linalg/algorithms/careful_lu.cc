@@ -13,6 +13,30 @@ namespace {
 // In epsilons of the magnitudes that were summed into a pivot.
 constexpr double kNoise = 4;
 
+// The slow solve of a matrix in LAPACK's form. It is short code, and divides.
+void SubstituteCarefully(const Lu& lu, const Matrix& x) {
+  Code& code = x.code();
+  const Unroll unroll =
+      UnrollIf(x.needs_unrolling() || lu.factors.needs_unrolling());
+  const auto substitute = [&](const Matrix& t, const Matrix& y, bool divides) {
+    code.For(
+        0, y.cols(), UnrollIf(y.needs_unrolling()),
+        [&](Index col) {
+          code.For(0, y.rows(), unroll, [&](Index i) {
+            Var sum(y.Strip(i, col));
+            code.For(0, i, unroll,
+                     [&](Index k) { sum -= y.Strip(k, col) * t(i, k); });
+            y.SetStrip(i, col, divides ? sum / t(i, i) : sum);
+          });
+        },
+        y.width());
+  };
+  Permute(lu.rows, x);
+  substitute(lu.factors, x, /*divides=*/false);
+  substitute(lu.factors.RowsReversed().ColumnsReversed(), x.RowsReversed(),
+             /*divides=*/true);
+}
+
 }  // namespace
 
 Lu FactorLuCarefully(const Matrix& a) {
@@ -23,7 +47,7 @@ Lu FactorLuCarefully(const Matrix& a) {
   const int width = is_tiny ? 1 : code.WidthFor(a.cols());
   const Matrix work(code, a.shape(), width, RegistersIf(is_tiny));
   const Matrix rows = Matrix::Row(code, steps, RegistersIf(is_tiny));
-  Copy(a, work);
+  Copy(a.Afresh(), work);
   code.For(0, steps, unroll, [&](Index k) {
     Var row(code.RealOf(k));
     Var largest(Abs(work(k, k)));
@@ -78,6 +102,18 @@ Num FirstZeroPivot(const Lu& lu, bool exact) {
                    code.RealOf(k + 1), first);
   });
   return first;
+}
+
+Outcome SolveCarefully(const Matrix& a, const Matrix& b, bool exact) {
+  Code& code = a.code();
+  const Shape shape = b ? b.shape() : a.shape();
+  const Lu lu = FactorLuCarefully(a);
+  const bool is_tiny = lu.factors.needs_unrolling() && shape.cols <= 4;
+  const Matrix x(code, shape, is_tiny ? 1 : code.WidthFor(shape.cols),
+                 RegistersIf(is_tiny));
+  Copy(b ? b.Afresh() : Matrix::Identity(code, shape, x.width()), x);
+  SubstituteCarefully(lu, x);
+  return {{x}, FirstZeroPivot(lu, exact)};
 }
 
 void Permute(const Matrix& rows, const Matrix& x, bool undoes,

@@ -4,6 +4,7 @@
 #ifndef MATLOWER_CC_LINALG_ALGORITHMS_CAREFUL_LU_H_
 #define MATLOWER_CC_LINALG_ALGORITHMS_CAREFUL_LU_H_
 
+#include "cc/linalg/algorithms/fallback.h"
 #include "cc/linalg/code/matrix.h"
 
 namespace matlower::linalg {
@@ -20,6 +21,9 @@ Lu FactorLuCarefully(const Matrix& a);
 // k if the k-th pivot is the first that is zero, or else 0. Unless `exact`, so
 // counts a pivot that is nothing but rounding noise.
 Num FirstZeroPivot(const Lu& lu, bool exact);
+
+// Gives X, or the inverse if `b` is missing.
+Outcome SolveCarefully(const Matrix& a, const Matrix& b, bool exact);
 
 // Applies the exchanges of `rows` to `x`, or undoes them. Unless `are_ordered`,
 // a step may have taken a row above its own.

@@ -25,12 +25,13 @@ struct Schedule {
 };
 
 Schedule ScheduleFor(const Code& code, int64_t n) {
-  const bool is_scalar = code.is_group() || n <= 4;
-  const int width = (is_scalar ? 1 : code.WidthFor(n));
-  const bool is_one_block = n * n * n <= 1024 * width;
+  // Lanes would add more to the chain than they save in a small matrix.
+  const bool is_small = n <= (code.is_group() ? 6 : 9);
+  const int width = (is_small ? 1 : code.WidthFor(n));
+  const bool is_one_block = is_small || n * n * n <= 1024 * width;
   return {.width = width,
           .block = is_one_block ? static_cast<int>(n) : std::max(4, width),
-          .home = RegistersIf(is_one_block && n <= (width == 1 ? 6 : 0))};
+          .home = RegistersIf(is_small)};
 }
 
 // Row by row, each from the rows above it. `scaled` holds D U, and starts as A.
@@ -141,7 +142,7 @@ Outcome FactorCarefully(const Matrix& a, const Cholesky& like) {
                               llvm::function_ref<void(Index)> visit) {
     code.For(from.RoundedDown(work.width()), n, unroll, visit, work.width());
   };
-  Copy(a, work);
+  Copy(a.Afresh(), work);
   Var status(code.Real(0));
   code.For(0, n, unroll, [&](Index k) {
     const Num pivot = work(k, k);
@@ -166,21 +167,6 @@ Outcome FactorCarefully(const Matrix& a, const Cholesky& like) {
   return {{work, pivots, reciprocals}, status};
 }
 
-// The matrix with `above(row, col)` above its diagonal and zeros below it.
-Matrix Triangle(const Cholesky& factors,
-                const std::function<Num(Index, Index)>& above,
-                const std::function<Num(Index)>& diagonal) {
-  Code& code = factors.unit.code();
-  const int width = factors.unit.width();
-  const auto strip = [=, &code](Index row, Index col) {
-    const Num is_above = code.ColumnsFrom(col, width, row + 1);
-    const Num is_on = code.ColumnIs(col, width, row);
-    const Num rest = is_on.Is(0) ? 0 : Select(is_on, diagonal(col), 0);
-    return is_above.Is(0) ? rest : Select(is_above, above(row, col), rest);
-  };
-  return Matrix::Computed(code, factors.unit.shape(), width, strip);
-}
-
 }  // namespace
 
 Cholesky FactorCholesky(const Matrix& a) {
@@ -202,30 +188,29 @@ Matrix UpperFactor(const Cholesky& factors) {
   const Matrix scales = Matrix::Row(
       code, unit.rows(), RegistersIf(unit.needs_unrolling()), roots.width());
   // Zeros stay zeros beside an infinite pivot.
-  const double largest = Limits::Power(code.limits().max_exponent);
+  const double largest = code.limits().largest();
   Copy(factors.pivots, roots, Part::kAll, [&](Index, Index col, Num pivots) {
     const Num strip = Sqrt(pivots);
     scales.SetStrip(0, col, Min(largest, strip));
     return strip;
   });
-  return Triangle(
-             factors,
-             [=](Index row, Index col) -> Num {
-               return unit.Strip(row, col) * scales(row);
-             },
-             [=](Index col) {
-               return unit.width() == 1 ? roots(col) : roots.Strip(0, col);
-             })
-      .Reading({unit, roots});
+  const int width = unit.width();
+  const auto scaled = [=](Index row, Index col) -> Num {
+    return unit.Strip(row, col) * scales(row);
+  };
+  return Matrix::Triangles(
+      Matrix::Zeros(code, unit.shape(), width),
+      width == 1 ? roots.Elements() : roots,
+      Matrix::Computed(code, unit.shape(), width, scaled).Reading({unit}));
 }
 
 Matrix UnitFactor(const Cholesky& factors) {
   const Matrix& unit = factors.unit;
-  return Triangle(
-             factors,
-             [=](Index row, Index col) { return unit.Strip(row, col); },
-             [=](Index) { return unit.code().Real(1, unit.width()); })
-      .Reading({unit});
+  Code& code = unit.code();
+  const Matrix ones = Matrix::Computed(code, {1, unit.cols()}, unit.width(),
+                                       [](Index, Index) { return 1; });
+  return Matrix::Triangles(Matrix::Zeros(code, unit.shape(), unit.width()),
+                           ones, unit);
 }
 
 Matrix SolveCholesky(const Cholesky& factors, const Matrix& b) {
@@ -241,7 +226,12 @@ Matrix SolveCholesky(const Cholesky& factors, const Matrix& b) {
       return strip * Max(1, code.limits().smallest_normal() / pivots(row));
     });
   });
-  SolveUpper(factors.unit, {}, x, factors.reciprocals);
+  Matrix reciprocals = factors.reciprocals;
+  if (reciprocals.needs_unrolling() && !x.needs_unrolling() &&
+      !factors.unit.needs_unrolling())
+    Copy(factors.reciprocals,
+         reciprocals = Matrix::Row(code, x.rows(), Home::kMemory));
+  SolveUpper(factors.unit, {}, x, reciprocals);
   return x;
 }
 

@@ -64,6 +64,7 @@ class Iteration {
     Var cosine(code_.Real(1));
     Var pending(code_.Real(0));
     Var g(d_(n_ - 1) - shift);
+    Trail trail(code_, vectors_, n_ - 1, -1);
     const auto set_beside = [&](Index i, Num value) {
       e_.Set(i, Select(is_fresh, e_(i), value));
     };
@@ -86,10 +87,12 @@ class Iteration {
         g = d_(i) - shift;
         sine = 1;
       });
-      RotateRows(vectors_, i + 1, i, rotation);
+      trail.CatchUp(i + 1, rotation);
+      trail.Hold(rotation);
     });
     d_.Set(top, d_(top) - pending);
     set_beside(top, g);
+    trail.Finish(top + 1);
   }
 
   // One rotation makes the last two rows diagonal.
@@ -119,8 +122,8 @@ class Iteration {
 Outcome Eigh(const Matrix& a, bool wants_vectors) {
   Code& code = a.code();
   const int64_t n = a.rows();
-  const int width = code.WidthFor(n);
-  const Schedule schedule = ScheduleFor(code, a.shape());
+  const Schedule schedule = ScheduleFor(code, a.shape(), Role::kPreparation);
+  const int width = schedule.width;
   const Matrix work(code, a.shape(), width, schedule.home);
   Copy(a, work);
   Copy(a.Transposed(), work, Part::kLower,
@@ -133,7 +136,8 @@ Outcome Eigh(const Matrix& a, bool wants_vectors) {
   const Band band(code, n, schedule.home);
   const Reflectors reflectors = Tridiagonalize(work, schedule, band);
   const Matrix vectors =
-      wants_vectors ? TransposeOf(FormQ(reflectors, n)) : Matrix();
+      wants_vectors ? TransposeOf(FormQ(reflectors, n, Role::kPreparation))
+                    : Matrix();
   const Num is_finite = band.IsFinite();
   const Num is_sound = is_finite & Iteration(band, vectors).Run();
   SortRows(band.diagonal, /*descending=*/false, {vectors});

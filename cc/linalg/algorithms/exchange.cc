@@ -6,8 +6,6 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/bit.h"
-#include "llvm/IR/GlobalVariable.h"
-#include "llvm/IR/Module.h"
 
 namespace matlower::linalg {
 namespace {
@@ -120,13 +118,8 @@ void SortRows(const Matrix& keys, bool descending,
     return;
   }
   llvm::IRBuilderBase& builder = code.builder();
-  llvm::Constant* entries =
-      llvm::ConstantDataArray::get(builder.getContext(), pairs);
-  auto* table = new llvm::GlobalVariable(
-      *builder.GetInsertBlock()->getModule(), entries->getType(),
-      /*isConstant=*/true, llvm::GlobalValue::PrivateLinkage, entries,
-      "linalg.network");
-  table->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
+  llvm::Value* table =
+      code.Table(llvm::ConstantDataArray::get(builder.getContext(), pairs));
   const auto entry = [&](Index index) {
     llvm::Type* type = builder.getInt16Ty();
     llvm::Value* value = builder.CreateLoad(

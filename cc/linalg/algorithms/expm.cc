@@ -38,17 +38,29 @@ class Exponential {
   }
 
   Matrix Run() {
-    // The powers are those of a matrix that is scaled until they can't
-    // overflow.
-    const Num size = Norm(powers_[0], 1.0 / n_ / 4);
-    const Num is_finite = size < std::numeric_limits<double>::infinity();
-    const Num outer = ScaleFor(
-        Max(size * Limits::Power(-code_.limits().max_exponent / 8), 1));
-    const Num factor = ReciprocalOfPower(outer);
-    Update(powers_[0],
-           [&](Index, Index, Num strip) -> Num { return strip * factor; });
-    const Matrix zeros = Matrix::Computed(code_, {n_, n_}, width_,
-                                          [](Index, Index) { return 0; });
+    // A matrix whose powers could overflow is scaled down first.
+    const Limits limits = code_.limits();
+    const Num size = Norm(powers_[0]);
+    const double most = Limits::Power(limits.max_exponent / 8);
+    const Num is_large = !(size < most);
+    Var is_finite(code_.Truth(true));
+    Var squarings(code_.Real(0));
+    code_.If(code_.Any(is_large), Odds::kRare, [&] {
+      const Num scale = Select(
+          is_large,
+          ScaleFor(Select(size < limits.largest(), size, limits.largest()) *
+                   (2 / most)),
+          1);
+      Var sum(code_.Real(0, width_));
+      Update(powers_[0], [&](Index, Index, Num strip) {
+        const Num scaled = strip * ReciprocalOfPower(scale);
+        sum += scaled;
+        return scaled;
+      });
+      is_finite = Abs(SumOf(sum)) < limits.largest();
+      squarings = LogOfPower(scale);
+    });
+    const Matrix zeros = Matrix::Zeros(code_, {n_, n_}, width_);
     for (int p = 1; p < kPowers; ++p)
       MultiplyAdd(powers_[p - 1], powers_[0], zeros, powers_[p]);
 
@@ -56,14 +68,17 @@ class Exponential {
     Num halvings = code_.Real(0);
     for (const int power : {3, 4}) {
       const Num excess =
-          Norm(powers_[power - 1], std::pow(polynomial_.reach, -power));
+          Norm(powers_[power - 1]) * std::pow(polynomial_.reach, -power);
       const Num least = (LogOfPower(ScaleFor(excess)) + 1) * (1.0 / power);
       halvings = Max(Ceiling(least), halvings);
     }
-    const Matrix result = Evaluate(TwoToThe(-halvings));
-    Square(result, Select(is_finite, halvings + LogOfPower(outer), 0));
-    Update(result, [&](Index, Index, Num strip) {
-      return Select(is_finite, strip, std::numeric_limits<double>::quiet_NaN());
+    Matrix result = Evaluate(TwoToThe(-halvings));
+    Square(result, Select(is_finite, halvings + squarings, 0));
+    code_.If(code_.Any(!is_finite), Odds::kRare, [&] {
+      Update(result, [&](Index, Index, Num strip) {
+        return Select(is_finite, strip,
+                      std::numeric_limits<double>::quiet_NaN());
+      });
     });
     return result;
   }
@@ -78,23 +93,22 @@ class Exponential {
     return ((x + 0.375) + shifter) - shifter;
   }
 
-  // The largest column sum of magnitudes, times `factor`. It is NaN if an
-  // element is.
-  Num Norm(const Matrix& matrix, double factor) const {
+  // The largest column sum of magnitudes. It is NaN if an element is.
+  Num Norm(const Matrix& matrix) const {
     Var largest(code_.Real(0, width_));
     Var total(code_.Real(0, width_));
     code_.For(
         0, n_, unroll(),
         [&](Index col) {
-          const Num sum = Sum(
-              code_.Real(0, width_), 0, n_, UnrollIf(n_ <= 16),
-              [&](Index row) { return Abs(matrix.Strip(row, col)) * factor; });
+          const Num sum =
+              Sum(code_.Real(0, width_), 0, n_, UnrollIf(n_ <= 16),
+                  [&](Index row) { return Abs(matrix.Strip(row, col)) * 1; });
           largest = Max(sum, largest);
           total += sum;
         },
         width_);
     const Num all = SumOf(total);
-    return Select(all == all, MaxOf(largest), all);
+    return Select(all >= 0, MaxOf(Num(largest)), all);
   }
 
   // exp(A scale) - I, by Horner's rule in A^4.
@@ -129,8 +143,7 @@ class Exponential {
     Copy(terms(polynomial_.degree - kPowers), result);
     for (int first = polynomial_.degree - 2 * kPowers; first >= 0;
          first -= kPowers) {
-      Copy(terms(first), spare);
-      MultiplyAdd(result, top, spare, spare);
+      MultiplyAdd(result, top, terms(first), spare);
       std::swap(result, spare);
     }
     return result;

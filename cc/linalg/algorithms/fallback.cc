@@ -23,9 +23,12 @@ Num WithFallback(Num is_regular, llvm::ArrayRef<Matrix> results,
   code.If(code.Any(!is_regular), Odds::kRare, [&] {
     const Outcome outcome = careful();
     for (const auto [from, to] : llvm::zip_equal(outcome.results, results)) {
-      Copy(from, to, Part::kAll, [&](Index row, Index col, Num element) {
-        return Select(is_regular, to(row, col), element);
-      });
+      const bool turns = to.is_transposed();
+      const Matrix rows = turns ? to.Transposed() : to;
+      Copy(turns ? from.Transposed() : from, rows, Part::kAll,
+           [&](Index row, Index col, Num element) {
+             return Select(is_regular, rows(row, col), element);
+           });
     }
     status = Select(is_regular, 0, outcome.status);
   });

@@ -3,16 +3,20 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cc/linalg/algorithms/tile.h"
+#include "cc/linalg/algorithms/triangular.h"
 #include "cc/linalg/code/copy.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace matlower::linalg {
 
-Reflector MakeReflector(Num first, Num tail_square) {
+Reflector MakeReflector(Num first, Num tail_square, bool expects_tail) {
   Code& code = *first.code();
   if (tail_square.Is(0)) return {first, code.Real(0), code.Real(0)};
   // A NaN must not count as a tail of zero.
-  const Num is_identity = tail_square <= code.limits().safe_square();
+  const Num is_identity = expects_tail
+                              ? code.Truth(false)
+                              : tail_square <= code.limits().safe_square();
   const Num square = tail_square + first * first;
   const Num length = Sqrt(square);
   const Num signed_length = CopySign(length, first);
@@ -26,25 +30,30 @@ Reflectors::Reflectors(const Matrix& tails, int64_t count, int offset,
     : tails(tails),
       count(count),
       offset(offset),
-      heads(Matrix::Row(tails.code(), std::max<int64_t>(1, count), home)),
-      weights(Matrix::Row(tails.code(), std::max<int64_t>(1, count), home)) {}
+      heads(Matrix::Row(tails.code(), count + 1, home)),
+      weights(Matrix::Row(tails.code(), count + 1, home)) {}
 
 void Reflectors::Set(Index k, const Reflector& reflector) const {
   heads.Set(k, reflector.head);
   weights.Set(k, reflector.weight);
 }
 
-Schedule ScheduleFor(const Code& code, Shape shape) {
-  const int64_t steps = std::min(shape.rows, shape.cols);
-  const int64_t strips =
-      llvm::divideCeilSigned(shape.cols, code.WidthFor(shape.cols));
-  const int64_t work = steps * shape.rows * strips;
-  const bool is_tiny = std::max(shape.rows, shape.cols) <= 4 ||
-                       work <= (code.is_group() ? 125 : 0);
-  const bool unrolls_rows = is_tiny || work <= 128;
-  return {.home = RegistersIf(is_tiny),
-          .steps = UnrollIf(unrolls_rows || steps * strips <= 0),
-          .rows = UnrollIf(unrolls_rows)};
+Schedule ScheduleFor(const Code& code, Shape shape, Role role) {
+  const int64_t most = std::max(shape.rows, shape.cols);
+  // Lanes would add more to the chain than they save in so small a matrix.
+  const int width = most <= 4 ? 1 : code.WidthFor(shape.cols);
+  const int64_t strips = llvm::divideCeilSigned(shape.cols, width);
+  const int64_t work = std::min(shape.rows, shape.cols) * shape.rows * strips;
+  const bool is_whole = role == Role::kWhole;
+  const bool is_tiny =
+      most <= 4 || (is_whole && work <= (code.is_group() ? 125 : 72));
+  const int64_t most_unrolled =
+      code.is_group() ? (is_whole ? 216 : 0) : (is_whole ? 432 : 72);
+  const Unroll unroll = UnrollIf(is_tiny || work <= most_unrolled);
+  return {.width = width,
+          .home = RegistersIf(is_tiny),
+          .steps = unroll,
+          .rows = unroll};
 }
 
 llvm::SmallVector<Num> Pass::Run(Index begin, Index end, Unroll unroll) const {
@@ -80,26 +89,94 @@ llvm::SmallVector<Num> Pass::Run(Index begin, Index end, Unroll unroll) const {
   return totals;
 }
 
-void ForEachPass(const Matrix& matrix, Index first, Unroll unroll,
-                 llvm::function_ref<void(Index, int)> visit) {
+void ForEachPass(const Matrix& matrix, Index first, Index end, int64_t strips,
+                 Unroll unroll, llvm::function_ref<void(Index, int)> visit) {
   Code& code = matrix.code();
   // Each strip keeps an update and a sum in registers.
-  const auto most = static_cast<int>(std::min<int64_t>(
-      matrix.strips(), std::min(4, (code.registers() - 2) / 2)));
-  code.ForSpans(first.RoundedDown(matrix.width()), matrix.padded_cols(),
-                matrix.width(), most, unroll, visit);
+  const auto most = static_cast<int>(
+      std::min<int64_t>(strips, std::min(4, (code.registers() - 2) / 2)));
+  code.ForSpans(first.RoundedDown(matrix.width()), end, matrix.width(), most,
+                unroll, visit);
+}
+
+void ForEachPass(const Matrix& matrix, Index first, Unroll unroll,
+                 llvm::function_ref<void(Index, int)> visit) {
+  ForEachPass(matrix, first, matrix.padded_cols(), matrix.strips(), unroll,
+              visit);
+}
+
+// A reflector meets what the earlier ones have left, so its product with the
+// matrix is corrected by its vector's products with theirs.
+void ReflectTogether(const Reflectors& reflectors, Index first, int count,
+                     const Matrix& matrix, Index col) {
+  Code& code = matrix.code();
+  const int width = matrix.width();
+  const Index below = first + count;
+  const Matrix tails = reflectors.tails.Block(0, first, {matrix.rows(), count});
+  // The vectors' first rows, where the tails' matrix has something else.
+  const Matrix top(code, {count, count}, width, Home::kMemory);
+  for (int r = 0; r < count; ++r) {
+    for (int j = 0; j < count; j += width) {
+      const Num strip =
+          Select(code.ColumnsFrom(j, width, r), 0, tails.Strip(first + r, j));
+      top.SetStrip(r, j,
+                   Select(code.ColumnIs(j, width, r),
+                          reflectors.heads(first + r), strip));
+    }
+  }
+  const Matrix zeros = Matrix::Zeros(code, matrix.shape(), width);
+  const auto project = [&](Tile& tile, const Matrix& upper,
+                           const Matrix& lower) {
+    tile.Accumulate(top.Transposed(), upper, 0, count, Unroll::kNo,
+                    /*subtracts=*/false);
+    tile.Accumulate(tails.Transposed(), lower, below, matrix.rows(),
+                    Unroll::kNo, /*subtracts=*/false);
+  };
+  const int most = std::max(1, (code.registers() - 4) / count);
+  const Matrix overlaps(code, {count, count}, width, Home::kMemory);
+  code.ForSpans(0, count, width, most, Unroll::kYes, [&](Index j, int strips) {
+    Tile tile(zeros, 0, j, {count, strips});
+    project(tile, top, tails);
+    tile.Store(overlaps);
+  });
+
+  const Matrix upper = matrix.Block(first, 0, {count, matrix.cols()});
+  const Diagonal weights{reflectors.weights.Block(0, first, {1, count})};
+  code.ForSpans(col, matrix.padded_cols(), width, most, Unroll::kNo,
+                [&](Index j, int strips) {
+                  Tile updates(zeros, 0, j, {count, strips});
+                  project(updates, upper, matrix);
+                  Substitute(overlaps, weights, updates);
+                  const auto update_rows = [&](const Matrix& rows,
+                                               const Matrix& vectors,
+                                               Index begin, Index end) {
+                    code.For(begin, end, Unroll::kNo, [&](Index i) {
+                      Tile row(rows, i, j, {1, strips});
+                      for (int r = 0; r < count; ++r) {
+                        const Num factor = vectors(i, r);
+                        for (int s = 0; s < strips; ++s)
+                          row(0, s) -= factor * updates(r, s);
+                      }
+                      row.Store(rows);
+                    });
+                  };
+                  update_rows(upper, top, 0, count);
+                  update_rows(matrix, tails, below, matrix.rows());
+                });
 }
 
 // From the last reflector back, as then each changes only a corner of Q.
-Matrix FormQ(const Reflectors& reflectors, int64_t cols) {
+Matrix FormQ(const Reflectors& reflectors, int64_t cols, Role role) {
   const Matrix& tails = reflectors.tails;
   Code& code = tails.code();
   const Shape shape{tails.rows(), cols};
-  Schedule schedule = ScheduleFor(code, shape);
+  Schedule schedule = ScheduleFor(code, shape, role);
+  // What loops over the tails may go on to loop over Q.
+  if (!tails.needs_unrolling()) schedule.home = Home::kMemory;
   if (tails.needs_unrolling()) schedule.rows = Unroll::kYes;
   if (tails.needs_unrolling() || reflectors.heads.needs_unrolling())
     schedule.steps = Unroll::kYes;
-  const int width = code.WidthFor(cols);
+  const int width = schedule.width;
   const Matrix identity = Matrix::Identity(code, shape, width);
   Matrix q(code, shape, width, schedule.home);
   Copy(identity, q);

@@ -22,7 +22,8 @@ struct Reflector {
 };
 
 // The matrix has been scaled, so a `tail_square` that underflows is negligible.
-Reflector MakeReflector(Num first, Num tail_square);
+// With `expects_tail`, the result means nothing for such a one.
+Reflector MakeReflector(Num first, Num tail_square, bool expects_tail = false);
 
 // H(0) H(1) ..., where H(k) starts at row k + `offset`.
 struct Reflectors {
@@ -34,19 +35,23 @@ struct Reflectors {
   Matrix tails;
   int64_t count;
   int offset;
-  // Row vectors.
+  // Row vectors, with room for one more reflector, which is the identity.
   Matrix heads;
   Matrix weights;
 };
 
 // How far the loops of a matrix's reduction are written out.
 struct Schedule {
+  int width;
   Home home;
   Unroll steps;
   Unroll rows;
 };
 
-Schedule ScheduleFor(const Code& code, Shape shape);
+// A reduction that only prepares an iteration is worth less code.
+enum class Role : bool { kWhole, kPreparation };
+
+Schedule ScheduleFor(const Code& code, Shape shape, Role role);
 
 // One pass over some rows of `strips` strips from `col` on, which finishes
 // applying one reflector and starts on the next.
@@ -71,8 +76,18 @@ struct Pass {
 void ForEachPass(const Matrix& matrix, Index first, Unroll unroll,
                  llvm::function_ref<void(Index, int)> visit);
 
+// Likewise up to column `end`, which is at most `strips` strips away.
+void ForEachPass(const Matrix& matrix, Index first, Index end, int64_t strips,
+                 Unroll unroll, llvm::function_ref<void(Index, int)> visit);
+
+// Applies `count` reflectors from `first` on, in that order, to the columns of
+// `matrix` from `col` on. It takes two passes in all. The reflectors have no
+// offset, and their tails fill whole strips.
+void ReflectTogether(const Reflectors& reflectors, Index first, int count,
+                     const Matrix& matrix, Index col);
+
 // The first `cols` columns of the product of the reflectors.
-Matrix FormQ(const Reflectors& reflectors, int64_t cols);
+Matrix FormQ(const Reflectors& reflectors, int64_t cols, Role role);
 
 }  // namespace matlower::linalg
 

@@ -1,5 +1,5 @@
-// QR by Householder's reflectors, with LAPACK's signs. Each column is first
-// scaled by a power of two, so the result is backward stable column by column.
+// QR by Householder's reflectors, with LAPACK's signs. Where squares would
+// leave the type's range, each column is first scaled by a power of two.
 
 #ifndef MATLOWER_CC_LINALG_ALGORITHMS_QR_H_
 #define MATLOWER_CC_LINALG_ALGORITHMS_QR_H_
@@ -12,11 +12,11 @@
 namespace matlower::linalg {
 
 struct Qr {
-  // Above the diagonal, the tails' matrix has R with its columns scaled.
+  // Above the diagonal, the tails' matrix has R.
   Reflectors reflectors;
-  // Row vectors in strips: R's scaled diagonal, and the columns' scales.
+  // Row vectors in strips: R's diagonal, and the reciprocals of the heads.
   Matrix diagonal;
-  Matrix scales;
+  Matrix tail_scales;
 };
 
 Qr FactorQr(const Matrix& a);

@@ -86,8 +86,7 @@ class Reduction {
           });
       const Reflector left = MakeReflector(work_(k, k), tail_square);
       band.diagonal.Set(k, left.beta);
-      code_.If(code_.Less(k, sides.left.count), Odds::kEven,
-               [&] { sides.left.Set(k, left); });
+      sides.left.Set(k, left);
       code_.If(code_.Less(k, n - 1), Odds::kEven,
                [&] { ReflectColumns(k, left); });
       code_.If(code_.Less(k, n - 2), Odds::kEven, [&] {

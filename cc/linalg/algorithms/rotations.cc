@@ -7,6 +7,17 @@
 
 namespace matlower::linalg {
 
+namespace {
+
+// Code in registers is straight, and stays in order by itself.
+void PinFor(const Matrix& matrix, const Rotation& rotation) {
+  if (matrix.needs_unrolling()) return;
+  matrix.code().Pin(rotation.cosine);
+  matrix.code().Pin(rotation.sine);
+}
+
+}  // namespace
+
 Rotation MakeRotation(Num f, Num g, Num is_idle) {
   Code& code = *f.code();
   const Num square = f * f + g * g;
@@ -41,6 +52,35 @@ void RotateRows(const Matrix& matrix, Index x, Index y,
                          });
 }
 
+void RotateRowsDuring(const Rotation& under_way, const Matrix& matrix, Index x,
+                      Index y, const Rotation& rotation) {
+  if (matrix) PinFor(matrix, under_way);
+  RotateRows(matrix, x, y, rotation);
+}
+
+Trail::Trail(Code& code, const Matrix& matrix, Index first, int step)
+    : matrix_(matrix),
+      first_(first),
+      step_(step),
+      cosine_(code.Real(1)),
+      sine_(code.Real(0)) {}
+
+void Trail::CatchUp(Index x, const Rotation& under_way) const {
+  if (!matrix_) return;
+  Code& code = matrix_.code();
+  PinFor(matrix_, under_way);
+  code.If(!code.Equal(x, first_), Odds::kEven, [&] { Finish(x - step_); });
+}
+
+void Trail::Hold(const Rotation& rotation) {
+  cosine_ = rotation.cosine;
+  sine_ = rotation.sine;
+}
+
+void Trail::Finish(Index x) const {
+  RotateRows(matrix_, x, x + step_, {cosine_, sine_});
+}
+
 Band::Band(Code& code, int64_t size, Home home)
     : diagonal(Matrix::Row(code, size, home)),
       beside(Matrix::Row(code, size, home)) {
@@ -60,12 +100,13 @@ Num Band::IsFinite() const {
   Var total(code.Real(0));
   code.For(0, size(), unroll(),
            [&](Index i) { total += diagonal(i) + beside(i); });
-  return Abs(total) < std::numeric_limits<double>::infinity();
+  return Abs(total) < code.limits().largest();
 }
 
 Matrix TransposeOf(const Matrix& matrix) {
   Code& code = matrix.code();
-  const int width = code.WidthFor(matrix.rows());
+  const int width =
+      matrix.needs_unrolling() && 0 ? 1 : code.WidthFor(matrix.rows());
   if (width == 1 && matrix.width() == 1) return matrix.Transposed();
   Matrix transpose(code, matrix.shape().Transposed(), width,
                    RegistersIf(matrix.needs_unrolling()));

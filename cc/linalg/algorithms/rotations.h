@@ -27,6 +27,32 @@ Rotation MakeRotation(Num f, Num g, Num is_idle);
 void RotateRows(const Matrix& matrix, Index x, Index y,
                 const Rotation& rotation);
 
+// Like RotateRows, but keeps that work behind the start of another rotation.
+void RotateRowsDuring(const Rotation& under_way, const Matrix& matrix, Index x,
+                      Index y, const Rotation& rotation);
+
+// Applies the rotations of a sweep, each only once the next is under way. Their
+// work then overlaps that one's square root, and doesn't queue up behind its
+// own.
+class Trail {
+ public:
+  // Each rotation is of rows x and x + `step`, where the next one's x is.
+  Trail(Code& code, const Matrix& matrix, Index first, int step);
+
+  // Applies the rotation that is held, if any. The next is of row `x`.
+  void CatchUp(Index x, const Rotation& under_way) const;
+  void Hold(const Rotation& rotation);
+  // `x` is that of the last rotation.
+  void Finish(Index x) const;
+
+ private:
+  const Matrix& matrix_;
+  Index first_;
+  int step_;
+  Var cosine_;
+  Var sine_;
+};
+
 // The diagonal of a scaled tridiagonal or bidiagonal matrix, and the elements
 // beside it. Both are row vectors of one length.
 struct Band {

@@ -115,10 +115,12 @@ class Iteration {
     Var common(code_.Real(1));
     Var diagonal(d_(begin));
     Var beside(e_(begin));
+    Trail trail(code_, left_, begin, 1);
     Var number(skips ? top : code_.Real(0));
     code_.For(begin, bottom, band_.unroll(), [&](Index i) {
       const Num is_idle = skips ? code_.Truth(false) : number < top;
       const Rotation right = MakeRotation(f, g, is_idle);
+      trail.CatchUp(i, right);
       const Index above = code_.Choose(code_.Less(0, i), i - 1, 0);
       if (!code_.Equal(i, 0).Is(1))
         e_.Set(above, Select(number > top, common * right.length, e_(above)));
@@ -139,11 +141,12 @@ class Iteration {
       diagonal = left.cosine * lower - left.sine * upper;
       beside = left.cosine * further;
       number += 1;
-      RotateRows(right_, i, i + 1, right);
-      RotateRows(left_, i, i + 1, left);
+      RotateRowsDuring(left, right_, i, i + 1, right);
+      trail.Hold(left);
     });
     d_.Set(bottom, diagonal);
     e_.Set(bottom - 1, Select(is_active, common * f, e_(bottom - 1)));
+    trail.Finish(bottom - 1);
   }
 
   // Two rotations make the first two rows diagonal.
@@ -196,30 +199,23 @@ Outcome Svd(const Matrix& a, bool wants_u, bool wants_v, bool full) {
   }
   Code& code = a.code();
   const auto [m, n] = a.shape();
-  const Schedule schedule = ScheduleFor(code, a.shape());
-  const Matrix work(code, a.shape(), code.WidthFor(n), schedule.home);
+  const Schedule schedule = ScheduleFor(code, a.shape(), Role::kPreparation);
+  const Matrix work(code, a.shape(), schedule.width, schedule.home);
   Copy(a, work);
   const Num scale = Normalize(work);
 
   const Band band(code, n, schedule.home);
   const TwoSides sides = Bidiagonalize(work, schedule, band);
   const Matrix left =
-      wants_u ? TransposeOf(FormQ(sides.left, full ? m : n)) : Matrix();
-  const Matrix right = wants_v ? TransposeOf(FormQ(sides.right, n)) : Matrix();
-  // Known indices suit any home, but registers suit no others.
-  const bool unrolls =
-      (left && left.needs_unrolling()) || (right && right.needs_unrolling());
-  const Band own = unrolls && schedule.home != Home::kRegisters
-                       ? Band(code, n, Home::kRegisters)
-                       : band;
-  if (&own.diagonal.storage() != &band.diagonal.storage()) {
-    Copy(band.diagonal, own.diagonal);
-    Copy(band.beside, own.beside);
-  }
-  const Num is_finite = own.IsFinite();
-  const Num is_sound = is_finite & Iteration(own, left, right).Run();
+      wants_u ? TransposeOf(FormQ(sides.left, full ? m : n, Role::kPreparation))
+              : Matrix();
+  const Matrix right =
+      wants_v ? TransposeOf(FormQ(sides.right, n, Role::kPreparation))
+              : Matrix();
+  const Num is_finite = band.IsFinite();
+  const Num is_sound = is_finite & Iteration(band, left, right).Run();
 
-  const Matrix& values = own.diagonal;
+  const Matrix& values = band.diagonal;
   if (right) {
     Update(right, [&](Index row, Index, Num strip) -> Num {
       return strip * Select(values(row) < 0, -1, 1);

@@ -12,22 +12,31 @@ namespace {
 
 // Fewer independent sums than this leave the multipliers waiting.
 constexpr int kSumsInFlight = 8;
+// A lone matrix's tile of at most this many multiplications has no loop. In a
+// group, LLVM would move their operands out of the loop over tiles, and spill.
+constexpr int kUnrolledTerms = 64;
 
 }  // namespace
 
 TileSize BestTileSize(const Code& code, int64_t rows, int64_t strips) {
   const int in_flight =
       kSumsInFlight * code.registers() / code.target().vector_registers;
+  // A quarter of a slot for each load breaks ties.
+  const auto cost_of = [&](int64_t r, int64_t s) {
+    return r * s == 0
+               ? 0
+               : 4 * std::max({r * s, r + s, int64_t{in_flight}}) + r + s;
+  };
   TileSize best{1, 1};
   int64_t least = std::numeric_limits<int64_t>::max();
   for (int s = 1; s <= std::min<int64_t>(strips, 4); ++s) {
     for (int r = 1; r <= rows; ++r) {
       // The operands of a step need registers too.
       if (r * s + std::min(r, s) + 1 > std::max(9, code.registers())) break;
-      // A quarter of a slot for each load breaks ties.
-      const int64_t cost = llvm::divideCeilSigned(rows, r) *
-                           llvm::divideCeilSigned(strips, s) *
-                           (4 * std::max({r * s, r + s, in_flight}) + r + s);
+      const auto band = [&](int64_t height) {
+        return strips / s * cost_of(height, s) + cost_of(height, strips % s);
+      };
+      const int64_t cost = rows / r * band(r) + band(rows % r);
       if (cost < least) {
         least = cost;
         best = {r, s};
@@ -45,8 +54,8 @@ Tile::Tile(const Matrix& from, Index row, Index col, TileSize size)
   }
 }
 
-void Tile::Accumulate(const Matrix& left, const Matrix& right, Index k,
-                      bool subtracts) {
+void Tile::AddTerm(const Matrix& left, const Matrix& right, Index k,
+                   bool subtracts) {
   // Operands are read as late as can be, and the shorter side is kept.
   llvm::SmallVector<Num> factors(size_.rows);
   llvm::SmallVector<Num> strips(size_.strips);
@@ -62,18 +71,23 @@ void Tile::Accumulate(const Matrix& left, const Matrix& right, Index k,
   }
 }
 
-void Tile::Add(const Matrix& left, const Matrix& right, Index begin, Index end,
-               Unroll unroll) {
-  left.code().For(begin, end, unroll, [&](Index k) {
-    Accumulate(left, right, k, /*subtracts=*/false);
+void Tile::Accumulate(const Matrix& left, const Matrix& right, Index begin,
+                      Index end, Unroll unroll, bool subtracts) {
+  Code& code = left.code();
+  const Index count = end - begin;
+  const bool is_short = count.is_known() && count.offset() < 2 * kSumsInFlight;
+  // A group's bits must not depend on the size of tile that its width allows.
+  if (2 * sums_.size() > kSumsInFlight || is_short || unroll == Unroll::kYes ||
+      code.is_group())
+    return code.For(begin, end, unroll,
+                    [&](Index k) { AddTerm(left, right, k, subtracts); });
+  // So few sums would keep the multipliers waiting.
+  Tile odd(Matrix::Zeros(code, right.shape(), width_), row_, col_, size_);
+  code.ForSpans(begin, end, 1, 2, Unroll::kNo, [&](Index k, int terms) {
+    AddTerm(left, right, k, subtracts);
+    if (terms == 2) odd.AddTerm(left, right, k + 1, subtracts);
   });
-}
-
-void Tile::Subtract(const Matrix& left, const Matrix& right, Index begin,
-                    Index end, Unroll unroll) {
-  left.code().For(begin, end, unroll, [&](Index k) {
-    Accumulate(left, right, k, /*subtracts=*/true);
-  });
+  for (auto [sum, other] : llvm::zip_equal(sums_, odd.sums_)) sum += other;
 }
 
 void Tile::Store(const Matrix& to) {
@@ -88,14 +102,17 @@ void MultiplyAdd(const Matrix& left, const Matrix& right, const Matrix& addend,
   Code& code = to.code();
   const Unroll unroll = UnrollIf(to.needs_unrolling());
   const TileSize most = BestTileSize(code, to.rows(), to.strips());
-  const Unroll depth = UnrollIf(to.needs_unrolling() ||
-                                left.cols() * most.rows * most.strips <= 64);
+  const Unroll depth =
+      UnrollIf(to.needs_unrolling() ||
+               (!code.is_group() &&
+                left.cols() * most.rows * most.strips <= kUnrolledTerms));
   code.ForSpans(0, to.padded_cols(), to.width(), most.strips, unroll,
                 [&](Index col, int strips) {
                   code.ForSpans(0, to.rows(), 1, most.rows, unroll,
                                 [&](Index row, int rows) {
                                   Tile tile(addend, row, col, {rows, strips});
-                                  tile.Add(left, right, 0, left.cols(), depth);
+                                  tile.Accumulate(left, right, 0, left.cols(),
+                                                  depth, /*subtracts=*/false);
                                   tile.Store(to);
                                 });
                 });

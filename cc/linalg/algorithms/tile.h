@@ -28,16 +28,18 @@ class Tile {
   Var& operator()(int r, int strip) { return sums_[r * size_.strips + strip]; }
 
   // Adds or subtracts left(i, k) * right(k, j), for k in [`begin`, `end`).
-  void Add(const Matrix& left, const Matrix& right, Index begin, Index end,
-           Unroll unroll);
+  void Accumulate(const Matrix& left, const Matrix& right, Index begin,
+                  Index end, Unroll unroll, bool subtracts);
   void Subtract(const Matrix& left, const Matrix& right, Index begin, Index end,
-                Unroll unroll);
+                Unroll unroll) {
+    Accumulate(left, right, begin, end, unroll, /*subtracts=*/true);
+  }
 
   void Store(const Matrix& to);
 
  private:
-  void Accumulate(const Matrix& left, const Matrix& right, Index k,
-                  bool subtracts);
+  void AddTerm(const Matrix& left, const Matrix& right, Index k,
+               bool subtracts);
 
   Index row_;
   Index col_;

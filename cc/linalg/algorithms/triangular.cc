@@ -9,21 +9,16 @@
 namespace matlower::linalg {
 namespace {
 
-// The most multiplies of a substitution that are written out.
-constexpr int64_t kUnrolledMultiplies = 140;
-
-bool IsShort(int64_t rows, int64_t strips) {
-  return rows * (rows + 1) / 2 * strips <= kUnrolledMultiplies;
-}
+// Right-hand sides of at most this many strips in all stay in registers.
+constexpr int64_t kMaxRegisterStrips = 16;
 
 }  // namespace
 
 Matrix NewRightSides(Code& code, Shape shape) {
   const int width = code.WidthFor(shape.cols);
   const int64_t strips = llvm::divideCeilSigned(shape.cols, width);
-  return {
-      code, shape, width,
-      RegistersIf(IsShort(shape.rows, strips) && shape.rows * strips <= 32)};
+  return {code, shape, width,
+          RegistersIf(shape.rows * strips <= kMaxRegisterStrips)};
 }
 
 Matrix CopyRightSides(const Matrix& b) {
@@ -32,10 +27,8 @@ Matrix CopyRightSides(const Matrix& b) {
   return x;
 }
 
-void SolveTile(const Matrix& t, const Diagonal& diagonal, const Matrix& x,
-               Tile& tile, Unroll unroll) {
+void Substitute(const Matrix& t, const Diagonal& diagonal, Tile& tile) {
   const auto [rows, strips] = tile.size();
-  tile.Subtract(t, x, 0, tile.Row(0), unroll);
   for (int r = 0; r < rows; ++r) {
     if (diagonal.values) {
       const Num value = diagonal.values(tile.Row(r));
@@ -47,6 +40,12 @@ void SolveTile(const Matrix& t, const Diagonal& diagonal, const Matrix& x,
       for (int s = 0; s < strips; ++s) tile(below, s) -= tile(r, s) * factor;
     }
   }
+}
+
+void SolveTile(const Matrix& t, const Diagonal& diagonal, const Matrix& x,
+               Tile& tile, Unroll unroll) {
+  tile.Subtract(t, x, 0, tile.Row(0), unroll);
+  Substitute(t, diagonal, tile);
   tile.Store(x);
 }
 
@@ -58,14 +57,9 @@ void SolveLower(const Matrix& t, const Diagonal& diagonal, const Matrix& x,
   const bool unrolls_rows =
       x.needs_unrolling() || t.needs_unrolling() ||
       (diagonal.values && diagonal.values.needs_unrolling()) ||
-      (weights && weights.needs_unrolling()) || IsShort(n, 1);
-  if (unrolls_rows && !x.needs_unrolling()) {
-    // Each strip of a tile is another copy of the code.
-    while (most.strips > 1 &&
-           (!IsShort(n, most.strips) || x.strips() % most.strips))
-      --most.strips;
-    most.rows = (code.registers() - 1) / most.strips - 1;
-  }
+      (weights && weights.needs_unrolling()) || n <= 0;
+  // Each strip of a tile would be another copy of the code.
+  if (unrolls_rows && !x.needs_unrolling()) most = {code.registers() - 2, 1};
   most = {most.rows, most.strips};
   const Unroll unroll = UnrollIf(unrolls_rows);
   const auto solve_strips = [&](Index col, int strips) {

@@ -38,6 +38,9 @@ void SolveUpper(const Matrix& t, const Diagonal& diagonal, const Matrix& x,
 void SolveTile(const Matrix& t, const Diagonal& diagonal, const Matrix& x,
                Tile& tile, Unroll unroll);
 
+// Solves with just the square of `t` that has the tile's rows.
+void Substitute(const Matrix& t, const Diagonal& diagonal, Tile& tile);
+
 // The diagonal of `t`, as reciprocals where that saves time.
 Diagonal DiagonalOf(const Matrix& t, const Matrix& x);
 

@@ -6,6 +6,7 @@
 #include "cc/emit/vector/loops.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/IR/Attributes.h"
+#include "llvm/IR/GlobalVariable.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -94,6 +95,9 @@ Num Code::RealOf(Index index) {
 }
 
 Index Code::IndexOf(Num whole) {
+  auto* converted = llvm::dyn_cast<llvm::SIToFPInst>(whole.value());
+  if (converted != nullptr && converted->getSrcTy()->isIntegerTy(64))
+    return {*this, converted->getOperand(0)};
   return {*this, builder_.CreateFPToSI(whole.value(), builder_.getInt64Ty())};
 }
 
@@ -107,7 +111,7 @@ Num Code::Any(Num mask) {
   if (!mask.value()->getType()->isVectorTy()) return mask;
   if (mask.Is(0)) return {*this, builder_.getFalse()};
   if (active_ != nullptr) mask = mask & Num(*this, active_);
-  return {*this, builder_.CreateOrReduce(mask.value())};
+  return {*this, builder_.CreateOrReduce(AsCondition(mask))};
 }
 
 Num Code::Less(Index a, Index b) {
@@ -142,11 +146,19 @@ Index Code::Choose(Num condition, Index chosen, Index other) {
 Num Code::CompareColumns(llvm::CmpInst::Predicate predicate, Index start,
                          int width, Index other) {
   llvm::Type* integer = builder_.getIntNTy(real_->getScalarSizeInBits());
-  llvm::Value* lane =
-      builder_.CreateTrunc((other - start).Emit(*this), integer);
+  // One broadcast then serves all the known columns of a row.
+  const int64_t first = start.is_known() ? start.offset() : 0;
+  const Index distance = other - start + first;
+  llvm::Value* lane = builder_.getIntN(integer->getIntegerBitWidth(), 0);
+  if (!distance.is_known()) {
+    lane = variables_.Memoized({distance.base(), nullptr, 0}, [&] {
+      return builder_.CreateTrunc(distance.base(), integer);
+    });
+  }
   llvm::SmallVector<llvm::Constant*> lanes;
   for (int index = 0; index < width * items_; ++index)
-    lanes.push_back(llvm::ConstantInt::get(integer, index / items_));
+    lanes.push_back(llvm::ConstantInt::getSigned(
+        integer, first + index / items_ - distance.offset()));
   if (lanes.size() == 1)
     return {*this, builder_.CreateICmp(predicate, lanes[0], lane)};
   return {*this,
@@ -168,6 +180,11 @@ llvm::BasicBlock* Code::NewBlock(const char* name) {
                                   current->getParent(), current->getNextNode());
 }
 
+llvm::MDNode* Code::WeightsFor(Odds odds) const {
+  if (odds == Odds::kEven) return nullptr;
+  return llvm::MDBuilder(builder_.getContext()).createUnlikelyBranchWeights();
+}
+
 void Code::If(Num condition, Odds odds, Block then, Block otherwise) {
   const auto side = [&](Block block) {
     variables_.EnterBranch();
@@ -180,18 +197,15 @@ void Code::If(Num condition, Odds odds, Block then, Block otherwise) {
     const Variables::Assigned first = side(then);
     return variables_.Join(
         first, side(otherwise), [&](llvm::Value* a, llvm::Value* b) {
-          return builder_.CreateSelect(condition.value(), a, b);
+          return Select(condition, {*this, a}, {*this, b}).value();
         });
   }
 
   llvm::BasicBlock* join = NewBlock("linalg.join");
   llvm::BasicBlock* starts[] = {nullptr, NewBlock("linalg.else")};
   starts[0] = NewBlock(odds == Odds::kRare ? "linalg.rare" : "linalg.then");
-  builder_.CreateCondBr(
-      condition.value(), starts[0], starts[1],
-      odds == Odds::kRare
-          ? llvm::MDBuilder(builder_.getContext()).createUnlikelyBranchWeights()
-          : nullptr);
+  builder_.CreateCondBr(condition.value(), starts[0], starts[1],
+                        WeightsFor(odds));
   Variables::Assigned assigned[2];
   llvm::BasicBlock* ends[2];
   for (const int index : {0, 1}) {
@@ -209,13 +223,14 @@ void Code::If(Num condition, Odds odds, Block then, Block otherwise) {
                   });
 }
 
-void Code::Repeat(llvm::function_ref<llvm::Value*()> body) {
+void Code::Repeat(Odds odds, llvm::function_ref<Num()> body) {
   llvm::BasicBlock* header = NewBlock("linalg.loop");
   variables_.EnterLoop(builder_.CreateBr(header)->getParent(), header);
   builder_.SetInsertPoint(header);
-  llvm::Value* again = body();
+  llvm::Value* again = body().value();
   llvm::BasicBlock* exit = NewBlock("linalg.done");
-  llvm::Instruction* latch = builder_.CreateCondBr(again, header, exit);
+  llvm::Instruction* latch =
+      builder_.CreateCondBr(again, header, exit, WeightsFor(odds));
   LeaveLoopAlone(*latch);
   variables_.LeaveLoop(latch->getParent());
   builder_.SetInsertPoint(exit);
@@ -223,9 +238,9 @@ void Code::Repeat(llvm::function_ref<llvm::Value*()> body) {
 
 void Code::While(llvm::function_ref<Num()> condition, Block body) {
   If(condition(), Odds::kEven, [&] {
-    Repeat([&] {
+    Repeat(Odds::kEven, [&] {
       body();
-      return condition().value();
+      return condition();
     });
   });
 }
@@ -241,12 +256,12 @@ void Code::For(Index begin, Index end, Unroll unroll,
   If(Less(begin, end), Odds::kEven, [&] {
     Var counter(Num(*this, begin.Emit(*this)));
     llvm::Value* limit = end.Emit(*this);
-    Repeat([&] {
+    Repeat(Odds::kEven, [&] {
       const Index index(*this, Num(counter).value());
       body(index);
       llvm::Value* next = (index + step).Emit(*this);
       counter = Num(*this, next);
-      return builder_.CreateICmpSLT(next, limit);
+      return Num(*this, builder_.CreateICmpSLT(next, limit));
     });
   });
 }
@@ -282,6 +297,19 @@ void Code::ForSpans(Index begin, Index end, int unit, int most, Unroll unroll,
     const Index at(*this, Num(next).value());
     If(Less(at + (size * unit - 1), end), Odds::kEven, [&] { span(at, size); });
   }
+}
+
+void Code::Pin(Num x) {
+  if (1) builder_.CreateIntrinsic(llvm::Intrinsic::fake_use, {x.value()});
+}
+
+llvm::Value* Code::Table(llvm::Constant* entries) {
+  auto* table = new llvm::GlobalVariable(
+      *builder_.GetInsertBlock()->getModule(), entries->getType(),
+      /*isConstant=*/true, llvm::GlobalValue::PrivateLinkage, entries,
+      "linalg.table");
+  table->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
+  return table;
 }
 
 llvm::Value* Code::Splat(llvm::Value* scalar, int lanes) {

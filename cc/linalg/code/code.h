@@ -29,6 +29,9 @@ struct Limits {
   static double Power(int exponent) { return std::ldexp(1.0, exponent); }
   double epsilon() const { return Power(1 - digits); }
   double smallest_normal() const { return Power(1 - max_exponent); }
+  // The largest power of two. A test against it is cheaper than one for
+  // infinity.
+  double largest() const { return Power(max_exponent); }
   // A sum of squares above this has lost no digits to underflow.
   double safe_square() const { return Power(digits + 1 - max_exponent); }
   // Numbers between this and its reciprocal can be squared safely.
@@ -94,7 +97,9 @@ class Code {
   // If `condition` differs between the items of a group, both sides run and the
   // variables that they assign are blended. Then neither may write to memory.
   void If(Num condition, Odds odds, Block then, Block otherwise = nullptr);
-  // `condition` is the same for all items.
+  // These conditions are the same for all items. `Repeat` runs `body` until it
+  // gives false.
+  void Repeat(Odds odds, llvm::function_ref<Num()> body);
   void While(llvm::function_ref<Num()> condition, Block body);
 
   // Visits the indices in [`begin`, `end`), or in the opposite order.
@@ -107,6 +112,11 @@ class Code {
   void ForSpans(Index begin, Index end, int unit, int most, Unroll unroll,
                 llvm::function_ref<void(Index, int)> body);
 
+  // Keeps LLVM from putting off the computation of `x` until it is needed.
+  void Pin(Num x);
+  // The address of a constant array.
+  llvm::Value* Table(llvm::Constant* entries);
+
   // Each of these is emitted once for its operands, where that can be shared.
   llvm::Value* Splat(llvm::Value* scalar, int lanes);
   llvm::Value* Negated(llvm::Value* index);
@@ -114,8 +124,7 @@ class Code {
 
  private:
   llvm::BasicBlock* NewBlock(const char* name);
-  // Runs `body` until it gives false.
-  void Repeat(llvm::function_ref<llvm::Value*()> body);
+  llvm::MDNode* WeightsFor(Odds odds) const;
   Num CompareColumns(llvm::CmpInst::Predicate predicate, Index start, int width,
                      Index other);
 

@@ -45,26 +45,42 @@ class Copier {
 
   void Run(Part part) {
     const int64_t strips = llvm::divideCeilSigned(to_.cols(), width_);
-    const int band = from_.is_transposed() ? width_ : 1;
     const bool unrolls = from_.needs_unrolling() || to_.needs_unrolling() ||
                          to_.rows() * strips <= kUnrolledStrips;
+    // Only the tiles on the diagonal of a triangle need its masks.
+    const bool has_sides =
+        !unrolls && from_.Side(true) && from_.storage().width == width_;
+    const int band =
+        from_.is_transposed() || has_sides || part != Part::kAll ? width_ : 1;
     const Unroll across =
-        UnrollIf(unrolls ||
-                 (part == Part::kAll && band * strips <= kUnrolledBandStrips));
+        UnrollIf(unrolls || (!has_sides && part == Part::kAll &&
+                             band * strips <= kUnrolledBandStrips));
+    const int64_t whole = to_.cols() / width_ * width_;
+    const auto clipped = [&](Index col) {
+      return to_.rows() <= whole
+                 ? col
+                 : code_.Choose(code_.Less(col, whole), col, whole);
+    };
     const auto copy_band = [&](Index row, int rows) {
-      const int64_t whole = to_.cols() / width_ * width_;
-      const Index begin = part == Part::kUpper ? row.RoundedDown(width_) : 0;
-      const Index end =
-          part == Part::kLower
-              ? code_.Choose(code_.Less(row + rows, whole), row + rows, whole)
-              : whole;
-      code_.For(
-          begin, end, across,
-          [&](Index col) { CopyTile(row, rows, col, width_); }, width_);
+      const auto copy_tiles = [&](const Matrix& from, Index begin, Index end) {
+        code_.For(
+            begin, end, across,
+            [&](Index col) { CopyTile(from, row, rows, col, width_); }, width_);
+      };
+      if (!has_sides && part == Part::kAll) {
+        copy_tiles(from_, 0, whole);
+      } else {
+        if (part != Part::kUpper)
+          copy_tiles(has_sides ? from_.Side(false) : from_, 0, clipped(row));
+        code_.If(code_.Less(row, whole), Odds::kEven,
+                 [&] { CopyTile(from_, row, rows, row, width_); });
+        if (part != Part::kLower)
+          copy_tiles(has_sides ? from_.Side(true) : from_, row + width_, whole);
+      }
       if (whole == to_.cols()) return;
-      code_.If(code_.Less(whole, part == Part::kLower ? row + rows : whole + 1),
+      code_.If(code_.Less(whole, part == Part::kLower ? row + 1 : whole + 1),
                Odds::kEven,
-               [&] { CopyTile(row, rows, whole, to_.cols() - whole); });
+               [&] { CopyTile(from_, row, rows, whole, to_.cols() - whole); });
     };
     const int64_t edge = to_.rows() / band * band;
     code_.For(
@@ -81,23 +97,24 @@ class Copier {
     return lanes;
   }
 
-  void CopyTile(Index row, int rows, Index col, int cols) {
-    const Values strips = ReadTile(row, rows, col, cols);
+  void CopyTile(const Matrix& from, Index row, int rows, Index col, int cols) {
+    const Values strips = ReadTile(from, row, rows, col, cols);
     for (int r = 0; r < rows; ++r) {
       const Num strip(code_, strips[r]);
       Write(row + r, col, cols, map_ ? map_(row + r, col, strip) : strip);
     }
   }
 
-  Values ReadTile(Index row, int rows, Index col, int cols) {
+  Values ReadTile(const Matrix& from, Index row, int rows, Index col,
+                  int cols) {
     llvm::IRBuilderBase& builder = code_.builder();
-    const Matrix across = from_.Transposed();
+    const Matrix across = from.Transposed();
     Values strips;
-    if (from_.width() == width_) {
+    if (from.width() == width_) {
       for (int r = 0; r < rows; ++r)
-        strips.push_back(from_.Strip(row + r, col).value());
-    } else if (from_.is_in_memory() && width_ > 1) {
-      strips = Read(ViewOf(from_, row, col), rows, cols);
+        strips.push_back(from.Strip(row + r, col).value());
+    } else if (from.is_in_memory() && width_ > 1) {
+      strips = Read(ViewOf(from, row, col), rows, cols);
     } else if (across.width() == width_ && width_ > 1) {
       Values columns;
       std::vector<Lanes> layout;
@@ -113,7 +130,8 @@ class Copier {
                      .registers = &registers},
                     rows, cols);
     } else {
-      for (int r = 0; r < rows; ++r) strips.push_back(Pack(row + r, col, cols));
+      for (int r = 0; r < rows; ++r)
+        strips.push_back(Pack(from, row + r, col, cols));
     }
     if (width_ == 1 || to_.width() != width_) return strips;
     for (llvm::Value*& strip : strips)
@@ -129,12 +147,12 @@ class Copier {
     return strips;
   }
 
-  llvm::Value* Pack(Index row, Index col, int cols) {
-    if (width_ == 1) return from_(row, col).value();
+  llvm::Value* Pack(const Matrix& from, Index row, Index col, int cols) {
+    if (width_ == 1) return from(row, col).value();
     llvm::Value* strip = code_.Real(0, width_).value();
     for (int c = 0; c < cols; ++c) {
       strip = code_.builder().CreateInsertElement(
-          strip, from_(row, col + c).value(), c);
+          strip, from(row, col + c).value(), c);
     }
     return strip;
   }
@@ -170,8 +188,8 @@ void Copy(const Matrix& from, const Matrix& to, Part part, StripMap map) {
 void ForEachStrip(const Matrix& matrix,
                   llvm::function_ref<void(Index, Index)> visit) {
   Code& code = matrix.code();
-  const bool unrolls = matrix.needs_unrolling() ||
-                       matrix.rows() * matrix.strips() <= kUnrolledStrips;
+  const bool unrolls =
+      matrix.needs_unrolling() || matrix.rows() * matrix.strips() <= 16;
   code.For(0, matrix.rows(), UnrollIf(unrolls), [&](Index row) {
     code.For(
         0, matrix.padded_cols(),

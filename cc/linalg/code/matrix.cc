@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <tuple>
 #include <utility>
 
 #include "llvm/ADT/STLExtras.h"
@@ -82,10 +83,48 @@ Matrix Matrix::Computed(Code& code, Shape shape, int width,
                         .compute = std::move(strip)});
 }
 
+Matrix Matrix::Triangles(const Matrix& below, const Matrix& diagonal,
+                         const Matrix& above) {
+  Code& code = above.code();
+  const int width = above.width();
+  const auto strip = [=, &code](Index row, Index col) {
+    // Strips that no lane takes are not read.
+    Num result = 0;
+    for (const auto& [is_taken, source, source_row] :
+         {std::tuple(!code.ColumnsFrom(col, width, row), below, row),
+          std::tuple(code.ColumnIs(col, width, row), diagonal, Index(0)),
+          std::tuple(code.ColumnsFrom(col, width, row + 1), above, row)}) {
+      if (is_taken.Is(0)) continue;
+      const Num taken = source.Strip(source_row, col);
+      result =
+          result.code() == nullptr ? taken : Select(is_taken, taken, result);
+    }
+    return result;
+  };
+  Matrix matrix = Computed(code, above.shape(), width, strip)
+                      .Reading({below, diagonal, above});
+  matrix.storage_->below = below.storage_;
+  matrix.storage_->above = above.storage_;
+  return matrix;
+}
+
+Matrix Matrix::Side(bool is_above) const {
+  Matrix view = *this;
+  view.storage_ =
+      is_above != is_transposed_ ? storage_->above : storage_->below;
+  return view;
+}
+
+Matrix Matrix::Zeros(Code& code, Shape shape, int width) {
+  return Computed(code, shape, width, [](Index, Index) { return 0; });
+}
+
 Matrix Matrix::Identity(Code& code, Shape shape, int width) {
-  return Computed(code, shape, width, [&code, width](Index row, Index col) {
-    return Select(code.ColumnIs(col, width, row), code.Real(1, width), 0);
-  });
+  const Matrix zeros = Zeros(code, shape, width);
+  return Triangles(
+      zeros,
+      Computed(code, {1, shape.cols}, width, [](Index, Index) { return 1; }),
+      zeros);
 }
 
 Matrix Matrix::Scalar(Num value) {
@@ -141,6 +180,11 @@ void Matrix::Store(Index row, Index col, int width, Num value) const {
   llvm::Value* stored = value.As(code(), code().StripType(width));
   if (is_in_memory()) {
     const auto [address, align] = Address(row, col, width);
+    // The back end would make a masked store of a blend with the old value, and
+    // AVX's are slow.
+    if (llvm::isa<llvm::SelectInst>(stored) && stored->getType()->isVectorTy())
+      stored =
+          code().builder().CreateArithmeticFence(stored, stored->getType());
     if (storage_->holds_integers)
       stored = code().builder().CreateFPToSI(stored, StoredType(*storage_, 1));
     code()
@@ -218,6 +262,17 @@ Matrix Matrix::Holding(Scratch::Buffer buffer) const {
 Matrix Matrix::PaddedTo(int width) const {
   storage_->width = width;
   return *this;
+}
+
+Matrix Matrix::Afresh() const {
+  if (!is_in_memory()) return *this;
+  Matrix view = *this;
+  view.storage_ =
+      At(code(), code().builder().CreateLaunderInvariantGroup(storage_->base),
+         storage_->shape, storage_->pitch, storage_->align,
+         storage_->alias_tags)
+          .storage_;
+  return view.PaddedTo(storage_->width);
 }
 
 Matrix Matrix::Reading(llvm::ArrayRef<Matrix> sources) const {

@@ -37,6 +37,11 @@ struct Storage {
   std::vector<Var> strips;
   std::function<Num(Index, Index)> compute;
 
+  // Optional for `compute`: the same, for strips wholly on one side of the
+  // diagonal.
+  std::shared_ptr<Storage> below;
+  std::shared_ptr<Storage> above;
+
   // The rest is for memory. `pitch` is the number of elements between rows.
   int64_t pitch = 0;
   llvm::Align align;
@@ -68,6 +73,12 @@ class Matrix {
   // Each read emits `strip(row, first column)`.
   static Matrix Computed(Code& code, Shape shape, int width,
                          std::function<Num(Index, Index)> strip);
+  // Takes the elements of `below` and `above`, which start where their storage
+  // does, on their sides of the diagonal. `diagonal` is a row vector of their
+  // width.
+  static Matrix Triangles(const Matrix& below, const Matrix& diagonal,
+                          const Matrix& above);
+  static Matrix Zeros(Code& code, Shape shape, int width);
   static Matrix Identity(Code& code, Shape shape, int width);
   static Matrix Scalar(Num value);
 
@@ -108,6 +119,12 @@ class Matrix {
   // be written in whole strips of `width`.
   Matrix Holding(Scratch::Buffer buffer) const;
   Matrix PaddedTo(int width) const;
+  // The same elements, for a rare path. LLVM then loads them again, and doesn't
+  // keep the common path's in registers.
+  Matrix Afresh() const;
+  // For the result of `Triangles`, or its transpose: one side's matrix.
+  // Otherwise there is none.
+  Matrix Side(bool is_above) const;
   // For a computed matrix that reads `sources`.
   Matrix Reading(llvm::ArrayRef<Matrix> sources) const;
 

@@ -80,6 +80,36 @@ class Bits {
   llvm::Type* type_;
 };
 
+// Without mask registers, the back end packs a vector of i1 and unpacks it
+// again around every logical operation and phi. So there a group's masks become
+// integers as wide as the reals, which LLVM is kept from seeing through.
+Num Widened(Num mask) {
+  Code& code = *mask.code();
+  if (!code.is_group() || code.target().HasMasksAndPermutes() ||
+      !mask.value()->getType()->isVectorTy() ||
+      !mask.value()->getType()->isIntOrIntVectorTy(1))
+    return mask;
+  llvm::IRBuilderBase& builder = code.builder();
+  llvm::Type* real = code.StripType();
+  llvm::Type* integer =
+      real->getWithNewType(builder.getIntNTy(real->getScalarSizeInBits()));
+  llvm::Value* bits =
+      builder.CreateBitCast(builder.CreateSExt(mask.value(), integer), real);
+  if (!llvm::isa<llvm::Constant>(bits))
+    bits = builder.CreateArithmeticFence(bits, real);
+  return {code, builder.CreateBitCast(bits, integer)};
+}
+
+Num Logic(llvm::Instruction::BinaryOps operation, Num a, Num b) {
+  Code& code = *a.code();
+  const Common in{a, b};
+  const auto widened = [&](Num mask) {
+    return Widened({code, in[mask]}).value();
+  };
+  llvm::Value* left = widened(a);
+  return in(in->CreateBinOp(operation, left, widened(b)));
+}
+
 Num Compare(Predicate predicate, Num a, Num b) {
   const Common in{a, b};
   llvm::Value* left = in[a];
@@ -94,10 +124,18 @@ Num MultiplyAdd(const Product& product, bool negated, Num c) {
       !in.code().target().fma) {
     return negated ? c - Num(product) : c + Num(product);
   }
-  llvm::Value* factor = in[a];
+  llvm::Value* factors[] = {in[a], in[b]};
+  if (negated) {
+    // The back end folds a negation into the FMA, unless InstCombine has first
+    // pushed it into a product or a select.
+    const bool is_foldable =
+        !llvm::isa<llvm::BinaryOperator, llvm::SelectInst>(factors[0]);
+    llvm::Value*& factor = factors[is_foldable ? 0 : 1];
+    factor = in->CreateFNeg(factor);
+  }
   return in.Call(llvm::Intrinsic::fma,
                  llvm::Intrinsic::experimental_constrained_fma,
-                 {negated ? in->CreateFNeg(factor) : factor, in[b], in[c]});
+                 {factors[0], factors[1], in[c]});
 }
 
 template <typename Combine>
@@ -156,7 +194,7 @@ bool Num::Is(double constant) const {
   if (const auto* real = llvm::dyn_cast_or_null<llvm::ConstantFP>(known))
     return real->getValue().convertToDouble() == constant;
   const auto* truth = llvm::dyn_cast_or_null<llvm::ConstantInt>(known);
-  return truth != nullptr && truth->isOne() == (constant == 1);
+  return truth != nullptr && truth->isZero() == (constant == 0);
 }
 
 Product::operator Num() const {
@@ -209,19 +247,20 @@ Num operator!(Num mask) {
 }
 
 Num operator&(Num a, Num b) {
-  const Common in{a, b};
-  if (a.Is(0) || b.Is(1)) return in(in[a]);
-  if (b.Is(0) || a.Is(1)) return in(in[b]);
-  llvm::Value* left = in[a];
-  return in(in->CreateAnd(left, in[b]));
+  if (a.Is(0) || b.Is(1)) return a;
+  if (b.Is(0) || a.Is(1)) return b;
+  return Logic(llvm::Instruction::And, a, b);
 }
 
 Num operator|(Num a, Num b) {
-  const Common in{a, b};
-  if (a.Is(1) || b.Is(0)) return in(in[a]);
-  if (b.Is(1) || a.Is(0)) return in(in[b]);
-  llvm::Value* left = in[a];
-  return in(in->CreateOr(left, in[b]));
+  if (a.Is(1) || b.Is(0)) return a;
+  if (b.Is(1) || a.Is(0)) return b;
+  return Logic(llvm::Instruction::Or, a, b);
+}
+
+llvm::Value* AsCondition(Num mask) {
+  if (mask.value()->getType()->isIntOrIntVectorTy(1)) return mask.value();
+  return mask.code()->builder().CreateIsNeg(mask.value());
 }
 
 Num Select(Num mask, Num chosen, Num other) {
@@ -239,7 +278,7 @@ Num Select(Num mask, Num chosen, Num other) {
   llvm::Value* first = chosen.As(code, type);
   if (mask.Is(1) || first == other.value()) return {code, first};
   llvm::Value* second = other.As(code, type);
-  return {code, code.builder().CreateSelect(mask.value(), first, second)};
+  return {code, code.builder().CreateSelect(AsCondition(mask), first, second)};
 }
 
 Num Abs(Num x) {
@@ -308,7 +347,18 @@ Num SumOf(Num strip) {
   return Reduce(strip, [](Num a, Num b) { return a + b; });
 }
 
-Num MaxOf(Num strip) { return Reduce(strip, Max); }
+Num ProductOf(Num strip) {
+  return Reduce(strip, [](Num a, Num b) -> Num { return a * b; });
+}
+
+Num MaxOf(llvm::ArrayRef<Num> strips) {
+  llvm::SmallVector<Num> level(strips);
+  for (size_t count = level.size(); count > 1; count = (count + 1) / 2) {
+    for (size_t i = 0; i < count / 2; ++i)
+      level[i] = Max(level[i], level[count - 1 - i]);
+  }
+  return Reduce(level.front(), Max);
+}
 
 Num AllOf(Num mask) {
   if (WidthOf(mask) == 1) return mask;
@@ -316,15 +366,17 @@ Num AllOf(Num mask) {
   return in(in->CreateAndReduce(mask.value()));
 }
 
-Var::Var(Num initial)
-    : code_(initial.code()),
-      type_(initial.value()->getType()),
-      id_(code_->variables().Add(initial.value())) {}
+Var::Var(Num initial) : code_(initial.code()) {
+  llvm::Value* value = Widened(initial).value();
+  type_ = value->getType();
+  id_ = code_->variables().Add(value);
+}
 
 Var::operator Num() const { return {*code_, code_->variables().Read(id_)}; }
 
 Var& Var::operator=(Num value) {
-  code_->variables().Write(id_, value.As(*code_, type_));
+  code_->variables().Write(id_,
+                           Widened({*code_, value.As(*code_, type_)}).value());
   return *this;
 }
 

@@ -95,6 +95,8 @@ inline Num operator>=(Num a, Num b) { return b <= a; }
 Num operator!(Num mask);
 Num operator&(Num a, Num b);
 Num operator|(Num a, Num b);
+// `mask` as i1 or a vector of them, which it need not be itself.
+llvm::Value* AsCondition(Num mask);
 Num Select(Num mask, Num chosen, Num other);
 
 Num Abs(Num x);
@@ -120,7 +122,8 @@ Num Lane(Num strip, int lane);
 Num Shuffle(Num a, Num b, llvm::ArrayRef<int> lanes);
 // Over the elements of a strip.
 Num SumOf(Num strip);
-Num MaxOf(Num strip);
+Num ProductOf(Num strip);
+Num MaxOf(llvm::ArrayRef<Num> strips);
 Num AllOf(Num mask);
 
 // A number that is assigned in loops and branches, and keeps its first type.

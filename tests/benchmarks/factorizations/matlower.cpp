@@ -1,0 +1,32 @@
+// Each status is added up, so that the checks for failure are timed too.
+#include "matlower/linalg.h"
+#include "tests/benchmarks/factorizations/kernel.h"
+
+typedef ML_MATRIX(double, N, N) Square;
+typedef ML_MATRIX(double, N, 1) Column;
+
+#define SQUARE(pointer) (*(Square*)(pointer))
+#define COLUMN(pointer) (*(Column*)(pointer))
+
+int failures;
+
+CHOLESKY() { failures += ml_cholesky(SQUARE(out), SQUARE(a)); }
+
+CHOLESKY_SOLVE() {
+  Square factor;
+  const int status = ml_cholesky(factor, SQUARE(a));
+  ml_cholesky_solve(SQUARE(out), factor, SQUARE(b));
+  failures += status;
+}
+
+SOLVE() { failures += ml_solve(COLUMN(out), SQUARE(a), COLUMN(b)); }
+
+INVERSE() { failures += ml_inverse(SQUARE(out), SQUARE(a)); }
+
+QR() { ml_qr_packed(SQUARE(out), COLUMN(out + kSquare), SQUARE(a)); }
+
+EIGH() { failures += ml_eigh(COLUMN(out + kSquare), SQUARE(out), SQUARE(a)); }
+
+SVD() {
+  failures += ml_svd(SQUARE(out), COLUMN(out + 2 * kSquare), SQUARE(out + kSquare), SQUARE(a));
+}
