@@ -50,8 +50,8 @@ class GroupLinalg {
   bool Reads(const LinalgCall& call, unsigned operand) const;
   bool Gives(const LinalgCall& call, unsigned result) const;
 
-  // Emits `call` for `width` items, a power of two from 2 on. Two registers'
-  // worth hides latency. Returns the status, as <width x i32>.
+  // Emits `call` for `width` items, a power of two from 2 on: see
+  // BestGroupWidth. Returns the status, as <width x i32>.
   //
   // `active` is a <width x i1>, or null for all lanes. The other lanes may hold
   // anything but poison. They cost no iterations, and their results are

@@ -11,8 +11,6 @@
 namespace matlower::linalg {
 namespace {
 
-constexpr int64_t kMaxCofactorRows = 4;
-
 Outcome AsOutcome(const Determinant& determinant) {
   return {
       {Matrix::Scalar(determinant.value), Matrix::Scalar(determinant.fraction),

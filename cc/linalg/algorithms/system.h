@@ -4,6 +4,7 @@
 #ifndef MATLOWER_CC_LINALG_ALGORITHMS_SYSTEM_H_
 #define MATLOWER_CC_LINALG_ALGORITHMS_SYSTEM_H_
 
+#include <cstdint>
 #include <memory>
 
 #include "cc/linalg/algorithms/determinant.h"
@@ -36,9 +37,11 @@ class System {
   virtual Determinant FindDeterminant() const = 0;
 };
 
+inline constexpr int64_t kMaxCofactorRows = 4;
+
 // The three methods. Each one's source file describes it.
 //
-// For two to four rows.
+// For two to kMaxCofactorRows rows.
 std::unique_ptr<System> ExpandByCofactors(const Matrix& a, const Uses& uses);
 // For a lone matrix of at most 64 rows.
 std::unique_ptr<System> EliminateByColumns(const Matrix& a, const Uses& uses);
