@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cc/cost/dense_product.h"
+#include "cc/ir/math_ops.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "llvm/Support/MathExtras.h"
@@ -13,6 +14,9 @@ namespace {
 
 // Code that is planned for full-width units loses this much on half-width ones.
 constexpr double kMisfitPenalty = 1.12;
+// What a typical mathematical function takes, in place and in a library.
+constexpr double kOperationsPerFormula = 20;
+constexpr double kOperationsPerLibraryCall = 50;
 
 double OperationCycles(const CoreModel& core) {
   return 1 / core.multiplies_per_cycle;
@@ -99,6 +103,10 @@ double CyclesPerVector(const llvm::Instruction& inst, const Target& target) {
     const bool fuses = target.fma && inst.getType()->isFPOrFPVectorTy() &&
                        inst.hasAllowContract();
     return fuses ? one : 2 * one;
+  }
+  if (const std::optional<MathFunction> function = MathFunctionOf(inst)) {
+    return one * (InfoOf(*function).is_inline ? kOperationsPerFormula
+                                              : kOperationsPerLibraryCall);
   }
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
   const llvm::Intrinsic::ID id =

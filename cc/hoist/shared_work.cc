@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "cc/ir/math_ops.h"
 #include "cc/ir/matrix_loops.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/memory/clobbers.h"
@@ -162,7 +163,7 @@ class Finder {
       if (llvm::isa<llvm::PHINode, llvm::AllocaInst>(inst) ||
           inst.isTerminator() || inst.isEHPad() || inst.mayHaveSideEffects() ||
           (llvm::isa<llvm::CallInst>(inst) &&
-           !llvm::isa<llvm::IntrinsicInst>(inst) && !IsMove(inst)) ||
+           !llvm::isa<llvm::IntrinsicInst, MathCall>(inst) && !IsMove(inst)) ||
           !llvm::all_of(inst.operand_values(), [&](const llvm::Value* operand) {
             return loop_.isLoopInvariant(operand) ||
                    candidates_.contains(operand);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cc/ir/math_ops.h"
 #include "cc/ir/strided_ops.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -62,6 +63,7 @@ bool IsLaneWise(const llvm::Instruction& inst) {
   if (llvm::isa<llvm::CastInst, llvm::CmpInst>(inst)) {
     return has_same_lanes(inst.getOperand(0));
   }
+  if (llvm::isa<MathCall>(inst)) return true;
   if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst)) {
     return IsLaneWiseIntrinsic(call->getIntrinsicID()) &&
            llvm::all_of(call->args(), [&](const llvm::Value* operand) {

@@ -2,11 +2,13 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "cc/runtime/interrupt.h"
 
 // The back end calls these conversions where the CPU has no instruction. Only
@@ -41,8 +43,31 @@ MATLOWER_HELPERS(MATLOWER_DECLARE)
 }  // namespace matlower::libgcc
 
 namespace matlower {
+namespace {
+
+// glibc's vector functions are two to four times as fast as SLEEF's, but most
+// came only with glibc 2.35. Its cbrt(27) and log10(1e14) are not whole
+// numbers, as programs expect them to be. SLEEF lies beside this library, if
+// anywhere.
+void* FindVectorFunction(const std::string& name) {
+  static void* const kGlibc = dlopen("libmvec.so.1", RTLD_LAZY);
+  static void* const kSleef = dlopen("$ORIGIN/libsleefgnuabi.so.3", RTLD_LAZY);
+  std::array libraries = {kGlibc, kSleef};
+  if (absl::StrContains(name, "_cbrt") || absl::StrContains(name, "_log10"))
+    std::ranges::reverse(libraries);
+  for (void* library : libraries) {
+    if (library == nullptr) continue;
+    if (void* address = dlsym(library, name.c_str())) return address;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 void* FindHostSymbol(const std::string& name) {
+  if (name.starts_with("_ZGV")) {
+    if (void* address = FindVectorFunction(name)) return address;
+  }
   if (name == kPollSymbol) return reinterpret_cast<void*>(&PollInterrupt);
   using Helper = std::pair<std::string_view, void (*)()>;
 #define MATLOWER_ENTRY(name) {"__" #name, &libgcc::name},

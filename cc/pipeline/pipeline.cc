@@ -10,6 +10,7 @@
 #include "cc/amx/emulate.h"
 #include "cc/ir/layout.h"
 #include "cc/ir/linalg_ops.h"
+#include "cc/ir/math_ops.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/ir/strided_ops.h"
 #include "cc/pipeline/planning.h"
@@ -57,9 +58,11 @@ absl::Status CheckIntrinsic(const llvm::CallBase& call, bool row_major) {
 
 std::optional<Failure> CheckFunction(llvm::Function& function, bool row_major) {
   for (const llvm::Instruction& inst : llvm::instructions(function)) {
-    if (!IsMatrixOperation(inst) && !NamesLinalgOp(&inst)) continue;
+    if (!IsMatrixOperation(inst) && !NamesLinalgOp(&inst) && !CallsMathOp(inst))
+      continue;
     const auto& call = llvm::cast<llvm::CallBase>(inst);
     absl::Status status = CallsStridedOp(call) ? CheckStridedOp(call)
+                          : CallsMathOp(call)  ? CheckMathOp(call)
                           : NamesLinalgOp(&call)
                               ? CheckLinalgCall(call)
                               : CheckIntrinsic(call, row_major);
@@ -156,7 +159,8 @@ class Runner {
   void DropUnusedIntrinsics() {
     for (llvm::Function& function : llvm::make_early_inc_range(*module_)) {
       if ((IsMatrixIntrinsic(function.getIntrinsicID()) ||
-           IsStridedOp(function) || IsLinalgOp(function)) &&
+           IsStridedOp(function) || IsLinalgOp(function) ||
+           IsMathOp(function)) &&
           function.use_empty()) {
         function.eraseFromParent();
         outcome_.changed = true;

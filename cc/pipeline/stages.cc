@@ -8,9 +8,11 @@
 #include "cc/canonicalize/canonicalize.h"
 #include "cc/hoist/hoist.h"
 #include "cc/ir/linalg_ops.h"
+#include "cc/ir/math_ops.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/linalg/expand.h"
 #include "cc/linalg/header_calls.h"
+#include "cc/math/lower_math.h"
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
 #include "cc/pipeline/tile_stages.h"
@@ -18,6 +20,7 @@
 #include "cc/stack/stacks.h"
 #include "cc/target/target.h"
 #include "cc/transpose/transposes.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 
@@ -80,6 +83,18 @@ absl::StatusOr<bool> RunLinalg(llvm::Function& function,
                       DescribeTarget(function, context.tti(function)));
 }
 
+absl::StatusOr<bool> RunMath(llvm::Function& function,
+                             const StageContext& context) {
+  const llvm::TargetTransformInfo& tti = context.tti(function);
+  const llvm::TypeSize vectorizer_bits =
+      tti.getRegisterBitWidth(llvm::TargetTransformInfo::RGK_FixedWidthVector);
+  const bool may_vectorize =
+      !context.is_before_codegen && !function.hasOptNone();
+  return LowerMath(
+      function, DescribeTarget(function, tti),
+      may_vectorize ? static_cast<int>(vectorizer_bits.getFixedValue()) : 0);
+}
+
 }  // namespace
 
 llvm::ArrayRef<Stage> AllStages() {
@@ -103,6 +118,8 @@ llvm::ArrayRef<Stage> AllStages() {
        Always, HasLinalgOp, RunLinalg},
       {"emit", "Plans the matrix code and emits loops and vector kernels",
        Always, NeedsLowering, PlanAndEmit},
+      {"math", "Turns sin, exp, pow and the like into vector code", Always,
+       HasMathFunction, RunMath},
   };
   return kStages;
 }
@@ -121,6 +138,7 @@ std::vector<const Stage*> DefaultStages(const Options& options) {
 
 bool HasLeftovers(const llvm::Function& function) {
   return llvm::any_of(llvm::instructions(function), IsMatrixOperation) ||
+         llvm::any_of(llvm::instructions(function), CallsMathOp) ||
          HasTileValues(function) || HasLinalgOp(function) ||
          HasHeaderCall(function);
 }

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "cc/ir/math_ops.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "cc/plan/sparse_terms.h"
@@ -40,6 +41,8 @@ const char* Infix(unsigned opcode) {
 }
 
 std::string OperationName(const llvm::Instruction& inst) {
+  if (const auto* math = llvm::dyn_cast<MathCall>(&inst))
+    return InfoOf(math->function()).name.str();
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
   if (call == nullptr) return inst.getOpcodeName();
   llvm::StringRef name = llvm::Intrinsic::getBaseName(call->getIntrinsicID());

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "cc/ir/math_ops.h"
 #include "cc/ir/matrix_loops.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
@@ -45,8 +46,9 @@ bool IsScalarArithmetic(const llvm::Instruction& inst) {
     return false;
   if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst))
     return IsLaneWiseIntrinsic(call->getIntrinsicID());
-  return llvm::isa<llvm::UnaryOperator, llvm::BinaryOperator, llvm::CastInst,
-                   llvm::CmpInst, llvm::SelectInst, llvm::FreezeInst>(inst);
+  return llvm::isa<MathCall, llvm::UnaryOperator, llvm::BinaryOperator,
+                   llvm::CastInst, llvm::CmpInst, llvm::SelectInst,
+                   llvm::FreezeInst>(inst);
 }
 
 class Matcher {

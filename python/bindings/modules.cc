@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cc/ir/layout.h"
+#include "cc/ir/math_ops.h"
 #include "cc/jit/compiler.h"
 #include "cc/jit/cpu.h"
 #include "cc/jit/entry_points.h"
@@ -169,6 +170,14 @@ void BindRegistries(py::module_& native) {
       stages[ToText(stage.name)] = stage.summary;
     }
     return stages;
+  });
+  native.def("math_functions", [] {
+    py::dict functions;
+    for (const MathFunctionInfo& info : AllMathFunctions()) {
+      functions[ToText(info.name)] =
+          py::make_tuple(info.operands, info.IsOnIntegers());
+    }
+    return functions;
   });
   native.def("options", [] {
     py::dict options;

@@ -22,13 +22,15 @@ _PLATFORM = "manylinux_2_28_x86_64"
 _BINARIES = {
     "matlower/_native.so": "_native" + sysconfig.get_config_var("EXT_SUFFIX"),
     "matlower/libmatlower.so": "libmatlower.so",
+    "matlower/libsleefgnuabi.so.3": "libsleefgnuabi.so.3",
 }
 
-# What is linked into them: the prefix and the conda package that hold each licence.
+# What they hold: the prefix and the conda package that hold each licence.
 _LINKED = {
     "abseil": ("cxx", "libabseil-static"),
     "llvm": ("cxx", "llvmdev"),
     "pybind11": ("python", "pybind11"),
+    "sleef": ("sleef", "sleef"),
     "zlib": ("cxx", "zlib"),
     "zstd": ("cxx", "zstd-static"),
 }
@@ -88,7 +90,7 @@ def _licences() -> dict[str, Path]:
 
 
 class BazelHook(BuildHookInterface):  # type: ignore[misc]
-    """Adds the extension, the plugin and the licences of what they link to the wheel."""
+    """Adds the extension, the plugin, SLEEF and the licences of what they hold to the wheel."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":

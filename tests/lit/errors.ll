@@ -15,7 +15,7 @@
 ; RUN: not %opt -passes='matlower<minimum>' -disable-output %t/stride.ll 2>&1 | FileCheck --check-prefix=OPTION %s
 ; OPTION: unknown option 'minimum'; the options are minimal, allow-contract, row-major
 ; RUN: not %opt -passes=matlower-transpose -disable-output %t/stride.ll 2>&1 | FileCheck --check-prefix=STAGE %s
-; STAGE: unknown stage 'transpose'; the stages are canonicalize, {{.*}}transposes, stacks, linalg, emit
+; STAGE: unknown stage 'transpose'; the stages are canonicalize, {{.*}}transposes, stacks, linalg, emit, math
 
 ;--- scalable.ll
 target triple = "aarch64-unknown-linux-gnu"

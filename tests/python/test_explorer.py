@@ -121,7 +121,7 @@ def test_with_the_mouse(page):
     )
     assert page.texts("#tabs button") == [
         *("Source", "Canonicalize", "AMX", "Hoist", "Shapes", "Transposes"),
-        *("Stacks", "Linalg", "Plan", "Emitted IR", "Assembly", "Counts"),
+        *("Stacks", "Linalg", "Plan", "Emitted IR", "Math", "Assembly", "Counts"),
     ]
     assert "fmul" in page.texts(".row .k")
 

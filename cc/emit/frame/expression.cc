@@ -6,6 +6,7 @@
 #include "cc/emit/vector/lane_wise.h"
 #include "cc/emit/vector/memory_access.h"
 #include "cc/emit/vector/reader.h"
+#include "cc/ir/math_ops.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/VectorUtils.h"
 
@@ -57,13 +58,28 @@ class Evaluator {
     }
     const llvm::DebugLoc outer = builder.getCurrentDebugLocation();
     builder.SetCurrentDebugLocation(inst.getDebugLoc());
-    if (inst.isIntDivRem() || inst.isFPDivRem()) {
+    if (MathFunctionOf(inst)) {
+      for (llvm::Value*& operand : operands) operand = WithTamePadding(operand);
+    } else if (inst.isIntDivRem() || inst.isFPDivRem()) {
       operands[1] = SafeDivisor(inst.getOperand(1), operands[1]);
     }
     llvm::Value* copy = EmitLaneWise(builder, inst, operands, lanes_->size(),
                                      frame_.plan().allow_contract);
     builder.SetCurrentDebugLocation(outer);
     return copy;
+  }
+
+  // A zero or a huge number in any lane sends a function down its slow path.
+  llvm::Value* WithTamePadding(llvm::Value* operand) {
+    if (operand == nullptr || llvm::getSplatValue(operand) != nullptr)
+      return operand;
+    llvm::SmallVector<int, 16> mask;
+    for (const auto [index, lane] : llvm::enumerate(*lanes_))
+      mask.push_back(lane ? static_cast<int>(index) : 0);
+    return llvm::ShuffleVectorInst::isIdentityMask(
+               mask, static_cast<int>(mask.size()))
+               ? operand
+               : frame_.builder().CreateShuffleVector(operand, mask);
   }
 
   llvm::Value* SafeDivisor(const llvm::Value* source, llvm::Value* divisor) {

@@ -1,5 +1,6 @@
 #include "cc/emit/vector/lane_wise.h"
 
+#include "cc/ir/math_ops.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/Intrinsics.h"
@@ -42,6 +43,10 @@ llvm::Value* EmitLaneWise(llvm::IRBuilderBase& builder,
   }
   builder.Insert(copy);
   if (auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(copy)) Redeclare(*call);
+  if (const auto* call = llvm::dyn_cast<MathCall>(&inst)) {
+    llvm::cast<llvm::CallInst>(copy)->setCalledFunction(
+        DeclareMathOp(*copy->getModule(), call->function(), copy->getType()));
+  }
   return copy;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "cc/ir/math_ops.h"
 #include "cc/plan/inner_step.h"
 #include "cc/planner/fusion/operand_sources.h"
 #include "cc/planner/product/estimate.h"
@@ -23,6 +24,8 @@ constexpr size_t kMaxEpilogueNodes = 16;
 bool BecomesLibraryCall(const Node& node) {
   if (node.kind != Node::Kind::kLaneWise) return false;
   const auto* inst = llvm::cast<llvm::Instruction>(node.value);
+  if (const std::optional<MathFunction> function = MathFunctionOf(*inst))
+    return !InfoOf(*function).is_inline;
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(inst);
   if (call == nullptr) return inst->getOpcode() == llvm::Instruction::FRem;
   namespace id = llvm::Intrinsic;

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy.typing as npt
 
+from matlower import _native
 from matlower.builder import literals, operations, tiles, values
 from matlower.builder.body import Body, Globals, Operand
 from matlower.builder.memory import Address
@@ -23,23 +24,28 @@ from matlower.builder.types import (
     as_type,
     is_float,
     with_dtype,
+    working_type,
 )
 from matlower.builder.values import Index, Value, ValueLike, as_index, as_value, expect
 from matlower.errors import InvalidTypeError, InvalidValueError, ShapeError
 
-# LLVM's lane-wise intrinsics whose operands share one type, by their number.
-_FLOAT_INTRINSICS = {
+# For each name: the number of operands, which share one type, and whether they are integers.
+_Signatures = Mapping[str, tuple[int, bool]]
+_INTRINSICS: _Signatures = {
     **dict.fromkeys(
         "fabs sqrt floor ceil trunc round roundeven exp exp2 log log2 log10 "  # noqa: SIM905
         "sin cos tan asin acos atan sinh cosh tanh".split(),
-        1,
+        (1, False),
     ),
     **dict.fromkeys(
-        ("pow", "atan2", "copysign", "minnum", "maxnum", "minimum", "maximum"), 2
+        ("pow", "atan2", "copysign", "minnum", "maxnum", "minimum", "maximum"),
+        (2, False),
     ),
-    **dict.fromkeys(("fma", "fmuladd"), 3),
+    **dict.fromkeys(("fma", "fmuladd"), (3, False)),
+    "ctpop": (1, True),
+    **dict.fromkeys(("smin", "smax", "umin", "umax"), (2, True)),
 }
-_INTEGER_INTRINSICS = {"ctpop": 1, "smin": 2, "smax": 2, "umin": 2, "umax": 2}
+_MATH_FUNCTIONS: _Signatures = _native.math_functions()
 _OVERFLOWS = {"+": "add", "-": "sub", "*": "mul"}
 
 
@@ -104,20 +110,46 @@ class Function(Body):
 
     def lanewise(self, name: str, *operands: ValueLike) -> Value:
         """Calls `llvm.<name>`, such as "sqrt", "fmuladd" or "smax"."""
-        count = _FLOAT_INTRINSICS.get(name) or _INTEGER_INTRINSICS.get(name)
-        if count is None:
-            known = ", ".join([*_FLOAT_INTRINSICS, *_INTEGER_INTRINSICS])
-            raise InvalidValueError(f"unknown intrinsic {name!r}; there are {known}")
+        arguments = self._lanes_for("intrinsic", _INTRINSICS, name, operands)
+        first = arguments[0]
+        text = f"call{first.flags} {first.type.ir} @llvm.{name}({_listed(arguments)})"
+        return self.emit(Value, first.type, text, *arguments)
+
+    def math(self, name: str, *operands: ValueLike) -> Value:
+        """A function such as "sin", "erf" or "pow", as vector code that is good to a few ulps."""
+        arguments = self._lanes_for("function", _MATH_FUNCTIONS, name, operands)
+        type_ = arguments[0].type
+        if working_type(type_.dtype) != type_.dtype or type_.dtype == BOOL:
+            raise InvalidTypeError(f"{name} does not take a {type_}")
+        suffix = "".join(filter(str.isalnum, type_.ir))
+        callee = f"{type_.ir} @matlower.math.{name}.{suffix}"
+        self.globals.declare(
+            f"{callee}({', '.join([type_.ir] * len(arguments))}) "
+            "nounwind willreturn speculatable memory(none)"
+        )
+        return self.emit(
+            Value, type_, f"call {callee}({_listed(arguments)})", *arguments
+        )
+
+    def _lanes_for(
+        self,
+        kind: str,
+        signatures: _Signatures,
+        name: str,
+        operands: Sequence[ValueLike],
+    ) -> Sequence[Value]:
+        if name not in signatures:
+            known = ", ".join(signatures)
+            raise InvalidValueError(f"unknown {kind} {name!r}; there are {known}")
+        count, is_on_integers = signatures[name]
         if count != len(operands):
             raise InvalidTypeError(
                 f"{name} takes {count} operands, not {len(operands)}"
             )
         arguments = values.unify(self, name, *operands)
-        first = arguments[0]
-        if is_float(first.dtype) != (name in _FLOAT_INTRINSICS):
-            raise InvalidTypeError(f"{name} does not take a {first.type}")
-        text = f"call{first.flags} {first.type.ir} @llvm.{name}({_listed(arguments)})"
-        return self.emit(Value, first.type, text, *arguments)
+        if is_float(arguments[0].dtype) == is_on_integers:
+            raise InvalidTypeError(f"{name} does not take a {arguments[0].type}")
+        return arguments
 
     def overflows(self, symbol: str, lhs: ValueLike, rhs: ValueLike) -> Value:
         """Whether `+`, `-` or `*` of two integers leaves their type's range."""

@@ -41,6 +41,7 @@ _NOTHING_TO_DO = {
     "stacks": "no loop over tiny matrices would gain from a lane for each item",
     "linalg": "it has no factorisation or solve",
     "emit": "it has no matrix intrinsic and no wide vector",
+    "math": "it has no function such as sin or exp that may be approximated",
 }
 _IR_COUNTS = ("instructions", "matrix_operations", "loads", "stores", "stack_bytes")
 _FRAME_SIZE = re.compile(r"(\d+) stack bytes")

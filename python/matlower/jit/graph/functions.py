@@ -32,10 +32,19 @@ LIGHT = COMPARISONS | frozenset(
         *("add_overflows", "subtract_overflows", "multiply_overflows"),
     )
 )
+# Each has its name in C.
+TRANSCENDENTAL = {
+    **{
+        name: name.replace("arc", "a")
+        for name in (
+            *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "hypot"),
+            *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"),
+            *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
+            *("erf", "erfc", "tgamma", "lgamma"),
+        )
+    },
+    "power": "pow",
+}
 FUNCTIONS = LIGHT | frozenset(
-    (
-        *("sqrt", "floor_divide", "remainder", "fmod", "power"),
-        *("exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan"),
-        *("arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
-    )
+    ("sqrt", "fma", "floor_divide", "remainder", "fmod", "gcd", *TRANSCENDENTAL)
 )

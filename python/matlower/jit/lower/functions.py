@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from matlower.builder import Function, Value
-from matlower.builder.types import BOOL, FLOAT32, FLOAT64, INT32, is_float
-from matlower.jit.lower import elementary
+from matlower.builder.types import BOOL, is_float
+from matlower.jit.graph.functions import TRANSCENDENTAL
 
 _Lanes = Callable[..., Value]
 
@@ -26,6 +26,10 @@ def _plain(apply: Callable[..., Any]) -> _Lanes:
 
 def _intrinsic(name: str) -> _Lanes:
     return lambda f, *operands: f.lanewise(name, *operands)
+
+
+def _math(name: str) -> _Lanes:
+    return lambda f, *operands: f.math(name, *operands)
 
 
 def _rounding(name: str) -> _Lanes:
@@ -77,35 +81,33 @@ def _sign(f: Function, x: Value) -> Value:
     return f.select(_is_nan(f, x), x, sign) if is_float(x.dtype) else sign
 
 
-def _truncated_quotient(a: Value, b: Value) -> Value:
-    """No CPU divides vectors of integers, but a wide enough float does so exactly."""
-    if not a.shape or a.dtype.itemsize == 8 or a.dtype == np.uint32:
-        return a / b
-    real = FLOAT64 if a.dtype.itemsize == 4 else FLOAT32
-    return (a.astype(real) / b.astype(real)).astype(INT32).astype(a.dtype)
-
-
 def _divide_integers(f: Function, a: Value, b: Value) -> tuple[Value, Value, Value]:
     """Python's // and %, and C's %. All are 0 where `b` is, and nothing traps."""
-    is_zero = b == 0
-    if a.dtype.kind != "i":
-        divisor = f.select(is_zero, 1, b)
-        quotient = _truncated_quotient(a, divisor)
-        rest = a - quotient * divisor
-        return f.select(is_zero, 0, quotient), rest, rest
-    is_minus_one = b == -1
-    divisor = f.select(is_zero | is_minus_one, 1, b)
-    quotient = _truncated_quotient(a, divisor)
-    rest = a - quotient * divisor
-    is_above = (rest != 0) & ((rest ^ b) < 0)
-    floor = f.select(is_minus_one, -a, quotient - is_above.astype(a.dtype))
-    return f.select(is_zero, 0, floor), f.select(is_above, rest + b, rest), rest
+    is_signed = a.dtype.kind == "i"
+    floor = f.math("floordiv" if is_signed else "udiv", a, b)
+    rest = f.select(b == 0, 0, a - floor * b)
+    if not is_signed:
+        return floor, rest, rest
+    return floor, rest, f.select((rest != 0) & ((a ^ b) < 0), rest - b, rest)
+
+
+def _gcd(f: Function, a: Value, b: Value) -> Value:
+    """Euclid's algorithm, until every lane has finished."""
+    unsigned = f"u{a.dtype.itemsize}"
+    sizes = [abs(x).bitcast(unsigned) for x in (a, b)]
+    with f.block() as done, f.cycle(carry=sizes) as cycle:
+        x, y = cycle.values
+        with f.when((y.reduce("max") if y.shape else y) == 0):
+            done.exit(x)
+        cycle.again(f.select(y == 0, x, y), _divide_integers(f, x, y)[1])
+    result: Value = done.results[0].bitcast(a.dtype)
+    return result
 
 
 def _divide_floats(f: Function, a: Value, b: Value) -> tuple[Value, Value, Value]:
     """The same three, which all start from the exact remainder."""
     with f.fast_math():
-        rest, ratio = a % b, a / b
+        rest, ratio = f.math("fmod", a, b), a / b
         is_above = (rest != 0) & ((rest < 0) ^ (b < 0))
         near = (a - rest) / b - is_above.astype(a.dtype)
         floor = f.lanewise("floor", near)
@@ -178,13 +180,9 @@ FUNCTIONS: dict[str, _Lanes] = {
     "ceil": _rounding("ceil"),
     "trunc": _rounding("trunc"),
     "rint": _rounding("roundeven"),
-    "exp": elementary.exp,
-    "tanh": elementary.tanh,
-    "power": _intrinsic("pow"),
-    **{
-        name: _intrinsic(name.replace("arc", "a"))
-        for name in "exp2 log log2 log10 sin cos tan arcsin arccos arctan arctan2 sinh cosh".split()  # noqa: SIM905
-    },
+    "gcd": _gcd,
+    "fma": _intrinsic("fma"),
+    **{name: _math(in_c) for name, in_c in TRANSCENDENTAL.items()},
     "isnan": _is_nan,
     "isinf": _is_infinite,
     "isfinite": _is_finite,

@@ -313,25 +313,7 @@ COMPOSITES |= {
 
 @composite("reciprocal")
 def _reciprocal(x: Any) -> Any:
-    if not is_float(x.dtype):
-        refuse("np.reciprocal of integers is not supported", *x.nodes())
-    return 1 / x
-
-
-@composite("hypot")
-def _hypot(a: Any, b: Any) -> Any:
-    """The squares are taken at a scale where they neither overflow nor vanish."""
-    a, b, info = abs(a), abs(b), np.finfo(a.dtype)
-    larger, step = np.fmax(a, b), a.dtype.type(2.0 ** (info.maxexp * 5 // 8))
-    limit = a.dtype.type(2.0 ** (info.maxexp * 3 // 8))
-    scale = np.where(
-        larger > limit, 1 / step, np.where(larger < 1 / limit, step, a.dtype.type(1))
-    )
-    inverse = np.where(
-        larger > limit, step, np.where(larger < 1 / limit, 1 / step, a.dtype.type(1))
-    )
-    length = np.sqrt(np.square(a * scale) + np.square(b * scale)) * inverse
-    return np.where(larger == np.inf, larger, length)
+    return 1 / x if is_float(x.dtype) else x * (abs(x) == 1)
 
 
 def _add_logarithms(power_of: np.ufunc, scale: float) -> Callable[[Any, Any], Any]:
@@ -344,16 +326,4 @@ def _add_logarithms(power_of: np.ufunc, scale: float) -> Callable[[Any, Any], An
 
 COMPOSITES["logaddexp"] = _add_logarithms(np.exp, 1)
 COMPOSITES["logaddexp2"] = _add_logarithms(np.exp2, 1 / math.log(2))
-
-
-@composite("gcd")
-def _gcd(a: Any, b: Any) -> Any:
-    """Euclid's algorithm, for as many steps as the widest numbers can need."""
-    unsigned = np.dtype(f"u{a.dtype.itemsize}")
-    x, y = abs(a).astype(unsigned), abs(b).astype(unsigned)
-    for _ in range(12 * a.dtype.itemsize):
-        x, y = np.where(y == 0, x, y), x % y
-    return x
-
-
 COMPOSITES["lcm"] = lambda a, b: abs(a) // np.gcd(a, b) * abs(b)

@@ -1,0 +1,253 @@
+#include "cc/math/lower_math.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cc/emit/vector/loops.h"
+#include "cc/ir/math_ops.h"
+#include "cc/ir/matrix_ops.h"
+#include "cc/math/formulas.h"
+#include "cc/math/library.h"
+#include "cc/math/term.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/VFABIDemangler.h"
+#include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+namespace matlower {
+namespace {
+
+using math::Site;
+using math::Term;
+using Terms = llvm::SmallVector<Term, 3>;
+
+// A function with more formulas than this calls one copy of each. Code of that
+// size would take long to compile, and would overflow the CPU's caches.
+constexpr size_t kMaxFormulasInPlace = 96;
+
+// Calls that are computed together: one, or circular functions of one angle.
+struct Job {
+  llvm::SmallVector<llvm::Instruction*, 2> calls;
+  llvm::SmallVector<MathFunction, 2> functions;
+};
+
+Terms ApplyFormulas(llvm::ArrayRef<MathFunction> functions,
+                    llvm::ArrayRef<Term> operands) {
+  math::Formulas formulas = math::EmitFormulas(functions, operands);
+  if (formulas.is_beyond)
+    math::RedoLanes(*formulas.is_beyond, functions, operands, formulas.results);
+  return formulas.results;
+}
+
+// `count` lanes from `start` on. Those past the end repeat the last one, since
+// an unusual value in any lane sends a function down its slow path.
+Term Piece(Term x, int start, int count) {
+  llvm::IRBuilderBase& builder = x.site().builder;
+  const auto lanes = static_cast<int>(LaneCount(x.value()->getType()));
+  if (lanes == count) return x;
+  llvm::Value* scalar = lanes == 0 ? x.value() : llvm::getSplatValue(x.value());
+  if (scalar != nullptr)
+    return {x.site(), builder.CreateVectorSplat(count, scalar)};
+  llvm::SmallVector<int, 16> mask;
+  for (int lane = start; lane < start + count; ++lane)
+    mask.push_back(std::min(lane, lanes - 1));
+  return {x.site(), builder.CreateShuffleVector(x.value(), mask)};
+}
+
+// Runs `apply` on pieces of `width` lanes, and joins each of its results.
+Terms ByPieces(llvm::ArrayRef<Term> operands, int width,
+               llvm::function_ref<Terms(llvm::ArrayRef<Term>)> apply) {
+  const Site site = operands.front().site();
+  const auto lanes =
+      static_cast<int>(LaneCount(operands.front().value()->getType()));
+  llvm::SmallVector<Values, 3> pieces;
+  for (int start = 0; start < std::max(lanes, 1); start += width) {
+    const Terms results = apply(llvm::map_to_vector<2>(
+        operands, [&](Term operand) { return Piece(operand, start, width); }));
+    pieces.resize(results.size());
+    for (const auto [list, result] : llvm::zip(pieces, results))
+      list.push_back(result.value());
+  }
+  return llvm::map_to_vector<3>(pieces, [&](const Values& list) {
+    const Term whole(site, list.size() == 1
+                               ? list[0]
+                               : llvm::concatenateVectors(site.builder, list));
+    if (lanes != 0) return Piece(whole, 0, lanes);
+    return Term(site,
+                site.builder.CreateExtractElement(whole.value(), uint64_t{0}));
+  });
+}
+
+Term CallVectorFormByPieces(MathFunction function,
+                            llvm::ArrayRef<Term> operands) {
+  const Term x = operands.front();
+  return ByPieces(operands, x.site().target.Lanes(x.value()->getType()),
+                  [&](llvm::ArrayRef<Term> pieces) {
+                    return Terms{math::CallVectorForm(function, pieces)};
+                  })[0];
+}
+
+llvm::Function* OutOfLine(Site site, MathFunction function, llvm::Type* type) {
+  return math::Helper(site, "apply", function, type,
+                      [&](llvm::ArrayRef<Term> operands) {
+                        return math::HasFormula(function, site.target)
+                                   ? ApplyFormulas(function, operands)[0]
+                                   : CallVectorFormByPieces(function, operands);
+                      });
+}
+
+class Lowering {
+ public:
+  Lowering(llvm::Function& function, const Target& target)
+      : function_(function), target_(target), builder_(function.getContext()) {
+    for (llvm::Instruction& inst : llvm::instructions(function)) {
+      if (const std::optional<MathFunction> found = MathFunctionOf(inst))
+        Add(inst, *found);
+    }
+  }
+
+  bool OfferVectorForms(int bits) {
+    if (scalars_.empty() || bits < 128) return false;
+    const llvm::DominatorTree dominators(function_);
+    const llvm::LoopInfo loops(dominators);
+    Target narrowed = target_;
+    narrowed.vector_bits = std::min(bits, target_.vector_bits);
+    bool changed = false;
+    for (const auto [call, function] : scalars_) {
+      const llvm::Loop* loop = loops.getLoopFor(call->getParent());
+      if (loop != nullptr && loop->isInnermost() &&
+          !call->hasFnAttr(llvm::VFABI::MappingsAttrName)) {
+        Offer(*call, function, narrowed);
+        changed = true;
+      }
+    }
+    return changed;
+  }
+
+  bool Run() {
+    const bool is_crowded =
+        static_cast<size_t>(llvm::count_if(jobs_, [&](const Job& job) {
+          return math::HasFormula(job.functions[0], target_);
+        })) > kMaxFormulasInPlace;
+    for (const Job& job : jobs_) {
+      llvm::Instruction* first = job.calls.front();
+      builder_.SetInsertPoint(first);
+      Terms operands;
+      for (unsigned i = 0; i < InfoOf(job.functions[0]).operands; ++i)
+        operands.emplace_back(Site{builder_, target_}, first->getOperand(i));
+      const Terms results = Compute(job.functions, operands, is_crowded);
+      for (const auto [call, result] : llvm::zip_equal(job.calls, results)) {
+        call->replaceAllUsesWith(result.value());
+        call->eraseFromParent();
+      }
+    }
+    return !jobs_.empty();
+  }
+
+ private:
+  bool IsVectorized(MathFunction function) const {
+    return math::HasFormula(function, target_) ||
+           math::HasVectorForm(function, function_, target_);
+  }
+
+  void Add(llvm::Instruction& inst, MathFunction function) {
+    const bool is_vector = inst.getType()->isVectorTy();
+    if (!llvm::isa<MathCall>(inst)) {
+      if (!IsVectorized(function)) return;
+      if (!is_vector) {
+        if (auto* call = llvm::dyn_cast<llvm::CallInst>(&inst))
+          scalars_.emplace_back(call, function);
+        return;
+      }
+    }
+    if (is_vector)
+      on_vectors_.insert({function, inst.getType()->getScalarType()});
+    size_t index = jobs_.size();
+    if (math::IsCircular(function)) {
+      index = angles_.try_emplace({inst.getParent(), inst.getOperand(0)}, index)
+                  .first->second;
+    }
+    if (index == jobs_.size()) jobs_.emplace_back();
+    jobs_[index].calls.push_back(&inst);
+    jobs_[index].functions.push_back(function);
+  }
+
+  Terms Compute(llvm::ArrayRef<MathFunction> functions,
+                llvm::ArrayRef<Term> operands, bool is_crowded) {
+    const MathFunction function = functions.front();
+    llvm::Type* type = operands.front().value()->getType();
+    const auto apply = [&](llvm::ArrayRef<Term> pieces) -> Terms {
+      if (!math::HasFormula(function, target_))
+        return {math::CallScalarForm(function, pieces)};
+      // A division must see whether its divisor is a splat.
+      if (!is_crowded || InfoOf(function).IsOnIntegers())
+        return ApplyFormulas(functions, pieces);
+      return llvm::map_to_vector<3>(functions, [&](MathFunction each) {
+        const Term x = pieces.front();
+        return math::Call(OutOfLine(x.site(), each, x.value()->getType()),
+                          pieces);
+      });
+    };
+    // A scalar goes the way of the vectors, whose remainder it may be.
+    if (!math::HasFormula(function, target_) && IsVectorized(function) &&
+        on_vectors_.contains({function, type->getScalarType()})) {
+      return {CallVectorFormByPieces(function, operands)};
+    }
+    const int width = target_.Lanes(type);
+    return LaneCount(type) > width ? ByPieces(operands, width, apply)
+                                   : apply(operands);
+  }
+
+  void Offer(llvm::CallInst& call, MathFunction function,
+             const Target& target) {
+    builder_.SetInsertPoint(&call);
+    llvm::SmallVector<std::string, 2> variants;
+    // Floats have only as many lanes as doubles in a loop that has both.
+    for (int lanes = target.Lanes(call.getType());
+         lanes >= target.Lanes(builder_.getDoubleTy()); lanes /= 2) {
+      llvm::Function* variant =
+          OutOfLine({builder_, target}, function,
+                    llvm::FixedVectorType::get(call.getType(), lanes));
+      llvm::appendToCompilerUsed(*function_.getParent(), variant);
+      variants.push_back(absl::StrCat("_ZGV_LLVM_N", lanes,
+                                      std::string(call.arg_size(), 'v'), "_",
+                                      call.getCalledOperand()->getName().str(),
+                                      "(", variant->getName().str(), ")"));
+    }
+    llvm::VFABI::setVectorVariantNames(&call, variants);
+  }
+
+  llvm::Function& function_;
+  const Target& target_;
+  llvm::IRBuilder<> builder_;
+  std::vector<Job> jobs_;
+  // The scalar calls that are left as they are.
+  std::vector<std::pair<llvm::CallInst*, MathFunction>> scalars_;
+  // The job for each angle in each block.
+  llvm::DenseMap<std::pair<llvm::BasicBlock*, llvm::Value*>, size_t> angles_;
+  llvm::DenseSet<std::pair<MathFunction, llvm::Type*>> on_vectors_;
+};
+
+}  // namespace
+
+bool LowerMath(llvm::Function& function, const Target& target,
+               int vectorizer_bits) {
+  Lowering lowering(function, target);
+  const bool has_offered =
+      lowering.OfferVectorForms(target.vector_bits == 0 ? 0 : vectorizer_bits);
+  return lowering.Run() || has_offered;
+}
+
+}  // namespace matlower

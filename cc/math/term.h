@@ -1,0 +1,90 @@
+// Values of generated code with C++'s operators, so that a formula which emits
+// IR reads like one that computes.
+
+#ifndef MATLOWER_CC_MATH_TERM_H_
+#define MATLOWER_CC_MATH_TERM_H_
+
+#include <cstdint>
+
+#include "cc/target/target.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/IR/IRBuilder.h"
+
+namespace matlower::math {
+
+// Where code goes, and the CPU that it is for. The builder must have no
+// fast-math flags: the formulas depend on each rounding.
+struct Site {
+  llvm::IRBuilderBase& builder;
+  const Target& target;
+};
+
+// A scalar or a vector of floats, integers or truth values. Integers wrap, and
+// compare as signed ones. Only floats can be negated or divided.
+class Term {
+ public:
+  Term(Site site, llvm::Value* value)
+      : builder_(&site.builder), target_(&site.target), value_(value) {}
+
+  llvm::Value* value() const { return value_; }
+  Site site() const { return {*builder_, *target_}; }
+  int bits() const {
+    return static_cast<int>(value_->getType()->getScalarSizeInBits());
+  }
+  bool is_double() const { return bits() == 64; }
+  // `constant` in each lane of this term's type.
+  Term Like(double constant) const;
+
+  // The bits of a float as an integer, and the other way round.
+  Term AsInteger() const;
+  Term AsFloat() const;
+
+  Term operator-() const;
+  Term operator+(Term other) const;
+  Term operator-(Term other) const;
+  Term operator*(Term other) const;
+  Term operator/(Term other) const;
+  Term operator+(double other) const { return *this + Like(other); }
+  Term operator-(double other) const { return *this - Like(other); }
+
+  // These are false for a NaN.
+  Term operator<(Term other) const;
+  Term operator<(double other) const { return *this < Like(other); }
+  Term operator>(double other) const { return Like(other) < *this; }
+
+  Term operator&(Term other) const;
+  Term operator|(Term other) const;
+  Term operator^(Term other) const;
+  // Both shift zeros in.
+  Term operator<<(Term count) const;
+  Term operator>>(Term count) const;
+  Term operator<<(int count) const { return *this << Like(count); }
+  Term operator>>(int count) const { return *this >> Like(count); }
+
+ private:
+  Term With(llvm::Value* value) const { return {site(), value}; }
+
+  llvm::IRBuilderBase* builder_;
+  const Target* target_;
+  llvm::Value* value_;
+};
+
+// a * b + c, which is rounded once if the CPU has an instruction for that.
+Term MulAdd(Term a, Term b, Term c);
+inline Term MulAdd(Term a, double b, Term c) { return MulAdd(a, a.Like(b), c); }
+
+// The sum of `coefficients[i]` times x to the power i. There are at least two.
+Term Polynomial(Term x, llvm::ArrayRef<double> coefficients);
+
+Term Select(Term mask, Term chosen, Term other);
+Term Abs(Term x);
+Term Sqrt(Term x);
+Term Trunc(Term x);
+Term CopySign(Term magnitude, Term sign);
+
+// Whether `mask` is set in any lane.
+llvm::Value* Any(Term mask);
+
+}  // namespace matlower::math
+
+#endif  // MATLOWER_CC_MATH_TERM_H_
