@@ -57,15 +57,9 @@ static_assert(std::ranges::all_of(kFunctions, [](const MathFunctionInfo& info) {
   return &info == &kFunctions[static_cast<int>(info.function)];
 }));
 
-const MathFunctionInfo* Named(llvm::StringRef name) {
-  const auto* found =
-      std::ranges::find(kFunctions, name, &MathFunctionInfo::name);
-  return found == std::end(kFunctions) ? nullptr : found;
-}
-
 const MathFunctionInfo* NamedBy(const llvm::CallBase& call) {
   const llvm::StringRef name = call.getCalledOperand()->getName();
-  return Named(name.drop_front(kPrefix.size()).split('.').first);
+  return FindMathFunction(name.drop_front(kPrefix.size()).split('.').first);
 }
 
 bool TakesType(const MathFunctionInfo& info, const llvm::Type* type) {
@@ -92,12 +86,15 @@ const MathFunctionInfo* StandardFunctionOf(const llvm::CallInst& call) {
   if (callee == nullptr || !callee->isDeclaration()) return nullptr;
   llvm::StringRef name = callee->getName();
   if (callee->isIntrinsic())
-    return Named(name.split('.').second.split('.').first);
+    return FindMathFunction(name.split('.').second.split('.').first);
+  // Before 2.31, glibc's header renamed functions so under -ffast-math.
+  if (name.starts_with("__") && name.consume_back("_finite"))
+    name = name.drop_front(2);
   const bool is_library =
       !call.isNoBuiltin() && call.doesNotAccessMemory() &&
       !call.getType()->isVectorTy() &&
       (call.getType()->isDoubleTy() || name.consume_back("f"));
-  return is_library ? Named(name) : nullptr;
+  return is_library ? FindMathFunction(name) : nullptr;
 }
 
 }  // namespace
@@ -106,6 +103,12 @@ llvm::ArrayRef<MathFunctionInfo> AllMathFunctions() { return kFunctions; }
 
 const MathFunctionInfo& InfoOf(MathFunction function) {
   return kFunctions[static_cast<int>(function)];
+}
+
+const MathFunctionInfo* FindMathFunction(llvm::StringRef name) {
+  const auto* found =
+      std::ranges::find(kFunctions, name, &MathFunctionInfo::name);
+  return found == std::end(kFunctions) ? nullptr : found;
 }
 
 bool IsMathOp(const llvm::Function& function) {

@@ -73,6 +73,8 @@ struct MathFunctionInfo {
 
 llvm::ArrayRef<MathFunctionInfo> AllMathFunctions();
 const MathFunctionInfo& InfoOf(MathFunction function);
+// Returns null for an unknown name.
+const MathFunctionInfo* FindMathFunction(llvm::StringRef name);
 
 // Whether `function` is a declaration with the prefix of these operations.
 bool IsMathOp(const llvm::Function& function);

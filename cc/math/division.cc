@@ -11,11 +11,6 @@
 namespace matlower::math {
 namespace {
 
-Term Equals(Term x, double constant) {
-  return {x.site(),
-          x.site().builder.CreateICmpEQ(x.value(), x.Like(constant).value())};
-}
-
 // Zeros are added, or high bits dropped.
 Term Resized(Term x, int bits) {
   return {x.site(),
@@ -86,7 +81,7 @@ struct Reciprocal {
 Reciprocal ReciprocalOf(Term divisor, bool is_signed) {
   const Term is_negative =
       is_signed ? Spread(divisor < 0, divisor) : divisor.Like(0);
-  const Term is_zero = Equals(divisor, 0);
+  const Term is_zero = divisor == 0;
   const Term size =
       Select(is_zero, divisor.Like(1), (divisor ^ is_negative) - is_negative);
   const Term log = size.Like(divisor.bits()) - LeadingZeros(size - 1);
@@ -179,8 +174,8 @@ Term DivideRoundingDown(Term dividend, Term divisor, bool is_signed) {
   if (constant == nullptr)
     divisor = {divisor.site(), builder.CreateFreeze(divisor.value())};
   const Term zero = divisor.Like(0);
-  const Term is_zero = Equals(divisor, 0);
-  const Term is_minus_one = Equals(divisor, -1);
+  const Term is_zero = divisor == 0;
+  const Term is_minus_one = divisor == -1;
   const Term safe = Select(is_signed ? is_zero | is_minus_one : is_zero,
                            divisor.Like(1), divisor);
   Term quotient = TruncatedQuotient(dividend, safe, is_signed);
@@ -188,7 +183,7 @@ Term DivideRoundingDown(Term dividend, Term divisor, bool is_signed) {
     const Term rest = dividend - quotient * safe;
     const Term floor = quotient + Spread((rest ^ safe) < 0, quotient);
     quotient = Select(is_minus_one, zero - dividend,
-                      Select(Equals(rest, 0), quotient, floor));
+                      Select(rest == 0, quotient, floor));
   }
   return Select(is_zero, zero, quotient);
 }

@@ -1,11 +1,13 @@
 #include "cc/math/library.h"
 
+#include <limits>
 #include <optional>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "cc/emit/vector/loops.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/math/formulas.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/Attributes.h"
@@ -19,6 +21,8 @@ namespace {
 
 using enum MathFunction;
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr const char* kCpuAttributes[] = {"target-cpu", "target-features",
                                           "tune-cpu"};
 
@@ -121,6 +125,58 @@ Term CallOnEachLane(MathFunction function, llvm::ArrayRef<Term> operands) {
   return {site, result[0]};
 }
 
+Term IfElse(Site site, llvm::Value* condition, llvm::function_ref<Term()> usual,
+            llvm::function_ref<Term()> rare) {
+  return {site,
+          EmitIfElse(
+              site.builder, condition, [&] { return Values{usual().value()}; },
+              [&] { return Values{rare().value()}; })[0]};
+}
+
+Term CallIfLinked(MathFunction function, llvm::ArrayRef<Term> operands) {
+  const Term x = operands.front();
+  llvm::IRBuilderBase& builder = x.site().builder;
+  llvm::FunctionCallee callee = DeclareVectorForm(function, x);
+  Term result = IfElse(
+      x.site(), builder.CreateIsNotNull(callee.getCallee()),
+      [&] { return Call(callee, operands); },
+      [&] { return CallScalarForm(function, operands); });
+  // SLEEF loses the sign of the smallest denormal.
+  if (function == kAsinh || function == kAtanh || function == kLog1p)
+    result = CopySign(result, x);
+  if (const std::optional<Term> is_beyond = IsBeyondVectorForm(function, x))
+    RedoLanes(*is_beyond, function, operands, result);
+  return result;
+}
+
+double PoleOf(MathFunction function) { return function == kLog1p ? -1 : 0; }
+
+// glibc's logarithms and powers leave vector code for each lane that is zero,
+// negative or NaN. Such lanes are common, so these two settle them first.
+
+Term LogarithmOfAnything(MathFunction function, Term x) {
+  const double pole = PoleOf(function);
+  const Term is_usual = x > pole;
+  return Select(is_usual,
+                CallIfLinked(function, Select(is_usual, x, x.Like(1))),
+                Select(x == pole, x.Like(-kInfinity), x.Like(kNan)));
+}
+
+Term PowerOfAnyBase(Term x, Term y) {
+  const Term size = Abs(x);
+  const Term is_usual = size > 0;
+  const Term one = x.Like(1);
+  const Term power = CallIfLinked(kPow, {Select(is_usual, size, one), y});
+  const Term of_zero_or_nan =
+      Select(y == 0, one, Select(y < 0, one / size, Select(y > 0, size, y)));
+  const Term magnitude = Select(is_usual, power, of_zero_or_nan);
+  const Term is_whole = IsWhole(y);
+  const Term is_odd = is_whole & !IsWhole(y * y.Like(0.5));
+  const Term is_complex = (x < 0) & (x > -kInfinity) & !is_whole;
+  return Select(is_odd, CopySign(magnitude, x),
+                Select(is_complex, x.Like(kNan), magnitude));
+}
+
 }  // namespace
 
 bool HasVectorForm(MathFunction function, const llvm::Function& caller,
@@ -134,22 +190,24 @@ bool HasVectorForm(MathFunction function, const llvm::Function& caller,
          !caller.hasFnAttribute("no-builtins");
 }
 
+bool GainsFromVectors(const llvm::Instruction& inst, const Target& target) {
+  const std::optional<MathFunction> function = MathFunctionOf(inst);
+  // On Arm, `-lm` brings no vector forms, so they are there only if asked for.
+  return function && (HasFormula(*function, target) ||
+                      (target.IsX86() &&
+                       HasVectorForm(*function, *inst.getFunction(), target)));
+}
+
 Term CallVectorForm(MathFunction function, llvm::ArrayRef<Term> operands) {
   const auto body = [&](llvm::ArrayRef<Term> parameters) {
+    const auto plainly = [&] { return CallIfLinked(function, parameters); };
+    if (!llvm::is_contained({kLog, kLog2, kLog10, kLog1p, kPow}, function))
+      return plainly();
     const Term x = parameters.front();
-    llvm::IRBuilderBase& builder = x.site().builder;
-    llvm::FunctionCallee callee = DeclareVectorForm(function, x);
-    const Values chosen = EmitIfElse(
-        builder, builder.CreateIsNotNull(callee.getCallee()),
-        [&] { return Values{Call(callee, parameters).value()}; },
-        [&] { return Values{CallScalarForm(function, parameters).value()}; });
-    Term result(x.site(), chosen[0]);
-    // SLEEF loses the sign of the smallest denormal.
-    if (function == kAsinh || function == kAtanh || function == kLog1p)
-      result = CopySign(result, x);
-    if (const std::optional<Term> is_beyond = IsBeyondVectorForm(function, x))
-      RedoLanes(*is_beyond, function, parameters, result);
-    return result;
+    return IfElse(x.site(), All(x > PoleOf(function)), plainly, [&] {
+      return function == kPow ? PowerOfAnyBase(x, parameters[1])
+                              : LogarithmOfAnything(function, x);
+    });
   };
   const Term x = operands.front();
   return Call(Helper(x.site(), "vector", function, x.value()->getType(), body),
@@ -178,7 +236,7 @@ void RedoLanes(Term is_beyond, llvm::ArrayRef<MathFunction> functions,
                llvm::MutableArrayRef<Term> results) {
   const Site site = is_beyond.site();
   const Values merged = EmitIfElse(
-      site.builder, site.builder.CreateNot(Any(is_beyond)),
+      site.builder, All(!is_beyond),
       [&] {
         return llvm::map_to_vector<16>(results, std::mem_fn(&Term::value));
       },

@@ -21,7 +21,10 @@ namespace matlower::math {
 bool HasVectorForm(MathFunction function, const llvm::Function& caller,
                    const Target& target);
 
-// Calls it. The operands fill one of the target's registers.
+// Whether `inst` is a mathematical function that is worth having on vectors.
+bool GainsFromVectors(const llvm::Instruction& inst, const Target& target);
+
+// Calls a vector form. The operands fill one of the target's registers.
 Term CallVectorForm(MathFunction function, llvm::ArrayRef<Term> operands);
 
 // Calls the scalar function, on scalars or on each lane of vectors.

@@ -17,6 +17,7 @@
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -36,6 +37,9 @@ using Terms = llvm::SmallVector<Term, 3>;
 // A function with more formulas than this calls one copy of each. Code of that
 // size would take long to compile, and would overflow the CPU's caches.
 constexpr size_t kMaxFormulasInPlace = 96;
+
+// It marks a vector form that the vectoriser may call, and names its function.
+constexpr llvm::StringLiteral kOfferedAttribute = "matlower-offered";
 
 // Calls that are computed together: one, or circular functions of one angle.
 struct Job {
@@ -127,7 +131,10 @@ class Lowering {
     bool changed = false;
     for (const auto [call, function] : scalars_) {
       const llvm::Loop* loop = loops.getLoopFor(call->getParent());
+      // A call that only some trips make would be made for all of them.
       if (loop != nullptr && loop->isInnermost() &&
+          loop->getLoopLatch() != nullptr &&
+          dominators.dominates(call->getParent(), loop->getLoopLatch()) &&
           !call->hasFnAttr(llvm::VFABI::MappingsAttrName)) {
         Offer(*call, function, narrowed);
         changed = true;
@@ -157,15 +164,10 @@ class Lowering {
   }
 
  private:
-  bool IsVectorized(MathFunction function) const {
-    return math::HasFormula(function, target_) ||
-           math::HasVectorForm(function, function_, target_);
-  }
-
   void Add(llvm::Instruction& inst, MathFunction function) {
     const bool is_vector = inst.getType()->isVectorTy();
     if (!llvm::isa<MathCall>(inst)) {
-      if (!IsVectorized(function)) return;
+      if (!math::GainsFromVectors(inst, target_)) return;
       if (!is_vector) {
         if (auto* call = llvm::dyn_cast<llvm::CallInst>(&inst))
           scalars_.emplace_back(call, function);
@@ -201,7 +203,8 @@ class Lowering {
       });
     };
     // A scalar goes the way of the vectors, whose remainder it may be.
-    if (!math::HasFormula(function, target_) && IsVectorized(function) &&
+    if (!math::HasFormula(function, target_) &&
+        math::HasVectorForm(function, function_, target_) &&
         on_vectors_.contains({function, type->getScalarType()})) {
       return {CallVectorFormByPieces(function, operands)};
     }
@@ -220,6 +223,7 @@ class Lowering {
       llvm::Function* variant =
           OutOfLine({builder_, target}, function,
                     llvm::FixedVectorType::get(call.getType(), lanes));
+      variant->addFnAttr(kOfferedAttribute, InfoOf(function).name);
       llvm::appendToCompilerUsed(*function_.getParent(), variant);
       variants.push_back(absl::StrCat("_ZGV_LLVM_N", lanes,
                                       std::string(call.arg_size(), 'v'), "_",
@@ -240,7 +244,48 @@ class Lowering {
   llvm::DenseSet<std::pair<MathFunction, llvm::Type*>> on_vectors_;
 };
 
+// Also erases the helpers that only it called.
+void EraseIfUnused(llvm::Function& helper) {
+  helper.removeDeadConstantUsers();
+  if (!helper.use_empty() || !helper.hasLocalLinkage()) return;
+  llvm::SmallSetVector<llvm::Function*, 4> callees;
+  for (llvm::Instruction& inst : llvm::instructions(helper)) {
+    if (auto* call = llvm::dyn_cast<llvm::CallInst>(&inst))
+      callees.insert(call->getCalledFunction());
+  }
+  helper.eraseFromParent();
+  const auto handles = llvm::to_vector_of<llvm::WeakVH>(callees);
+  for (llvm::Value* callee : handles) {
+    if (callee != nullptr) EraseIfUnused(*llvm::cast<llvm::Function>(callee));
+  }
+}
+
 }  // namespace
+
+bool WithdrawVectorForms(llvm::Module& module) {
+  const auto is_offered = [](const llvm::Constant* value) {
+    const auto* function = llvm::dyn_cast<llvm::Function>(value);
+    return function != nullptr && function->hasFnAttribute(kOfferedAttribute);
+  };
+  const auto offered =
+      llvm::filter_to_vector(llvm::make_pointer_range(module), is_offered);
+  if (offered.empty()) return false;
+  llvm::removeFromUsedLists(module, is_offered);
+  for (llvm::Function* form : offered) {
+    const MathFunctionInfo* info = FindMathFunction(
+        form->getFnAttribute(kOfferedAttribute).getValueAsString());
+    for (llvm::User* user : llvm::make_early_inc_range(form->users())) {
+      auto* call = llvm::dyn_cast<llvm::CallInst>(user);
+      if (call == nullptr || info == nullptr ||
+          call->getCalledOperand() != form)
+        continue;
+      call->setCalledFunction(
+          DeclareMathOp(module, info->function, call->getType()));
+    }
+    EraseIfUnused(*form);
+  }
+  return true;
+}
 
 bool LowerMath(llvm::Function& function, const Target& target,
                int vectorizer_bits) {

@@ -5,6 +5,7 @@
 
 #include "cc/target/target.h"
 #include "llvm/IR/Function.h"
+#include "llvm/IR/Module.h"
 
 namespace matlower {
 
@@ -18,6 +19,11 @@ namespace matlower {
 // Returns whether `function` changed.
 bool LowerMath(llvm::Function& function, const Target& target,
                int vectorizer_bits);
+
+// Once the vectoriser has run: turns its calls of those forms into operations,
+// which `LowerMath` can then compute in place, and erases the forms. Without
+// this they stay calls. Returns whether `module` changed.
+bool WithdrawVectorForms(llvm::Module& module);
 
 }  // namespace matlower
 

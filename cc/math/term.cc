@@ -70,6 +70,15 @@ Term Term::operator/(Term other) const {
   return With(builder_->CreateFDiv(value_, other.value_));
 }
 
+Term Term::operator==(double other) const {
+  llvm::Value* constant = Like(other).value_;
+  return With(value_->getType()->isFPOrFPVectorTy()
+                  ? builder_->CreateFCmpOEQ(value_, constant)
+                  : builder_->CreateICmpEQ(value_, constant));
+}
+
+Term Term::operator!() const { return With(builder_->CreateNot(value_)); }
+
 Term Term::operator<(Term other) const {
   return With(value_->getType()->isFPOrFPVectorTy()
                   ? builder_->CreateFCmpOLT(value_, other.value_)
@@ -119,16 +128,23 @@ Term Abs(Term x) { return Apply(llvm::Intrinsic::fabs, x); }
 Term Sqrt(Term x) { return Apply(llvm::Intrinsic::sqrt, x); }
 Term Trunc(Term x) { return Apply(llvm::Intrinsic::trunc, x); }
 
+Term IsWhole(Term x) {
+  // SSE2 has no instruction that rounds. From here on, every float is whole.
+  const double large = x.is_double() ? 0x1p52 : 0x1p23;
+  const Term size = Abs(x);
+  return (size > large) | (size + large - large - size == 0);
+}
+
 Term CopySign(Term magnitude, Term sign) {
   return {sign.site(),
           sign.site().builder.CreateCopySign(magnitude.value(), sign.value())};
 }
 
-llvm::Value* Any(Term mask) {
+llvm::Value* All(Term mask) {
   llvm::IRBuilderBase& builder = mask.site().builder;
   // A poison lane must not make a branch on the others undefined.
   llvm::Value* frozen = builder.CreateFreeze(mask.value());
-  return frozen->getType()->isVectorTy() ? builder.CreateOrReduce(frozen)
+  return frozen->getType()->isVectorTy() ? builder.CreateAndReduce(frozen)
                                          : frozen;
 }
 

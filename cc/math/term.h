@@ -48,10 +48,12 @@ class Term {
   Term operator-(double other) const { return *this - Like(other); }
 
   // These are false for a NaN.
+  Term operator==(double other) const;
   Term operator<(Term other) const;
   Term operator<(double other) const { return *this < Like(other); }
   Term operator>(double other) const { return Like(other) < *this; }
 
+  Term operator!() const;
   Term operator&(Term other) const;
   Term operator|(Term other) const;
   Term operator^(Term other) const;
@@ -80,10 +82,12 @@ Term Select(Term mask, Term chosen, Term other);
 Term Abs(Term x);
 Term Sqrt(Term x);
 Term Trunc(Term x);
+// An infinity counts as whole.
+Term IsWhole(Term x);
 Term CopySign(Term magnitude, Term sign);
 
-// Whether `mask` is set in any lane.
-llvm::Value* Any(Term mask);
+// Whether `mask` is set in every lane.
+llvm::Value* All(Term mask);
 
 }  // namespace matlower::math
 

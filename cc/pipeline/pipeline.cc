@@ -13,6 +13,7 @@
 #include "cc/ir/math_ops.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/ir/strided_ops.h"
+#include "cc/math/lower_math.h"
 #include "cc/pipeline/planning.h"
 #include "cc/planner/planner.h"
 #include "llvm/ADT/DenseSet.h"
@@ -233,6 +234,8 @@ Outcome Lower(llvm::Module& module, const StageContext& context) {
 }
 
 Outcome LowerLeftovers(llvm::Module& module, const StageContext& context) {
+  Runner runner(module, context);
+  if (context.is_before_codegen) runner.NoteChange(WithdrawVectorForms(module));
   llvm::DenseSet<const llvm::Function*> chosen;
   for (const llvm::Function& function : module) {
     if (HasLeftovers(function) ||
@@ -240,7 +243,6 @@ Outcome LowerLeftovers(llvm::Module& module, const StageContext& context) {
       chosen.insert(&function);
     }
   }
-  Runner runner(module, context);
   for (const Stage* stage : DefaultStages(context.options)) {
     runner.Run(*stage, context, [&](const llvm::Function& function) {
       return chosen.contains(&function);

@@ -12,6 +12,7 @@
 #include "cc/ir/matrix_ops.h"
 #include "cc/linalg/expand.h"
 #include "cc/linalg/header_calls.h"
+#include "cc/math/gather.h"
 #include "cc/math/lower_math.h"
 #include "cc/pipeline/find_by_name.h"
 #include "cc/pipeline/planning.h"
@@ -56,6 +57,12 @@ bool CanonicalizeModule(llvm::Module& module) {
       changed |= AlignCoroutineFrame(function);
   }
   return changed;
+}
+
+absl::StatusOr<bool> RunGather(llvm::Function& function,
+                               const StageContext& context) {
+  return GatherMathCalls(function,
+                         DescribeTarget(function, context.tti(function)));
 }
 
 absl::StatusOr<bool> RunHoist(llvm::Function& function,
@@ -107,6 +114,8 @@ llvm::ArrayRef<Stage> AllStages() {
        NeedsTileEmulation, RunAmxEmulate},
       {"amx-types", "Turns casts of AMX tiles into tile loads and stores",
        Always, HasTileValues, RunAmxTypes},
+      {"gather", "Makes one vector call of independent calls such as sin",
+       UnlessMinimal, HasMathFunction, RunGather},
       {"hoist", "Moves the work that all trips of a loop share ahead of it",
        UnlessMinimal, HasMatrixIntrinsic, RunHoist},
       {"transposes",

@@ -20,8 +20,8 @@ enum { COUNT = 103 };
 typedef double Vector __attribute__((ext_vector_type(4)));
 
 // CHECK-LABEL: bearings:
-// CHECK: call{{.*}} matlower.apply.atan2.v4x64
-// CHECK: call{{.*}} matlower.apply.erf.v4x32
+// CHECK: call{{.*}} matlower.vector.atan2.v4x64
+// CHECK: call{{.*}} matlower.vector.erf.v8x32
 __attribute__((noinline)) void bearings(double* out, const double* y,
                                         const float* x) {
   for (int i = 0; i < COUNT; i++) out[i] = atan2(y[i], x[i]) + erff(x[i]);
@@ -34,6 +34,26 @@ __attribute__((noinline)) void waves(Vector* x) {
   *x = __builtin_elementwise_sin(*x) + 2 * __builtin_elementwise_cos(*x);
 }
 
+// The vectoriser's calls are computed in place, and share their work.
+// CHECK-LABEL: circle:
+// CHECK: vpslld $30,
+// CHECK-NOT: vpslld $30,
+// CHECK: .Lfunc_end
+void circle(float* restrict out, const float* angles) {
+#pragma clang loop interleave_count(1) unroll(disable)
+  for (int i = 0; i < 800; i++) out[i] = sinf(angles[i]) * cosf(angles[i]);
+}
+
+// CHECK-LABEL: seldom:
+// CHECK-NOT: matlower.
+// CHECK: .Lfunc_end
+void seldom(double* x) {
+  for (int i = 0; i < COUNT; i++) {
+    if (x[i] > 100) x[i] = pow(x[i], 0.3);
+  }
+}
+
+// CHECK-NOT: matlower.apply
 // CHECK: .weak _ZGVdN4vv_atan2
 
 int main(void) {

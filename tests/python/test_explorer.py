@@ -120,7 +120,7 @@ def test_with_the_mouse(page):
         ml.explore(ml.Module.parse(ZIGZAG + product(19, 8, 7, name="other")), CPU)
     )
     assert page.texts("#tabs button") == [
-        *("Source", "Canonicalize", "AMX", "Hoist", "Shapes", "Transposes"),
+        *("Source", "Canonicalize", "AMX", "Gather", "Hoist", "Shapes", "Transposes"),
         *("Stacks", "Linalg", "Plan", "Emitted IR", "Math", "Assembly", "Counts"),
     ]
     assert "fmul" in page.texts(".row .k")
@@ -200,7 +200,7 @@ def test_with_the_keyboard(page):
     page.press(Keys.ENTER)
     assert page.all("html.dark")
     page.tab_to("#tabs button")
-    page.press(Keys.HOME, *[Keys.RIGHT] * 4)
+    page.press(Keys.HOME, *[Keys.RIGHT] * 5)
     page.tab_to("#round")
     unknown = []
     for key in (Keys.HOME, Keys.RIGHT, Keys.END):

@@ -37,6 +37,7 @@ _NOTHING_TO_DO = {
     "amx-types": "no vector is cast to or from a tile",
     "amx-emulate": "it calls no tile intrinsic",
     "transposes": "no rewrite would leave fewer transposes to carry out",
+    "gather": "it has no independent scalar calls of a function such as sin",
     "hoist": "no loop repeats matrix work that could be done ahead of it",
     "stacks": "no loop over tiny matrices would gain from a lane for each item",
     "linalg": "it has no factorisation or solve",

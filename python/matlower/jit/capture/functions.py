@@ -217,7 +217,7 @@ def traced_copy(
 
 
 class LibrarySource:
-    """Traces NumPy's own Python code, which needs no guards."""
+    """Traces NumPy's own Python code, and ours for it, which needs no guards."""
 
     def __init__(self, own_builtins: dict[str, Any]) -> None:
         self._builtins = own_builtins
@@ -239,7 +239,9 @@ class LibrarySource:
         function = getattr(function, "_implementation", function)
         if type(
             function
-        ) is not types.FunctionType or not function.__module__.startswith("numpy"):
+        ) is not types.FunctionType or not function.__module__.startswith(
+            ("numpy", "matlower.jit.numpy")
+        ):
             return None
         cells = {
             name: types.CellType(self._stand_in(cell.cell_contents, name))

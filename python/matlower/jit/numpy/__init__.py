@@ -10,11 +10,13 @@ from matlower.jit.numpy import (  # noqa: F401
     creation,
     einsum,
     everyday,
+    float_bits,
     joining,
     linalg,
     math_module,
     python_numbers,
     scipy_linalg,
+    scipy_special,
     scipy_stats,
     sorting,
 )

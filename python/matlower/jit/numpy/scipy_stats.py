@@ -1,8 +1,10 @@
-"""The normal densities of scipy.stats, which filters use for their likelihoods."""
+"""The normal distributions of scipy.stats, which filters use for their likelihoods."""
 
 from __future__ import annotations
 
 import math
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,37 @@ def _normal_logpdf(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
             - call(np.log, width)
         )
     return call(np.where, width > 0, logarithm, np.nan)[()]
+
+
+def _normal_tail(name: str, sign: int) -> Callable[..., Any]:
+    """One of scipy.special's functions, of the standard score or its negative."""
+
+    def handler(x: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        at, centre, width = (
+            call(np.asarray, item, FLOAT64) for item in (x, loc, scale)
+        )
+        with np.errstate(all="ignore"):
+            result = call(_special(name), sign * (at - centre) / width)
+        return call(np.where, width > 0, result, np.nan)[()]
+
+    return handler
+
+
+def _normal_quantile(sign: int) -> Callable[..., Any]:
+    def handler(q: Any, loc: Any = 0, scale: Any = 1) -> Any:
+        share, centre, width = (
+            call(np.asarray, item, FLOAT64) for item in (q, loc, scale)
+        )
+        with np.errstate(all="ignore"):
+            result = sign * call(_special("ndtri"), share) * width + centre
+        return call(np.where, width > 0, result, np.nan)[()]
+
+    return handler
+
+
+def _special(name: str) -> Any:
+    """Whoever calls scipy.stats has imported scipy.special."""
+    return getattr(sys.modules["scipy.special"], name)
 
 
 def _multivariate_logpdf(
@@ -80,6 +113,12 @@ HANDLERS |= {
     "scipy.stats.norm.pdf": lambda *args, **kwargs: call(
         np.exp, _normal_logpdf(*args, **kwargs)
     ),
+    "scipy.stats.norm.cdf": _normal_tail("ndtr", 1),
+    "scipy.stats.norm.sf": _normal_tail("ndtr", -1),
+    "scipy.stats.norm.logcdf": _normal_tail("log_ndtr", 1),
+    "scipy.stats.norm.logsf": _normal_tail("log_ndtr", -1),
+    "scipy.stats.norm.ppf": _normal_quantile(1),
+    "scipy.stats.norm.isf": _normal_quantile(-1),
     "scipy.stats.multivariate_normal.logpdf": _multivariate_logpdf,
     "scipy.stats.multivariate_normal.pdf": lambda *args, **kwargs: call(
         np.exp, _multivariate_logpdf(*args, **kwargs)

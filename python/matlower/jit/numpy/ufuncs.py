@@ -42,14 +42,25 @@ from matlower.jit.trace.values import (
 _MAX_PRODUCT_POWER = 8
 # Functions in terms of others. They get arrays of one shape, in the types of NumPy's loop.
 COMPOSITES: dict[str, Callable[..., Any]] = {}
+# These get 16-bit floats as they are, and not as float32.
+_KEEP_TYPES: set[str] = set()
 
 
-def composite(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def composite(
+    *names: str, keeps_types: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    _KEEP_TYPES.update(names if keeps_types else ())
+
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
         COMPOSITES.update(dict.fromkeys(names, function))
         return function
 
     return register
+
+
+def primitive(name: str) -> Callable[..., Any]:
+    """One of the graph's functions that NumPy lacks, for operands of one type and shape."""
+    return lambda *xs: value(current().graph.map(name, *map(node_of, xs)))
 
 
 @handles(np.ufunc)
@@ -132,9 +143,10 @@ def call_ufunc(
         return value(power(*nodes), order)
     if name not in COMPOSITES:
         return value(graph.map(name, *nodes, dtype=results[0]), order)
-    made = COMPOSITES[name](
-        *(array(graph.cast(node, working_type(node.dtype))) for node in nodes)
-    )
+    if name not in _KEEP_TYPES:
+        nodes = [graph.cast(node, working_type(node.dtype)) for node in nodes]
+    with np.errstate(all="ignore"):
+        made = COMPOSITES[name](*map(array, nodes))
     parts = [
         value(node_of(part, type_), order)
         for part, type_ in zip(made if ufunc.nout > 1 else [made], results, strict=True)
