@@ -10,7 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.benchmarks import factorization_rows, kernel_rows, program_rows, report
+from tests.benchmarks import (
+    factorization_rows,
+    function_rows,
+    kernel_rows,
+    program_rows,
+    report,
+)
 from tests.benchmarks.factorization_rows import DIRECT, ITERATIVE
 from tests.benchmarks.native import NATIVE
 from tests.benchmarks.results import Row
@@ -160,6 +166,10 @@ ROWS = [
         _from_python("calls", 100_000),
     ),
     (Row("stacks-solve", "1,000 linear systems", PYTHON, 2.5), _from_python("solves")),
+    (
+        Row("functions", "sin, log, erf and the like, on stacks", "NumPy, SciPy", 0, 1),
+        function_rows.functions,
+    ),
 ]
 
 
