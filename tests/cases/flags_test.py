@@ -77,6 +77,9 @@ def test_each_single_flag_is_kept(operation, allow_contract, cpu):
             name = f"{operation}_{n}_{flag}"
             body = lowered_functions(cpu, passes)[name]
             expected = frozenset(flag.split() + ["contract"] * allow_contract)
+            if (operation, flag) == ("frem", "afn") and cpu != "x86-64":
+                # With FMA this is a formula, whose steps must round as they are written.
+                expected = frozenset()
             found = {frozenset("".join(f).split()) for f in ARITHMETIC.findall(body)}
             assert "@llvm.matrix" not in body, name
             assert found == {expected}, name
