@@ -18,16 +18,6 @@ GAIN = 2.0
 WEIGHTS = np.eye(2)
 
 
-@pytest.fixture
-def traces(monkeypatch):
-    """A list that grows by one each time any jitted function is traced."""
-    calls, specialize = [], ml.Jitted._specialize
-    monkeypatch.setattr(
-        ml.Jitted, "_specialize", lambda *a: calls.append(1) or specialize(*a)
-    )
-    return calls
-
-
 def follows(function, *changes, args=(X,)):
     jitted, seen = ml.jit(function), []
     for change in (lambda: None, *changes):

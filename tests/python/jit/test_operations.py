@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from reference import agrees
 
 import matlower as ml
 
@@ -20,24 +21,6 @@ INTEGERS = [
     np.int64,
     np.uint64,
 ]
-
-
-def agrees(function, *args, rtol=1e-12, atol=1e-13, **options):
-    with np.errstate(all="ignore"):
-        wanted = function(*args)
-    got = ml.jit(function, **options)(*args)
-    if not isinstance(wanted, tuple):
-        got, wanted = (got,), (wanted,)
-    for i, (ours, theirs) in enumerate(zip(got, wanted, strict=True)):
-        assert type(ours) is type(theirs), i
-        ours, theirs = np.asarray(ours), np.asarray(theirs)
-        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), i
-        if ours.dtype.kind in "biu":
-            np.testing.assert_array_equal(ours, theirs, f"result {i}")
-        else:
-            with np.errstate(invalid="ignore"):
-                pair = np.asarray(ours, np.float64), np.asarray(theirs, np.float64)
-            np.testing.assert_allclose(*pair, rtol, atol, err_msg=f"result {i}")
 
 
 def skew(w):
