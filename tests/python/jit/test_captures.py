@@ -315,7 +315,7 @@ def test_refusals_name_the_cause(function, message):
 )
 def test_mistakes_raise_numpys_error_with_the_line(function, error, message):
     with pytest.raises(
-        error, match=rf"(?s){message}.*test_jit_captures\.py:\d+"
+        error, match=rf"(?s){message}.*test_captures\.py:\d+"
     ) as caught:
         ml.jit(function)(X)
     assert isinstance(caught.value, ml.Error)

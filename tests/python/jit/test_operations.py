@@ -414,7 +414,7 @@ def test_python_numbers_raise_before_anything_is_written(
 ):
     a, jitted = np.ones(shape, np.int8), ml.jit(function)
     out = jitted(a, good)
-    with pytest.raises(error, match=r"test_jit_operations\.py") as caught:
+    with pytest.raises(error, match=r"test_operations\.py") as caught:
         jitted(a, bad, out=out)
     assert isinstance(caught.value, ml.Error)
     np.testing.assert_array_equal(out, function(a, good), strict=True)
