@@ -62,8 +62,11 @@ class InvalidIndexError(Error, IndexError):
     """An index lies outside a matrix."""
 
 
-class AxisError(InvalidValueError, InvalidIndexError):
+class AxisError(InvalidValueError, InvalidIndexError, np.exceptions.AxisError):
     """An array has no such axis."""
+
+    # NumPy's class takes a lone argument as the message.
+    __init__ = np.exceptions.AxisError.__init__
 
 
 class IntegerOverflowError(Error, OverflowError):
@@ -80,6 +83,10 @@ class DeviceError(Error, BufferError):
 
 class TraceError(UnsupportedError, InvalidTypeError):
     """A jitted function does something that cannot be compiled. The message names the line."""
+
+
+class SizeError(InvalidValueError, TraceError):
+    """A matrix has more elements than the limit."""
 
 
 class OutOfMemoryError(Error, MemoryError):

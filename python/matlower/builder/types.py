@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from matlower.errors import InvalidTypeError, InvalidValueError
+from matlower.errors import InvalidTypeError, InvalidValueError, SizeError
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -69,7 +69,7 @@ def element_type(dtype: npt.DTypeLike) -> DType:
 
 def check_size(size: int, shape: tuple[int, ...]) -> None:
     if size > MAX_ELEMENTS:
-        raise InvalidValueError(
+        raise SizeError(
             f"a matrix of shape {shape} has {size:,} elements; "
             f"the limit is 2^24 = {MAX_ELEMENTS:,}"
         )

@@ -149,7 +149,7 @@ class Tracer:
                 if 0 in choices.fixed_lengths:
                     raise NeedsLength from None
             except Refusal as refusal:
-                raise errors.TraceError(refusal.message) from None
+                raise refusal.kind(refusal.message) from None
         raise errors.TraceError(
             f"{self.parameters.function_name}() does something else each time that it is traced"
         )

@@ -54,7 +54,8 @@ def agrees_on(function, *calls, rtol=1e-12, atol=1e-13, may_raise=True, **option
         if isinstance(wanted, Exception):
             if not may_raise:
                 raise wanted
-            assert isinstance(got, type(wanted)), f"{got!r} for {wanted!r}"
+            public = next(k for k in type(wanted).__mro__ if "._" not in k.__module__)
+            assert isinstance(got, public), f"{got!r} for {wanted!r}"
             assert not isinstance(got, ml.TraceError), got
         elif isinstance(got, Exception):
             raise got
@@ -71,9 +72,9 @@ def agrees(function, *args, **options):
     return agrees_on(function, args, may_raise=False, **options)
 
 
-def refuses(function, *args, match=None, **options):
-    """The plain function runs, and the jitted one names a cause."""
+def refuses(function, *args, match=None, must_run=True, **options):
+    """The jitted function names a cause, where the plain one runs."""
     result, _ = outcome(function, args)
-    assert not isinstance(result, Exception), result
+    assert not (must_run and isinstance(result, Exception)), result
     with pytest.raises(ml.TraceError, match=match):
         ml.jit(function, **options)(*copy.deepcopy(args))

@@ -1,5 +1,6 @@
 """A jitted function never answers from stale captures, and refuses what it can't do."""
 
+import contextlib
 import dataclasses
 import enum
 import functools
@@ -10,6 +11,7 @@ import types
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import matlower as ml
 
@@ -314,8 +316,49 @@ def test_refusals_name_the_cause(function, message):
     ],
 )
 def test_mistakes_raise_numpys_error_with_the_line(function, error, message):
-    with pytest.raises(
-        error, match=rf"(?s){message}.*test_captures\.py:\d+"
-    ) as caught:
+    with pytest.raises(error, match=rf"(?s){message}.*test_captures\.py:\d+") as caught:
         ml.jit(function)(X)
     assert isinstance(caught.value, ml.Error)
+
+
+@contextlib.contextmanager
+def gain_in_force():
+    yield GAIN
+
+
+@functools.singledispatch
+def dispatched(x):
+    return GAIN * x
+
+
+def within_a_context(x):
+    with gain_in_force() as gain:
+        return gain * x
+
+
+@pytest.mark.parametrize(
+    "function", [np.errstate(all="ignore")(scaled), dispatched, within_a_context]
+)
+def test_code_behind_a_librarys_wrapper_is_followed(function, monkeypatch):
+    follows(lambda x: function(x), lambda: monkeypatch.setitem(globals(), "GAIN", 3.0))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        np.errstate(all="ignore")(lambda x: x * random.random()),
+        functools.singledispatch(lambda x: x * np.random.rand()),
+        lambda x: x * Rotation.random().as_quat()[0],
+    ],
+)
+def test_random_numbers_are_never_frozen(function):
+    with pytest.raises(ml.TraceError, match="pass what it gives"):
+        ml.jit(lambda x: function(x))(X)
+
+
+def test_a_function_that_keeps_being_traced_warns_once():
+    jitted = ml.jit(lambda x, rows: x.sum() * np.ones((2, rows)))
+    with pytest.warns(ml.RetraceWarning, match="rows") as warnings:
+        for rows in range(1, 40):
+            jitted(X, rows)
+    assert len(warnings) == 1

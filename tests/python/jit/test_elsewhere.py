@@ -1,5 +1,7 @@
 """Jitted functions in other processes, and exported to C."""
 
+import copy
+import dataclasses
 import multiprocessing
 import pickle
 import subprocess
@@ -110,3 +112,64 @@ def test_the_trace_is_an_ordinary_module():
     out = np.empty((3, 3))
     assert traced.compile()["predict"](F, STACK[0], 0.5, out) == 0
     np.testing.assert_array_equal(out, predict(F, STACK[0], 0.5))
+
+
+@dataclasses.dataclass
+class Holder:
+    gain: float
+
+    def __post_init__(self):
+        self.step = ml.jit(self.plain)
+
+    def plain(self, x):
+        return self.gain * x
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
+def test_a_copy_of_an_object_has_a_jitted_method_of_its_own(duplicate):
+    original = Holder(2.0)
+    assert original.step(np.ones(1)) == 2
+    other = duplicate(original)
+    other.gain = 3.0
+    assert (original.step(np.ones(1)), other.step(np.ones(1))) == (2, 3)
+
+
+def test_a_copy_of_a_function_is_the_function():
+    jitted = ml.jit(lambda x: x)
+    assert copy.copy(jitted) is jitted and copy.deepcopy([jitted])[0] is jitted
+
+
+SETTING = 1.0
+
+
+def set_setting(value):
+    global SETTING
+    SETTING = value
+
+
+@ml.jit
+def with_setting(x):
+    return SETTING * x
+
+
+def test_a_pools_initializer_is_seen():
+    with multiprocessing.get_context("fork").Pool(1, set_setting, (5.0,)) as pool:
+        assert pool.map(with_setting, [np.ones(1)]) == [5]
+
+
+def test_an_exported_header_compiles_whatever_the_names(tmp_path):
+    def named(linux, NAN, int, out):
+        return linux + NAN + int + out
+
+    _, header = ml.jit(lambda linux, NAN, int: named(linux, NAN, int, 1)).export(
+        tmp_path / "kernel", *np.ones((3, 2)), name="kernel"
+    )
+    for language in ("c", "c++"):
+        subprocess.run(
+            ["clang", "-fsyntax-only", "-include", "math.h", "-x", language, header],
+            check=True,
+        )
+    with pytest.raises(ml.Error, match="free"):
+        ml.jit(named).export(tmp_path / "free", *np.ones((4, 2)), name="free")

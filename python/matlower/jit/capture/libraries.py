@@ -20,6 +20,7 @@ import numpy as np
 from matlower.jit.flow import runtime
 from matlower.jit.flow.paths import is_conditional
 from matlower.jit.numpy.dispatch import name_of
+from matlower.jit.numpy.internals import ArrayConverter
 from matlower.jit.trace.context import current, refuse
 from matlower.jit.trace.either import TracedText
 from matlower.jit.trace.values import HANDLERS, call
@@ -252,6 +253,7 @@ def _warn(message: Any, category: Any = None, *_: object, **__: object) -> None:
 
 _REPLACED: dict[Any, Any] = {
     warnings.warn: _warn,
+    np._core._multiarray_umath._array_converter: ArrayConverter,  # type: ignore[attr-defined]
     operator.is_: lambda a, b: runtime.compare(a, ("Is", lambda: b)),
     operator.is_not: lambda a, b: runtime.compare(a, ("IsNot", lambda: b)),
     operator.not_: runtime.negate,

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from matlower.builder.types import INT64
-from matlower.errors import TraceError
 from matlower.jit.flow.lists import GrowingList
 from matlower.jit.flow.merge import Merger
 from matlower.jit.flow.merge_storages import ABSENT, Edge, Path
@@ -29,7 +28,7 @@ from matlower.jit.graph.nodes import (
     Op,
     Statement,
 )
-from matlower.jit.trace.context import Refusal, Signal, current, here, refuse
+from matlower.jit.trace.context import Refusal, Signal, current, here, is_users, refuse
 from matlower.jit.trace.either import TracedEither
 from matlower.jit.trace.errors import as_refusal, explained
 from matlower.jit.trace.values import Traced, TracedBool, handles
@@ -37,6 +36,8 @@ from matlower.jit.trace.values import Traced, TracedBool, handles
 # Both sides of a branch are computed, and one is selected, if they take no more than this.
 _MAX_SPECULATED_NODES = 12
 _MAX_SPECULATED_SIZE = 36
+_MAX_RECURSION_DEPTH = 16
+_MAX_RECURSIVE_BRANCHES = 200
 
 
 class Label:
@@ -158,7 +159,7 @@ def finish_path(label: Label | None, run: Callable[[], Any]) -> None:
             raise trace.signal from None
         trace.signal = None
         trace.refusals.append(refusal.with_traceback(None))
-        trace.graph.add(Fail(TraceError(refusal.message)))
+        trace.graph.add(Fail(refusal.kind(refusal.message)))
 
 
 def scope(label: Label, run: Callable[[], Any]) -> Any:
@@ -223,6 +224,8 @@ def choose(
     else:
         return otherwise()
 
+    _limit_recursion()
+
     def run() -> Any:
         for number, (test, then) in enumerate(arms):
             holds = test() if number else condition
@@ -236,6 +239,20 @@ def choose(
     with pushed(trace.frames, (*(part for arm in arms for part in arm), otherwise)):
         label = Label(is_pure=is_pure and not is_inside_handler())
         return scope(label, run)
+
+
+def _limit_recursion() -> None:
+    """A recursion whose end depends on the data is unrolled only so far."""
+    trace, frames = current(), traceback.walk_stack(sys._getframe())
+    codes = [frame.f_code for frame, _ in frames if is_users(frame)]
+    depth = sum(code is codes[0] for code in codes)
+    trace.recursive_branches += depth > 1
+    if depth > _MAX_RECURSION_DEPTH or (
+        depth > 1 and trace.recursive_branches > _MAX_RECURSIVE_BRANCHES
+    ):
+        refuse(
+            "this recursion's end depends on the data, and it goes too deep: write it as a loop"
+        )
 
 
 def branch(

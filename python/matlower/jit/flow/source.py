@@ -9,6 +9,7 @@ import dis
 import functools
 import inspect
 import linecache
+import sys
 import tokenize
 import warnings
 from collections.abc import Iterator
@@ -82,11 +83,25 @@ def find(code: CodeType, qualname: str, scope: dict[str, Any]) -> Definition | N
         lines = linecache.getlines(code.co_filename, scope)
         for definition in _candidates(code, lines):
             try:
-                if _are_alike(compiled(copy.copy(definition), code, qualname), code):
+                loaded_as = (
+                    _as_pytest_loads(definition, lines)
+                    if "@pytest_ar" in scope
+                    else copy.copy(definition)
+                )
+                if _are_alike(compiled(loaded_as, code, qualname), code):
                     return definition
             except SyntaxError:
                 continue
     return None
+
+
+def _as_pytest_loads(definition: Definition, lines: list[str]) -> Definition:
+    """pytest compiles a test module's `assert`s with more detail in their messages."""
+    definition = copy.deepcopy(definition)
+    if isinstance(definition, ast.FunctionDef):
+        rewriter = sys.modules["_pytest.assertion.rewrite"]
+        rewriter.rewrite_asserts(ast.Module([definition], []), "".join(lines).encode())
+    return definition
 
 
 def _candidates(code: CodeType, lines: list[str]) -> list[Definition]:

@@ -14,9 +14,11 @@ from matlower.jit.numpy import (  # noqa: F401
     joining,
     linalg,
     math_module,
+    patterns,
     python_numbers,
     scipy_linalg,
     scipy_special,
     scipy_stats,
     sorting,
+    statistics,
 )

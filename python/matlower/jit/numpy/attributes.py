@@ -18,8 +18,9 @@ from matlower.jit.numpy import (  # noqa: F401  # They register handlers.
     scatter,
     views,
 )
-from matlower.jit.numpy.conversion import as_array, constant, element_type
+from matlower.jit.numpy.conversion import as_array, element_type
 from matlower.jit.numpy.dispatch import evaluate
+from matlower.jit.numpy.internals import Flags
 from matlower.jit.numpy.python_numbers import to_int
 from matlower.jit.trace.array import Ndarray, TracedArray, array
 from matlower.jit.trace.context import current, refuse
@@ -27,20 +28,12 @@ from matlower.jit.trace.values import NumpyValue, Traced, call, handles, number
 
 # Each does what NumPy's function of the same name does.
 _FUNCTIONS = frozenset(
-    "all any argmax argmin argsort choose clip conj conjugate cumprod cumsum diagonal dot max mean min "  # noqa: SIM905
-    "prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var".split()
+    "all any argmax argmin argpartition argsort choose clip conj conjugate cumprod cumsum diagonal dot max mean min "  # noqa: SIM905
+    "nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var".split()
 )
 # These change nothing and tell nothing of the layout, so NumPy can do them on known arrays.
 _OF_KNOWN_VALUES = frozenset(
-    (
-        "argpartition",
-        "as_integer_ratio",
-        "bit_count",
-        "dumps",
-        "hex",
-        "nonzero",
-        "tobytes",
-    )
+    ("as_integer_ratio", "bit_count", "dumps", "hex", "tobytes")
 )
 
 
@@ -99,8 +92,8 @@ def _view(source: Any, dtype: Any = None, type: Any = None) -> Any:
     return result if isinstance(source, Ndarray) else result[()]
 
 
-def _sort(source: Any, *args: Any, **kwargs: Any) -> None:
-    source[...] = call(np.sort, source, *args, **kwargs)
+def _in_place(function: Any, source: Any, *args: Any, **kwargs: Any) -> None:
+    source[...] = call(function, source, *args, **kwargs)
 
 
 def _fill(source: Any, value: Any) -> None:
@@ -164,6 +157,7 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "real": lambda x: x,
     "imag": _imag,
     "flat": lambda x: TracedFlat(as_array(x)),
+    "flags": lambda x: Flags(as_array(x)),
     "device": lambda _: "cpu",
     "numerator": lambda x: x,
     "denominator": lambda _: 1,
@@ -172,9 +166,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "astype": lambda x, dtype, order="K", casting="unsafe", subok=True, copy=True: call(
         np.astype, x, dtype, order=order, casting=casting, copy=copy
     ),
-    "compress": lambda x, condition, axis=None: call(
-        np.take, x, np.flatnonzero(constant(condition, "what compress keeps")), axis
-    ),
+    "compress": lambda x, condition, axis=None: call(np.compress, condition, x, axis),
     "copy": _copy,
     "fill": _fill,
     "flatten": lambda x, order="C": call(np.copy, call(np.ravel, x, order)),
@@ -183,7 +175,8 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "reshape": lambda x, *shape, **options: call(
         np.reshape, x, shape[0] if len(shape) == 1 else shape, **options
     ),
-    "sort": _sort,
+    "sort": functools.partial(_in_place, np.sort),
+    "partition": functools.partial(_in_place, np.partition),
     "to_device": lambda x, device: np.empty(0).to_device(device) is None or x,
     "tolist": _tolist,
     "transpose": lambda x, *axes: call(

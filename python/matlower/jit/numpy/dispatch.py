@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from matlower.builder.types import BOOL, is_supported
-from matlower.errors import InvalidTypeError, ShapeError
+from matlower.errors import Error, InvalidTypeError, ShapeError, SizeError
 from matlower.jit.flow.paths import distribute
 from matlower.jit.numpy.conversion import as_array, as_ndarray, constant, unwrapped
+from matlower.jit.numpy.rehearsal import conformed, is_foreign, rehearse
 from matlower.jit.trace.array import C_ORDER, Ndarray, TracedArray, array
-from matlower.jit.trace.context import current, refuse
+from matlower.jit.trace.context import Refusal, current, here, refuse
 from matlower.jit.trace.either import TracedEither
 from matlower.jit.trace.values import (
     ALWAYS_HANDLED,
@@ -144,7 +145,16 @@ def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     is_always = function in ALWAYS_HANDLED or getattr(function, "__name__", "") == "at"
     if not is_always and all(value.is_known for value in values):
         return evaluate(function, args, kwargs)
-    result = _trace(function, args, kwargs, values)
+    try:
+        result = _trace(function, args, kwargs, values)
+    except SizeError as error:  # NumPy would go on, so no `except` may catch this.
+        current().stop(Refusal(f"{error}{here()}", SizeError))
+    except Exception as error:
+        if not isinstance(error, Error):
+            _refuse_if_foreign(error, function, args, kwargs)
+        raise
+    if str(getattr(function, "__module__", "")).startswith("scipy.linalg"):
+        result = conformed(result, function, args, kwargs)
     if not is_always and isinstance(result, NumpyValue) and result.dtype != BOOL:
         _refuse_if_errors_raise(function)
     return result
@@ -194,9 +204,24 @@ def follow(
         )
     trace.following.append(name_of(function))
     try:
-        return traced(*args, **kwargs)
-    finally:
-        trace.following.pop()
+        try:
+            return traced(*args, **kwargs)
+        finally:
+            trace.following.pop()
+    except Exception as error:
+        _refuse_if_foreign(error, function, args, kwargs)
+        raise
+
+
+def _refuse_if_foreign(
+    error: Exception, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
+    """An error that only tracing has caused must not reach the user's `except`."""
+    if is_foreign(error, rehearse(function, args, kwargs)):
+        refuse(
+            f"{name_of(function)} is not supported on these values: {error}",
+            *nodes_of(args, tuple(kwargs.values())),
+        )
 
 
 def _refuse_if_errors_raise(function: Any) -> None:
@@ -282,6 +307,8 @@ def _operate(ufunc: np.ufunc, operands: tuple[Any, ...]) -> Any:
         return HANDLERS[float](ufunc, *operands)
     has_array = any(isinstance(item, np.ndarray) for item in operands)
     has_numpy = has_array or any(isinstance(item, np.generic) for item in operands)
+    if ufunc is np.matmul and not has_array:
+        return NotImplemented
     for item in operands:
         if isinstance(item, list | tuple | range):
             # Python repeats a list, and neither it nor a number has arithmetic with one.
@@ -291,9 +318,11 @@ def _operate(ufunc: np.ufunc, operands: tuple[Any, ...]) -> Any:
             item, int | float | complex | np.generic | np.ndarray
         ) and not hasattr(item, "mask"):
             is_equality = ufunc in (np.equal, np.not_equal)
-            if has_array and is_equality and (item is None or isinstance(item, str)):
+            if is_equality and (
+                has_numpy and isinstance(item, str) or has_array and item is None
+            ):
                 other = next(operand for operand in operands if operand is not item)
-                return call(np.full, other.shape, ufunc is np.not_equal)
+                return call(np.full, other.shape, ufunc is np.not_equal)[()]
             defers = getattr(type(item), "__array_ufunc__", 0) is None or hasattr(
                 item, "__array_priority__"
             )

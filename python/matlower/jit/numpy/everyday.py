@@ -9,15 +9,18 @@ import numpy as np
 from matlower.builder.types import FLOAT64, INT64
 from matlower.errors import InvalidValueError, ShapeError
 from matlower.jit.flow.paths import check
+from matlower.jit.graph.layout import dense
 from matlower.jit.numpy.conversion import (
     as_array,
+    broadcast_shape,
     constant,
+    fixed_shape,
     node_of,
     operand,
     shape_of,
     stand_in,
 )
-from matlower.jit.trace.values import call, handles, python_type
+from matlower.jit.trace.values import ALWAYS_HANDLED, call, handles, python_type
 
 
 @handles(np.isclose)
@@ -85,11 +88,7 @@ def _choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
         [operand(choice) for choice in choices],
     )
     if mode == "raise":
-        check(
-            node_of(call(np.any, (index < 0) | (index >= len(items)))),
-            InvalidValueError,
-            "invalid entry in choice array",
-        )
+        _check_within(index, len(items), "invalid entry in choice array")
     index = (
         index % len(items)
         if mode == "wrap"
@@ -165,10 +164,50 @@ def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     return _sliding_products(first, second, mode)
 
 
-@handles(np.bincount)
-def _bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
-    """Of known bins, as in assembling a mesh."""
-    bins = np.asarray(constant(x, "what np.bincount counts"))
-    result = call(np.zeros, len(np.bincount(bins, minlength=constant(minlength))))
-    call(np.add.at, result, bins, as_array(weights, FLOAT64))
-    return result
+@handles(np.array_equiv)
+def _array_equiv(a1: Any, a2: Any) -> Any:
+    try:
+        broadcast_shape(shape_of(a1), shape_of(a2))
+    except ShapeError:
+        return False
+    return call(np.all, call(np.equal, a1, a2)).item()
+
+
+@handles(np.fromiter)
+def _fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    return call(np.array, list(iter), dtype) if constant(count) < 0 else NotImplemented
+
+
+# A generator's items are traced, though it is not.
+ALWAYS_HANDLED.add(np.fromiter)
+
+
+def _check_within(indices: Any, count: int, message: str) -> None:
+    check(
+        node_of(call(np.any, (indices < 0) | (indices >= count))),
+        InvalidValueError,
+        message,
+    )
+
+
+@handles(np.unravel_index)
+def _unravel_index(indices: Any, shape: Any) -> Any:
+    flat, layout = (
+        as_array(indices).astype(INT64, casting="same_kind"),
+        dense(fixed_shape(shape)),
+    )
+    _check_within(flat, layout.size, "an index is out of bounds for the shape")
+    return tuple(
+        flat // max(step, 1) % extent
+        for extent, step in zip(layout.shape, layout.strides)
+    )
+
+
+@handles(np.ravel_multi_index)
+def _ravel_multi_index(multi_index: Any, dims: Any) -> Any:
+    flat: Any = 0
+    for indices, extent in zip(multi_index, fixed_shape(dims), strict=True):
+        own = as_array(indices).astype(INT64, casting="same_kind")
+        _check_within(own, extent, "invalid entry in coordinates array")
+        flat = flat * extent + own
+    return flat

@@ -277,6 +277,29 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     )
 
 
+@handles(np.linalg.cond)
+def _cond(x: Any, p: Any = None) -> Any:
+    """A singular matrix gives infinity, and raises nothing."""
+    order = constant(p)
+    is_spectral = order in (None, 2, -2)
+    dtype, (matrix,) = _operands("cond", x, is_square=not is_spectral)
+    with np.errstate(all="ignore"):
+        if is_spectral:
+            s = singular_values(matrix, dtype)[1]
+            ratio = s[..., -1] / s[..., 0] if order == -2 else s[..., 0] / s[..., -1]
+        else:
+            parts = factorise("inverse", matrix, exact=True)
+            is_regular = array(parts["status"])[..., None, None] == 0
+            inverse = np.where(is_regular, array(parts["X"]), np.nan)
+            sizes = [
+                call(np.linalg.norm, m, order, (-2, -1))
+                for m in (array(matrix), inverse)
+            ]
+            ratio = (sizes[0] * sizes[1]).astype(dtype)
+    has_nan = np.isnan(array(matrix)).any((-2, -1))
+    return call(np.where, np.isnan(ratio) & ~has_nan, np.inf, ratio)[()]
+
+
 @handles(np.linalg.norm)
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     """The usual norm. NumPy's own source gives the others."""

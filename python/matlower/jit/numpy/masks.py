@@ -10,15 +10,30 @@ import numpy as np
 
 from matlower.builder.types import BOOL, DType
 from matlower.errors import InvalidValueError
+from matlower.jit.flow.iterables import Items
 from matlower.jit.flow.paths import check
 from matlower.jit.graph import integers
 from matlower.jit.graph.nodes import Node
 from matlower.jit.numpy import indexing
-from matlower.jit.numpy.conversion import as_array, node_of, shape_of, stand_in
-from matlower.jit.numpy.dispatch import SPECIAL_OPERANDS
+from matlower.jit.numpy.conversion import (
+    as_array,
+    constant,
+    index_node,
+    node_of,
+    shape_of,
+    stand_in,
+)
+from matlower.jit.numpy.dispatch import SPECIAL_OPERANDS, adopt
 from matlower.jit.trace.array import Ndarray, TracedArray, array
-from matlower.jit.trace.context import current, refuse
-from matlower.jit.trace.values import NOT_KNOWN, call, handles, number, python_type
+from matlower.jit.trace.context import current, here, refuse
+from matlower.jit.trace.values import (
+    NOT_KNOWN,
+    call,
+    handles,
+    number,
+    python_type,
+    scalar,
+)
 
 _ELEMENT_WISE = (
     np.where,
@@ -34,13 +49,16 @@ _ELEMENT_WISE = (
 class TracedMasked(Ndarray):
     """The chosen rows of `whole`. The axes of `mask`, from `axis` on, stand for one."""
 
-    __slots__ = ("axis", "mask", "whole")
+    __slots__ = ("axis", "line", "mask", "positions", "whole")
     whole: TracedArray
     mask: Node
     axis: int
+    # If this is a result of np.nonzero: `whole`'s first elements, and the axis that they count along.
+    positions: tuple[Node, int] | None
 
     def __init__(self, whole: TracedArray, mask: Node, axis: int) -> None:
-        self.whole, self.mask, self.axis = whole, mask, axis
+        self.whole, self.mask, self.axis, self.positions = whole, mask, axis, None
+        self.line = here()
 
     @property
     def dtype(self) -> DType:  # type: ignore[override]
@@ -63,6 +81,15 @@ class TracedMasked(Ndarray):
     def count(self) -> Any:
         return number(node_of(call(np.sum, array(self.mask))))
 
+    def row(self, position: Node) -> Any:
+        """One of the chosen rows, which must exist."""
+        flat = self.whole.reshape(-1, *self.whole.shape[len(self.mask.shape) :])
+        before = array(self.mask).cumsum() <= scalar(position)
+        return flat[before[:-1].sum()]
+
+    def as_items(self) -> Items | None:
+        return None if self.axis else Items(node_of(self.count()), self.row)
+
     def spread_mask(self) -> Any:
         return array(self.mask)[(..., *[None] * self.trailing)]
 
@@ -71,7 +98,7 @@ class TracedMasked(Ndarray):
 
     def node(self) -> NoReturn:
         refuse(
-            f"the length of what a mask chooses must be constant, but it {NOT_KNOWN}. It can only be reduced, or be computed with and assigned under the same mask: choose with np.where",
+            f"the length of what a mask chooses must be constant, but it {NOT_KNOWN}. It can only be reduced, or be computed with and assigned under the same mask: choose with np.where{'' if here() else self.line}",
             self.mask,
         )
 
@@ -179,8 +206,82 @@ def _reduce(function: Any, masked: TracedMasked, axis: Any = None) -> Any:
     return call(function, filled, axes)
 
 
+@handles(np.nonzero)
+def _nonzero(a: Any) -> tuple[TracedMasked, ...]:
+    mask = node_of(a, BOOL)
+    np.nonzero(np.ones((1,) * len(mask.shape)))  # NumPy's own error.
+    results = tuple(
+        TracedMasked(adopt(grid), mask, 0) for grid in np.indices(mask.shape)
+    )
+    for axis, result in enumerate(results):
+        result.positions = result.whole.node(), axis
+    return results
+
+
+handles(np.flatnonzero)(lambda a: _nonzero(as_array(a).reshape(-1))[0])
+
+
+@handles(np.argwhere)
+def _argwhere(a: Any) -> Any:
+    mask = node_of(a, BOOL)
+    return (
+        TracedMasked(adopt(np.stack([*np.indices(mask.shape)], -1)), mask, 0)
+        if mask.shape
+        else NotImplemented
+    )
+
+
+@handles(np.compress)
+def _compress(condition: Any, a: Any, axis: Any = None) -> Any:
+    keeps, source = as_array(condition, BOOL), as_array(a)
+    if keeps.is_known:
+        return call(np.take, source, np.flatnonzero(keeps.known()), axis)
+    source, axis = (
+        (source.reshape(-1), 0)
+        if axis is None
+        else (source, constant(axis) % source.ndim)
+    )
+    return (
+        source[(*[slice(None)] * axis, keeps)]
+        if keeps.shape == source.shape[axis : axis + 1]
+        else NotImplemented
+    )
+
+
+handles(np.extract)(
+    lambda condition, arr: _compress(as_array(condition).reshape(-1), arr)
+)
+
+
+def _as_mask(target: Any, key: Any) -> Any:
+    """The key, with the results of one np.nonzero replaced by their mask. Or else None."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    start = next(
+        (i for i, part in enumerate(parts) if isinstance(part, TracedMasked)), None
+    )
+    if start is None or any(
+        not isinstance(part, slice | int) for part in parts[:start]
+    ):
+        return None
+    mask = parts[start].mask
+    end = start + len(mask.shape)
+    is_whole = end <= len(parts) and all(
+        isinstance(part, TracedMasked)
+        and part.mask is mask
+        and part.positions == (part.whole.node(), axis)
+        for axis, part in enumerate(parts[start:end])
+    )
+    fits = shape_of(target)[start:end] == mask.shape
+    return (*parts[:start], array(mask), *parts[end:]) if is_whole and fits else None
+
+
 def _attempt(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     first: Any = args[0] if args else None
+    if function in (operator.getitem, operator.setitem) and not isinstance(
+        first, TracedMasked
+    ):
+        key = _as_mask(first, args[1])
+        return NotImplemented if key is None else call(function, first, key, *args[2:])
     like: Any = next((item for item in args if isinstance(item, TracedMasked)), None)
     if like is None:
         return NotImplemented
@@ -221,6 +322,14 @@ def _attempt(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
             return TracedMasked(
                 like.whole[(*[leading] * len(like.mask.shape), *rest)], like.mask, 0
             )
+    if (
+        function is operator.getitem
+        and first is like
+        and not like.axis
+        and isinstance(args[1], int | np.integer)
+        and not isinstance(args[1], bool)
+    ):
+        return like.row(indexing.checked(index_node(args[1]), node_of(like.count())))
     is_element_wise = (
         isinstance(function, np.ufunc)
         and function.signature is None

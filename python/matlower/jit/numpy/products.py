@@ -150,8 +150,13 @@ def _kron(a: Any, b: Any) -> Any:
 
 
 @handles(np.cross)
-def _cross(a: Any, b: Any) -> Any:
+def _cross(a: Any, b: Any, *, axis: Any = None) -> Any:
     a, b = as_ndarray(a), as_ndarray(b)
+    if axis is not None:
+        result = _cross(*(call(np.moveaxis, item, axis, -1) for item in (a, b)))
+        return (
+            result if result is NotImplemented else call(np.moveaxis, result, -1, axis)
+        )
     if not (a.ndim and b.ndim and a.shape[-1] == 3 and b.shape[-1] == 3):
         return NotImplemented
     dtype = np.promote_types(a.dtype, b.dtype)
@@ -159,3 +164,6 @@ def _cross(a: Any, b: Any) -> Any:
     after, before = [1, 2, 0], [2, 0, 1]
     result = a[..., after] * b[..., before] - a[..., before] * b[..., after]
     return result.copy()
+
+
+handles(np.linalg.cross)(lambda x1, x2, /, *, axis=-1: _cross(x1, x2, axis=axis))

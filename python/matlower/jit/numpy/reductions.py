@@ -32,7 +32,7 @@ from matlower.jit.numpy.conversion import (
     stand_in,
 )
 from matlower.jit.numpy.dispatch import adopt
-from matlower.jit.trace.array import value
+from matlower.jit.trace.array import array, value
 from matlower.jit.trace.context import current
 from matlower.jit.trace.values import HANDLERS, call, handles
 
@@ -57,6 +57,11 @@ def _in_turn(name: str, node: Node, axes: tuple[int, ...]) -> Node:
         return graph.reduce(name, node, axes)
     count = node.size // math.prod(shape)
     rows = graph.reshape(graph.transpose(node, [*kept, *axes]), (*shape, count))
+    if name not in FUNCTIONS:  # It is made of several primitives.
+        terms = (array(rows)[..., i] for i in range(count))
+        return node_of(
+            functools.reduce(functools.partial(call, getattr(np, name)), terms)
+        )
     return graph.reshape(
         graph.slice(graph.scan(name, rows, len(kept)), len(kept), count - 1, 1), shape
     )
@@ -95,7 +100,7 @@ def reduce(
     initial: Any = _UNSET,
     where: Any = True,
 ) -> Any:
-    if ufunc.__name__ not in FUNCTIONS or out is not None:
+    if out is not None:
         return NotImplemented
     graph, source = current().graph, as_array(array)
     shape, axes = source.layout.shape, axes_of(source.ndim, axis)
@@ -305,6 +310,21 @@ def _accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None) -
     return value(
         current().graph.scan(ufunc.__name__, node_of(source, result_type), axis)
     )
+
+
+@handles((np.ufunc, "reduceat"))
+def _reduceat(
+    ufunc: np.ufunc, array: Any, indices: Any, axis: Any = 0, dtype: Any = None
+) -> Any:
+    rows = call(np.moveaxis, as_array(array), axis, 0)
+    starts = np.asarray(constant(indices, "where reduceat cuts")).tolist()
+    np.add.reduceat(np.empty(len(rows)), starts)  # NumPy's own errors.
+    ends = [*starts[1:], len(rows)]
+    parts = [
+        reduce(ufunc, rows[start : max(end, start + 1)], 0, dtype)
+        for start, end in zip(starts, ends)
+    ]
+    return call(np.stack, parts, axis)
 
 
 def _running(ufunc: np.ufunc, a: Any, axis: Any = None, dtype: Any = None) -> Any:

@@ -196,6 +196,28 @@ def _lu_factor(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> An
     return rounded(parts["LU"], dtype), rounded(parts["pivots"], INT32, is_vector=True)
 
 
+@handles("scipy.linalg.lu")
+def _lu(
+    a: Any,
+    permute_l: Any = False,
+    overwrite_a: Any = False,
+    check_finite: Any = True,
+    p_indices: Any = False,
+) -> Any:
+    if as_array(a).ndim != 2 or constant(p_indices):
+        return NotImplemented
+    packed, pivots = _lu_factor(a, check_finite=check_finite)
+    rows, count = len(packed), len(pivots)
+    order = call(np.arange, rows)
+    for row in range(count):
+        order[row], order[pivots[row]] = order[pivots[row]], order[row]
+    lower = np.where(np.eye(rows, count, dtype=bool), 1, np.tril(packed[:, :count]))
+    upper = np.triu(packed[:count])
+    if constant(permute_l):
+        return lower[order.argsort()], upper
+    return (np.arange(rows)[:, None] == order).astype(packed.dtype), lower, upper
+
+
 @handles("scipy.linalg.lu_solve")
 def _lu_solve(
     lu_and_piv: Any,
@@ -368,7 +390,7 @@ def _norm(
     largest = abs(source).max()
     with np.errstate(all="ignore"):
         scale = np.where((largest > 0) & (largest < np.inf), largest, 1)
-        return (call(np.linalg.norm, source / scale) * scale).item()
+        return call(np.linalg.norm, source / scale) * scale
 
 
 @handles("scipy.linalg.expm")

@@ -9,7 +9,6 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from matlower.builder.types import INT64, is_float
 from matlower.jit.graph import integers
-from matlower.jit.numpy import reductions
 from matlower.jit.numpy.conversion import as_array, constant, stand_in
 from matlower.jit.numpy.dispatch import adopt
 from matlower.jit.trace.values import call, handles
@@ -66,23 +65,49 @@ def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> An
 
 @handles(np.argsort)
 def _argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
-    return _sorted(a, axis)[1]
+    return _sorted(call(np.atleast_1d, a), axis)[1]
 
 
-@handles(np.median)
-def _median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    source = as_array(a)
-    shape, axes = source.layout.shape, reductions.axes_of(source.ndim, axis)
-    kept = [i for i in range(source.ndim) if i not in axes]
-    ordered = _sort(
-        source.transpose([*kept, *axes]).reshape(*(shape[i] for i in kept), -1)
+def _partitioning(order: Any) -> Any:
+    """Sorting gives one of the orders that a partition may have."""
+
+    def handler(a: Any, kth: Any, axis: Any = -1, kind: Any = None) -> Any:
+        result = order(a, axis)
+        np.partition(
+            np.empty(result.shape[-1 if axis is None else axis]), constant(kth)
+        )  # NumPy's own errors.
+        return result
+
+    return handler
+
+
+handles(np.partition)(_partitioning(_sort))
+handles(np.argpartition)(_partitioning(_argsort))
+
+
+@handles(np.lexsort)
+def _lexsort(keys: Any, axis: Any = -1) -> Any:
+    first, *rest = (as_array(key) for key in keys)
+    order = _argsort(first, axis)
+    for key in rest:
+        then = _argsort(call(np.take_along_axis, key, order, axis), axis)
+        order = call(np.take_along_axis, order, then, axis)
+    return order
+
+
+@handles(np.isin)
+def _isin(
+    element: Any,
+    test_elements: Any,
+    assume_unique: Any = False,
+    invert: Any = False,
+    *,
+    kind: Any = None,
+) -> Any:
+    is_in = (as_array(element)[..., None] == as_array(test_elements).reshape(-1)).any(
+        -1
     )
-    count = ordered.layout.shape[-1]
-    middle = call(np.mean, ordered[..., (count - 1) // 2 : count // 2 + 1], -1)
-    result = call(
-        np.where, np.isnan(ordered[..., -1]), middle.dtype.type(np.nan), middle
-    )
-    return call(np.expand_dims, result, axes) if constant(keepdims) else result[()]
+    return as_array(~is_in if constant(invert) else is_in)
 
 
 @handles(np.searchsorted)

@@ -245,11 +245,10 @@ def _integer_power(base: Node, exponent: Node) -> Node:
 
 @handles(np.where)
 def where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return call(np.nonzero, condition)
     if len(choices) != 2:
-        refuse(
-            "np.where needs both choices: the indices have no fixed size",
-            *nodes_of(condition),
-        )
+        raise InvalidValueError("either both or neither of x and y should be given")
     graph, operands = current().graph, [operand(choice) for choice in choices]
     dtype = element_type(np.where(True, *map(stand_in, operands)).dtype)
     # Unlike a ufunc, np.where lets a Python integer wrap.

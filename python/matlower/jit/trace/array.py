@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import operator
 from collections.abc import Iterator
 from typing import Any
@@ -27,6 +28,7 @@ from matlower.jit.trace.values import (
 
 # The order of an array that NumPy makes in C order, whatever it is made from.
 C_ORDER: frozenset[Port] = frozenset()
+_IS_SEQUENCE = 1 << 5  # Among the flags of a class.
 
 
 class Ndarray(NumpyValue):
@@ -79,6 +81,16 @@ class Ndarray(NumpyValue):
         return memoryview(
             self.require_known(f"a buffer needs this array, which {NOT_KNOWN}")
         )
+
+
+class _MatchedAsSequence(abc.ABC):  # noqa: B024
+    """`case [a, b]` takes a class that is registered here, though it is no `Sequence`."""
+
+    __abc_tpflags__ = _IS_SEQUENCE
+
+
+if np.ndarray.__flags__ & _IS_SEQUENCE:  # Since NumPy 2.5.
+    _MatchedAsSequence.register(Ndarray)
 
 
 def _define_in_place(name: str, ufunc: np.ufunc) -> None:

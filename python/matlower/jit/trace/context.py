@@ -46,8 +46,8 @@ class Restart(Signal):
 class Refusal(Signal):
     """The path that is being traced cannot be compiled."""
 
-    def __init__(self, message: str) -> None:
-        self.message = message
+    def __init__(self, message: str, kind: type[TraceError] = TraceError) -> None:
+        self.message, self.kind = message, kind
 
 
 class TracedGlobals(dict[str, Any]):
@@ -117,6 +117,7 @@ class Trace:
         self.frames: list[Any] = []
         self.scopes: list[Any] = []
         self.latest_snapshot = 0
+        self.recursive_branches = 0
         self.rolled: set[Any] = set()  # The loops that have proved too long to unroll.
         self.is_exploring = False  # What is traced now will be thrown away.
         self.refusals: list[

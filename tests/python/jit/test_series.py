@@ -1,0 +1,125 @@
+"""A long first axis is a run-time length, and indices may come from data."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from reference import agrees_on, refuses
+
+import matlower as ml
+
+F, H = np.eye(4) + 0.1 * np.eye(4, k=2), np.eye(2, 4)
+ROLLED = []
+
+
+def rolled(function):
+    ROLLED.append(function)
+    return function
+
+
+@rolled
+def filter_and_smoother(zs):
+    xs, Ps, x, P = np.empty((len(zs), 4)), [], np.zeros(4), np.eye(4)
+    for t, z in enumerate(zs):
+        x, P = F @ x, F @ P @ F.T + np.eye(4)
+        if z[0] < 1:
+            K = scipy.linalg.solve(H @ P @ H.T + np.eye(2), H @ P, assume_a="pos").T
+            x, P = x + K @ (z - H @ x), P - K @ H @ P
+        xs[t] = x
+        Ps.append(P)
+    for t in reversed(range(len(zs) - 1)):
+        gain = Ps[t] @ F.T @ np.linalg.inv(F @ Ps[t] @ F.T + np.eye(4))
+        xs[t] += gain @ (xs[t + 1] - F @ xs[t])
+    return xs, np.stack(Ps)
+
+
+@rolled
+def pairs_of_rows(zs):
+    return (
+        np.array([np.hypot(*(b - a)) for a, b in zip(zs, zs[1:])]),
+        zs[-1],
+        zs[::-2].copy(),
+    )
+
+
+@rolled
+def whole_array_work_beside_a_loop(zs):
+    centred, peak = zs - zs.mean(axis=0), 0.0
+    for row in centred:
+        peak = max(peak, float(row @ row))
+    return np.concatenate([centred / peak, zs[:2]]), (centred @ F[:2]).sum(1)
+
+
+@rolled
+def a_window_at_a_computed_start(zs):
+    out = np.zeros(len(zs) - 2)
+    for t in range(len(out)):
+        out[t] = zs[t : t + 3, 0] @ [1, -2, 1]
+    return out
+
+
+@rolled
+def a_list_that_grows_on_some_trips(zs):
+    return np.array([z for z in zs if z[0] > z[1] - 1])
+
+
+@rolled
+def writes_in_place(zs):
+    for t in range(1, len(zs)):
+        zs[t] = 0.5 * zs[t - 1] + zs[t, ::-1]
+
+
+@pytest.mark.parametrize("function", ROLLED)
+def test_one_kernel_serves_every_length(function, traces):
+    rng = np.random.default_rng(0)
+    agrees_on(
+        function,
+        *((rng.normal(size=(n, 2)),) for n in (40, 57, 301)),
+        rtol=1e-9,
+        may_raise=False,
+    )
+    assert len(traces) == 1
+
+
+def test_a_reshape_that_mixes_rows_compiles_the_length_in():
+    def mixed(zs):
+        return sum(z[0] for z in zs) * zs.reshape(2, -1)
+
+    agrees_on(mixed, *((np.arange(3.0 * n).reshape(n, 3),) for n in (20, 30, 21)))
+
+
+def assembled(nodes, elements):
+    forces, counts = np.zeros(nodes.size), np.zeros(len(nodes), int)
+    for element in elements:
+        corners = nodes[element]
+        forces[(2 * element[:, None] + np.arange(2)).ravel()] += (
+            corners - corners.mean(0)
+        ).ravel()
+        np.add.at(counts, element, 1)
+    return forces, counts
+
+
+def test_a_mesh_is_indexed_by_its_elements():
+    rng = np.random.default_rng(1)
+    meshes = [
+        (rng.normal(size=(n, 2)), rng.integers(-n, n, (m, 3)))
+        for n, m in ((12, 30), (50, 11))
+    ]
+    outside = meshes[0][0], np.full((20, 3), 12)
+    agrees_on(assembled, *meshes, outside)
+
+
+def test_arguments_that_overlap_are_written_as_in_python_or_refused():
+    def shift(a, b):
+        a[0] = 5
+        return b.sum()
+
+    x = np.zeros(4)
+    assert ml.jit(shift)(x[:2], x[2:]) == 0 and x[0] == 5
+    assert ml.jit(shift)(x[1::2], x[::2]) == 5
+    with pytest.raises(ml.Error, match="overlaps"):
+        ml.jit(shift)(x[2:], x[1:3])
+    assert x[2] == 0
+
+
+def test_a_slice_whose_length_depends_on_the_data_is_refused():
+    refuses(lambda v: v[: np.argmax(v)], np.arange(4.0), match="length")
