@@ -65,8 +65,8 @@ class InvalidIndexError(Error, IndexError):
 class AxisError(InvalidValueError, InvalidIndexError, np.exceptions.AxisError):
     """An array has no such axis."""
 
-    # NumPy's class takes a lone argument as the message.
-    __init__ = np.exceptions.AxisError.__init__
+    axis = ndim = None  # The message has them.
+    __str__ = Exception.__str__
 
 
 class IntegerOverflowError(Error, OverflowError):

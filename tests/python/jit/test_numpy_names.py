@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 from reference import agrees_on, refuses
 
 import matlower as ml
 
-la = np.linalg
+la, sl = np.linalg, scipy.linalg
 
 
 def draw(seed):
