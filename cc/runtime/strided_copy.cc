@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <iterator>
 #include <type_traits>
 
 #include "absl/container/inlined_vector.h"
@@ -82,6 +83,43 @@ int64_t WalkAcross(Axis items, int64_t item_bytes, absl::Span<const Axis> axes,
 template <int64_t kSize>
 constexpr std::integral_constant<int64_t, kSize> kBytes;
 
+template <typename Visit>
+void ForEachOffset(absl::Span<const Axis> axes, int64_t start, Visit visit) {
+  if (axes.empty()) return visit(start);
+  for (int64_t i = 0; i < axes[0].extent; ++i) {
+    ForEachOffset(axes.subspan(1), start + (i * axes[0].stride), visit);
+  }
+}
+
+// Gathers items whose corresponding elements are neighbours, by transposing
+// squares of one chunk a side. `count` is a multiple of the side, and an item
+// has no fewer elements, which lie at `offsets`.
+template <typename Element>
+void GatherSquares(const char* array, absl::Span<const int64_t> offsets,
+                   int64_t count, char* buffer) {
+  constexpr int64_t kSide = kChunk / sizeof(Element);
+  using Row = Element __attribute__((vector_size(kChunk)));
+  const int64_t elements = std::ssize(offsets);
+  for (int64_t next = 0; next < elements; next += kSide) {
+    // The last square may repeat some of the one before it.
+    const int64_t first = std::min(next, elements - kSide);
+    const char* from[kSide];
+    for (int64_t i = 0; i < kSide; ++i) from[i] = array + offsets[first + i];
+    for (int64_t item = 0; item < count; item += kSide) {
+      Row rows[kSide];
+      for (int64_t i = 0; i < kSide; ++i) {
+        std::memcpy(&rows[i], from[i] + (item * sizeof(Element)), kChunk);
+      }
+      for (int64_t j = 0; j < kSide; ++j) {
+        Row column;
+        for (int64_t i = 0; i < kSide; ++i) column[i] = rows[i][j];
+        const int64_t place = ((item + j) * elements) + first;
+        std::memcpy(buffer + (place * sizeof(Element)), &column, kChunk);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void ItemLayout::AddAxis(int64_t extent, int64_t stride) {
@@ -137,6 +175,18 @@ void ItemLayout::Walk(Axis items, Move move) const {
 
 void ItemLayout::Gather(const char* array, int64_t step, int64_t count,
                         char* buffer) const {
+  if (step == element_size_ && element_size_ >= 4 && bytes_ >= kChunk &&
+      count >= kManyItems) {
+    absl::InlinedVector<int64_t, 64> offsets;
+    ForEachOffset(axes_, 0, [&](int64_t at) { offsets.push_back(at); });
+    const int64_t done = count - (count % (kChunk / element_size_));
+    (element_size_ == 4
+         ? GatherSquares<uint32_t>
+         : GatherSquares<uint64_t>)(array, offsets, done, buffer);
+    array += done * step;
+    buffer += done * bytes_;
+    count -= done;
+  }
   Walk({.extent = count, .stride = step},
        [=](int64_t strided, int64_t dense, auto size) {
          CopyPiece(buffer + dense, array + strided, size);

@@ -420,3 +420,13 @@ def test_constant_weights_get_a_dot_kernel_where_they_fit(low, high):
     np.testing.assert_array_equal(jitted(x), layer(x))
     remarks = jitted.trace(x).lower(cpu="x86-64-v3").remarks
     assert any("pmaddwd" in remark.message for remark in remarks) == (high < 2**15)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 2), (3, 3), (2, 5), (1, 1)])
+def test_a_stack_whose_axis_is_last_in_memory(dtype, shape):
+    jitted = ml.jit(lambda x: x + x)
+    for count in (7, 8, 11, 1003):
+        stack = np.arange(count * np.prod(shape), dtype=dtype).reshape(*shape, count)
+        for items in (stack.transpose(2, 0, 1), stack.T[:, ::-1]):
+            np.testing.assert_array_equal(jitted(items), items + items)

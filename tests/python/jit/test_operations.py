@@ -418,3 +418,12 @@ def test_python_numbers_raise_before_anything_is_written(
         jitted(a, bad, out=out)
     assert isinstance(caught.value, ml.Error)
     np.testing.assert_array_equal(out, function(a, good), strict=True)
+
+
+def test_the_last_write_to_a_lone_element_wins():
+    def twice(v):
+        lone = np.expand_dims(v[0], 0)
+        lone[[0, -1]] = v[1:3]
+        return lone
+
+    agrees(twice, V)

@@ -404,6 +404,8 @@ class Graph:
         layout = self.simplified(layout)
         if layout.covers(base.size):
             return self.reshape(part, base.shape)
+        if base.size == 1:
+            return self.view(part, dense(base.shape)._replace(offset=part.size - 1))
         if part.op is Op.VIEW and part.operands[0] is base and part.detail == layout:
             return base
         if layout.index is None and layout.size == 1:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from matlower.builder import Address, Function, Matrix, Value
+from matlower.builder import Address, Function, Matrix, Value, operations
 from matlower.builder.types import BOOL, UINT8, DType, Scalar, Type
 from matlower.jit.graph.layout import Layout, NDArray, Shape, dense
 
@@ -43,6 +43,9 @@ def shaped(value: Value, shape: Shape) -> Value:
     if not shape:
         return value
     wanted = matrix_shape(shape)
+    if not value.shape and math.prod(wanted) > _MAX_VIEW_MASK:
+        spread = operations.view(value.splat(1, 1), 0, [(math.prod(wanted), 0)])
+        return spread.reshape(*wanted)
     if not value.shape:
         return value.splat(*wanted)
     return value if value.shape == wanted else value.reshape(*wanted)
