@@ -17,6 +17,7 @@ constexpr double kMovesPerSpill = 4;
 // Each kind of edge block is code of its own, and takes time to compile. Among
 // kernels that are about as fast, this picks the one with the least.
 constexpr double kPenaltyPerEdgeSum = 0.001;
+constexpr double kPenaltyOutOfCache = 1.25;
 // What the address registers can keep track of, and what is worth the code.
 constexpr int64_t kMaxStridedCols = 8;
 constexpr int64_t kMaxCols = 16;
@@ -89,11 +90,14 @@ class Search {
                          2 * sums <= target_.vector_registers &&
                          Fits(sums + hoisted + 1);
     for (const bool packs : {false, true}) {
-      if (packs ? !problem_.lhs_is_strided && !problem_.inner.IsDot()
+      if (packs ? !problem_.lhs_is_strided && !problem_.inner.IsDot() &&
+                      problem_.result.cols <= block.cols
                 : problem_.inner.IsDot())
         continue;
       Try({Schedule::kLoop, block, lanes, packs});
-      if (unrolls) Try({Schedule::kUnrolled, block, lanes, packs});
+      if (unrolls &&
+          (!packs || problem_.lhs_is_strided || problem_.inner.IsDot()))
+        Try({Schedule::kUnrolled, block, lanes, packs});
     }
   }
 
@@ -134,8 +138,18 @@ class Search {
       kernel.cycles += static_cast<double>(row_blocks) * cycles;
     }
     kernel.cycles *= 1 + kPenaltyPerEdgeSum * edge_sums;
+    if (LeavesCache(kernel)) kernel.cycles *= kPenaltyOutOfCache;
     kernel.cycles += CopyBackCycles(problem_, block, target_);
     visit_(kernel);
+  }
+
+  // Whether the left operand leaves the L1 cache between one block of columns
+  // and the next.
+  bool LeavesCache(const KernelChoice& kernel) const {
+    return kernel.schedule == Schedule::kLoop && !kernel.packs_lhs &&
+           kernel.block.rows < problem_.result.rows &&
+           problem_.result.cols > 3 * kernel.block.cols &&
+           problem_.lhs_stride_bytes * problem_.depth > core_.l1_bytes;
   }
 
   Work ReadLhs(const KernelChoice& kernel, int64_t rows,
@@ -272,6 +286,33 @@ KernelChoice Fastest(llvm::function_ref<void(KernelVisitor)> list) {
 KernelChoice BestKernel(const ProductProblem& problem, const Target& target) {
   return Fastest(
       [&](KernelVisitor visit) { ForEachKernel(problem, target, visit); });
+}
+
+KernelChoice RegisterKernel(const ProductProblem& problem,
+                            const Blocking& registers, const Target& target) {
+  const Shape result = problem.result;
+  const auto depth = static_cast<double>(problem.depth);
+  const auto sums = static_cast<double>(RegisterCount(result, registers));
+  Work work = {.loads = Ceil(result.rows, registers.lanes) * depth};
+  if (problem.lhs_is_strided) {
+    work = ReadTransposing({result.rows, problem.depth}, registers.lanes,
+                           problem.lanes, target);
+  }
+  work.multiplies = sums * depth;
+  work.adds = problem.MultipliesSeparately(target) ? work.multiplies : 0;
+  if (registers.columns_per_register == 1) {
+    work.loads += static_cast<double>(result.cols) * depth;
+  } else {
+    work.shuffles += work.multiplies;
+  }
+  work.stores = sums;
+  return {.schedule = Schedule::kUnrolled,
+          .block = result,
+          .lanes = registers.lanes,
+          .in_registers = true,
+          .columns_per_register = registers.columns_per_register,
+          .cycles = work.StraightCycles(
+              target.core, target.core.accumulate_latency * depth)};
 }
 
 bool IsShortProduct(Shape result, int64_t depth, const Blocking& blocking) {

@@ -40,17 +40,12 @@ struct ProductProblem {
   bool overwrites_lhs = false;
   bool overwrites_rhs = false;
 
+  // The bytes from one column to the next, or 0 if that is not known.
+  int64_t lhs_stride_bytes = 0;
+  int64_t result_stride_bytes = 0;
+
   // Whether each term needs a register before it is added to its sum.
   bool MultipliesSeparately(const Target& target) const;
-};
-
-struct KernelChoice {
-  Schedule schedule = Schedule::kLoop;
-  Shape block;
-  int lanes = 1;
-  bool packs_lhs = false;
-  // An estimate for the whole product, edges and packing included.
-  double cycles = 0;
 };
 
 using KernelVisitor = llvm::function_ref<void(const KernelChoice&)>;
@@ -62,6 +57,11 @@ void ForEachKernel(const ProductProblem& problem, const Target& target,
 // The first of the kernels that `list` visits with the fewest cycles.
 KernelChoice Fastest(llvm::function_ref<void(KernelVisitor)> list);
 KernelChoice BestKernel(const ProductProblem& problem, const Target& target);
+
+// The kernel that is straight code on `registers`, which hold all of the
+// result.
+KernelChoice RegisterKernel(const ProductProblem& problem,
+                            const Blocking& registers, const Target& target);
 
 // Whether a product in these registers takes so few multiplies that straight
 // code beats any of the kernels above.

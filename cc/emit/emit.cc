@@ -12,6 +12,7 @@
 #include "cc/ir/attributes.h"
 #include "cc/ir/erase.h"
 #include "cc/memory/store_forwarding.h"
+#include "cc/plan/choices.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Attributes.h"
 #include "llvm/IR/IRBuilder.h"
@@ -79,6 +80,15 @@ void DropFalseAttributes(llvm::Function& function, const Plan& plan) {
   }
 }
 
+// The products that they name are about to go.
+void DropForcedChoices(llvm::Function& function) {
+  for (const llvm::Attribute& attribute :
+       function.getAttributes().getFnAttrs()) {
+    if (ForcesChoice(attribute))
+      function.removeFnAttr(attribute.getKindAsString());
+  }
+}
+
 // LLVM would turn some of the loops into calls of the C library, which reach
 // only the ordinary address space.
 void KeepLoopsInOtherAddressSpaces(llvm::Function& function, const Plan& plan) {
@@ -101,6 +111,7 @@ absl::Status Emit(llvm::Function& function, const Plan& plan) {
       function.hasFnAttribute(llvm::Attribute::StrictFP));
 
   DropFalseAttributes(function, plan);
+  DropForcedChoices(function);
   KeepLoopsInOtherAddressSpaces(function, plan);
   Frame frame(plan, builder);
   // The old values are replaced last, as the plan and later steps still name

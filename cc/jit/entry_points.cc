@@ -46,6 +46,7 @@ json::Object DescribeParameter(const llvm::Argument& parameter,
   described["noalias"] = parameter.hasNoAliasAttr();
   described["begin"] = footprint.begin;
   described["end"] = footprint.end;
+  described["complete"] = footprint.is_complete;
   described["writes"] = footprint.writes;
   described["element_types"] = std::move(types);
   described["strided"] = std::move(strided);

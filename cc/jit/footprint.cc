@@ -108,8 +108,10 @@ class FunctionScan {
       VisitCall(use, *call);
     } else if (llvm::isa<llvm::PtrToIntInst, llvm::PtrToAddrInst>(user)) {
       footprint_.writes |= makes_pointers_;
+      footprint_.is_complete &= !makes_pointers_;
     } else if (!llvm::isa<llvm::ICmpInst>(user)) {
       footprint_.writes = true;
+      footprint_.is_complete = false;
     }
   }
 
@@ -133,6 +135,8 @@ class FunctionScan {
     int64_t least = rows;
     if (auto* constant = llvm::dyn_cast<llvm::ConstantInt>(stride)) {
       least = Saturate(constant->getLimitedValue());
+    } else {
+      footprint_.is_complete = false;
     }
     const auto offsets = Touch(use, 0, column + per_stride * least);
     pm::match(stride, pm::m_ZExtOrSExt(pm::m_Value(stride)));
@@ -169,6 +173,7 @@ class FunctionScan {
     if (known != callees_.end()) {
       const Footprint& inner = known->second;
       footprint_.writes |= inner.writes;
+      footprint_.is_complete &= inner.is_complete;
       footprint_.element_types.insert_range(inner.element_types);
       if (inner.begin < inner.end) Touch(use, inner.begin, inner.end);
       for (const StridedAccess& access : inner.strided) {
@@ -180,17 +185,20 @@ class FunctionScan {
     }
     footprint_.writes |=
         !call.onlyReadsMemory() && !call.onlyReadsMemory(index);
-    if (auto* bulk = llvm::dyn_cast<llvm::MemIntrinsic>(&call)) {
-      const auto* length = llvm::dyn_cast<llvm::ConstantInt>(bulk->getLength());
-      if (length != nullptr && !length->isZero()) {
-        Touch(use, 0, length->getLimitedValue());
-      }
+    const auto* bulk = llvm::dyn_cast<llvm::MemIntrinsic>(&call);
+    const auto* length = llvm::dyn_cast_or_null<llvm::ConstantInt>(
+        bulk != nullptr ? bulk->getLength() : nullptr);
+    if (length == nullptr) {
+      footprint_.is_complete = false;
+    } else if (!length->isZero()) {
+      Touch(use, 0, length->getLimitedValue());
     }
   }
 
   // Records an access of the bytes [begin, end) from the pointer in `use`.
   std::optional<Offsets> Touch(llvm::Use& use, Bytes begin, Bytes end) {
     const std::optional<Offsets> offsets = OffsetsOf(use);
+    footprint_.is_complete &= offsets.has_value();
     if (offsets) {
       footprint_.begin =
           std::min(footprint_.begin, Saturate(offsets->low + begin));

@@ -34,6 +34,8 @@ struct Footprint {
   llvm::SmallSetVector<llvm::Type*, 2> element_types;
   // This is also true if the pointer goes where it cannot be followed.
   bool writes = false;
+  // No access is known only at run time, so those bytes are all that it needs.
+  bool is_complete = true;
 };
 
 using Footprints = llvm::DenseMap<const llvm::Argument*, Footprint>;

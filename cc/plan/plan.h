@@ -13,6 +13,7 @@
 #include "cc/plan/access.h"
 #include "cc/plan/product.h"
 #include "cc/target/target.h"
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Support/Alignment.h"
@@ -169,6 +170,11 @@ struct Step {
   llvm::SmallVector<int, 2> overlapping;
   int scratch_result = kNone;
 
+  // What one run of it is expected to take, and what its arithmetic alone would
+  // take at the core's peak. Each is 0 where there is no estimate.
+  double cycles = 0;
+  double peak_cycles = 0;
+
   Shape shape() const { return result_access.extent; }
   // Whether node 0 goes unchanged to the same lanes of `result`.
   bool IsCopy() const {
@@ -222,6 +228,9 @@ struct Plan {
   llvm::Function* function = nullptr;
   Target target;
   bool allow_contract = false;
+
+  // The function's products, in the order that gives them their numbers.
+  llvm::DenseMap<const llvm::Value*, int> product_numbers;
 
   std::vector<Matrix> matrices;
   // The steps are in reverse post-order of their blocks.

@@ -112,6 +112,23 @@ enum class Schedule : uint8_t {
   kAlongDepth,
 };
 
+// One way to compute a product on vectors, and what it is expected to take.
+struct KernelChoice {
+  Schedule schedule = Schedule::kLoop;
+  Shape block;
+  int lanes = 1;
+  bool packs_lhs = false;
+  // It is straight code, whose operands may stay in registers. Only then may
+  // several columns share a register.
+  bool in_registers = false;
+  int columns_per_register = 1;
+  // An estimate for the whole product, edges and packing included.
+  double cycles = 0;
+};
+
+// What a step computes of the product that the IR asks for.
+enum class Form : uint8_t { kDirect, kTransposed, kPart };
+
 // The kernel that keeps a block of sums in vector registers. The step's
 // `Blocking` gives the block.
 struct VectorKernel {
@@ -185,6 +202,17 @@ struct Product {
   VectorKernel kernel;
   // A kernel that runs in place of `kernel`, unless a test at run time fails.
   std::variant<std::monostate, TileKernel, SparseOperand> fast_path;
+
+  Form form = Form::kDirect;
+  // The call's place among the function's products, and this step's place among
+  // those that compute parts of it. A script names the product by these.
+  int number = 0;
+  int part = 0;
+  // The vector kernels that could compute it, fastest first, and the one that
+  // does.
+  std::vector<KernelChoice> alternatives;
+  int chosen = 0;
+  bool is_forced = false;
 
   const TileKernel* tiles() const {
     return std::get_if<TileKernel>(&fast_path);

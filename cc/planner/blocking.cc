@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <vector>
 
 #include "cc/cost/dense_product.h"
-#include "cc/cost/sparse_product.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
+#include "cc/planner/product/kernel_choice.h"
 #include "cc/planner/product/packed_operands.h"
 #include "cc/planner/product/tile_kernel.h"
 #include "llvm/ADT/STLExtras.h"
@@ -18,7 +17,6 @@
 namespace matlower {
 namespace {
 
-constexpr int64_t kMaxRegisterBroadcasts = 18;
 // Registers in one trip of an element-wise loop.
 constexpr int64_t kElementWiseRegisters = 4;
 constexpr int64_t kMaxFillRegisters = 24;
@@ -89,31 +87,6 @@ void BlockElementWise(const Plan& plan, Step& step) {
                    .lanes = lanes};
 }
 
-ProductProblem ProblemOf(const Plan& plan, const Step& step, int lanes) {
-  const Matrix& result = plan.matrices[step.result];
-  const auto is_overwritten = [&](const Node& node) {
-    return node.access == step.result_access &&
-           plan.MatrixOf(node).HasPlaceOf(result);
-  };
-  const Product& product = *step.product;
-  const Node& lhs = step.Operand(Role::kLhs);
-  const Node& rhs = step.Operand(Role::kRhs);
-  Node lhs_rows = lhs;
-  lhs_rows.access = lhs.access.Transposed();
-  ProductProblem problem = ProductProblem::Of(
-      product.meaning, product.kernel.inner, step.shape(), lanes);
-  problem.lhs_is_strided = !IsAlongColumns(plan, lhs);
-  problem.rhs_is_broadcast = product.rhs.copies > 1;
-  problem.lies_along_depth = !problem.rhs_is_broadcast &&
-                             IsAlongColumns(plan, lhs_rows) &&
-                             IsAlongColumns(plan, rhs);
-  problem.rhs_has_run_time_stride =
-      plan.MatrixOf(rhs).run_time_stride != nullptr && !rhs.access.IsStrided();
-  problem.overwrites_lhs = is_overwritten(lhs);
-  problem.overwrites_rhs = is_overwritten(rhs);
-  return problem;
-}
-
 void ChooseDepthLoop(const Plan& plan, Step& step) {
   Product& product = *step.product;
   const int64_t accumulators = AccumulatorCount(step);
@@ -154,92 +127,9 @@ void BlockProduct(const llvm::LoopInfo& loops, Plan& plan, Step& step,
   PlanTileKernel(plan, step, IsAlongColumns(plan, step.Operand(Role::kRhs)));
 }
 
-// Takes columns out of the registers of a small product, where that is faster.
-void ThinOutColumns(const Plan& plan, Step& step) {
-  const Product& product = *step.product;
-  const Node& rhs = step.Operand(Role::kRhs);
-  const Shape shape = step.shape();
-  Blocking& blocking = step.blocking;
-  // Alone in a register, a column's zeros and ones fold, and its scalars need
-  // no vector.
-  if (!plan.target.HasMasksAndPermutes() && product.rhs.is_known) {
-    blocking.columns_per_register = 1;
-    return;
-  }
-  // AVX2 has a cheap shuffle only if each half has its own columns' elements.
-  const bool crosses_halves =
-      plan.target.core.may_split ||
-      (!plan.target.HasMasksAndPermutes() && !rhs.access.IsStrided() &&
-       rhs.access.col_step * blocking.columns_per_register != blocking.lanes);
-  if (crosses_halves && blocking.columns_per_register * shape.rows >
-                            SquareSide(product.meaning.element()))
-    blocking.columns_per_register /= 2;
-  if (plan.MatrixOf(rhs).home == Home::kRegisters) return;
-  // One shuffle picks from two registers at most.
-  while (blocking.columns_per_register > 2 &&
-         (blocking.columns_per_register - 1) * std::abs(rhs.access.col_step) >
-             blocking.lanes + 1) {
-    blocking.columns_per_register /= 2;
-  }
-  const Node& lhs = step.Operand(Role::kLhs);
-  const bool repeats_as_it_loads =
-      llvm::isPowerOf2_64(shape.rows) && IsAlongColumns(plan, lhs);
-  const auto cycles = [&](const Blocking& registers) {
-    return CyclesPerTerm(shape, registers, repeats_as_it_loads,
-                         plan.target.core);
-  };
-  if (cycles(blocking) >= cycles({.lanes = blocking.lanes}) ||
-      !IsShuffledWhole(plan.MatrixOf(rhs).shape.size(), blocking.lanes))
-    blocking.columns_per_register = 1;
-}
-
-bool SuitsRegisters(const Plan& plan, const Step& step) {
-  const Product& product = *step.product;
-  const Node& rhs = step.Operand(Role::kRhs);
-  // A loop keeps the right operand in memory, where broadcasts are free.
-  const bool shuffles_much = plan.MatrixOf(rhs).home == Home::kRegisters &&
-                             step.blocking.columns_per_register == 1 &&
-                             rhs.access.extent.size() > kMaxRegisterBroadcasts;
-  return !product.kernel.inner.IsDot() && !shuffles_much &&
-         IsShortProduct(step.shape(), product.meaning.depth, step.blocking);
-}
-
-void ChooseSparseKernel(const Plan& plan, Step& step, int lanes) {
-  Product& product = *step.product;
-  const Node& rhs = step.Operand(Role::kRhs);
-  auto& sparse = std::get<SparseOperand>(product.fast_path);
-  sparse.may_use_diagonals = IsAlongColumns(plan, rhs);
-  const KernelChoice kernel =
-      BestKernel(ProblemOf(plan, step, lanes), sparse, plan.target);
-  product.kernel.reads_memory = true;
-  product.kernel.schedule = kernel.schedule;
-  product.kernel.packs_lhs = kernel.packs_lhs;
-  step.looped |= step.blocking.columns_per_register > 1;
-  if (step.looped)
-    step.blocking = {.block = kernel.block, .lanes = kernel.lanes};
-}
-
-void ChooseKernel(const Plan& plan, Step& step, int lanes) {
-  Product& product = *step.product;
-  if (product.sparse() != nullptr) return ChooseSparseKernel(plan, step, lanes);
-  if (step.blocking.columns_per_register > 1) ThinOutColumns(plan, step);
-  step.looped |= SuitsTiles(product.meaning, plan.target);
-  product.kernel.reads_memory = step.looped || !SuitsRegisters(plan, step);
-  const KernelChoice kernel =
-      BestKernel(ProblemOf(plan, step, lanes), plan.target);
-  const bool is_one_block = kernel.block == step.shape();
-  if (!product.kernel.reads_memory &&
-      (kernel.schedule != Schedule::kAlongDepth || !is_one_block))
-    return;
-  product.kernel.schedule = kernel.schedule;
-  product.kernel.packs_lhs = kernel.packs_lhs;
-  step.blocking = {.block = kernel.block, .lanes = kernel.lanes};
-  step.looped |= !is_one_block;
-}
-
 }  // namespace
 
-void ChooseLoops(Plan& plan) {
+absl::Status ChooseLoops(Plan& plan) {
   for (Step& step : plan.steps) {
     if (step.result == kNone) continue;
     if (step.product) {
@@ -252,8 +142,11 @@ void ChooseLoops(Plan& plan) {
     step.looped |= step.kind == Step::Kind::kStridedCopy;
     if (step.kind != Step::Kind::kCompute) continue;
     step.looped = !FitsRegisters(step.shape(), lanes, plan.target);
-    if (step.product) ChooseKernel(plan, step, lanes);
+    if (!step.product) continue;
+    if (absl::Status status = ChooseKernel(plan, step, lanes); !status.ok())
+      return status;
   }
+  return absl::OkStatus();
 }
 
 void ChooseBlockings(const llvm::LoopInfo& loops, Plan& plan) {

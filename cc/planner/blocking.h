@@ -3,6 +3,7 @@
 #ifndef MATLOWER_CC_PLANNER_BLOCKING_H_
 #define MATLOWER_CC_PLANNER_BLOCKING_H_
 
+#include "absl/status/status.h"
 #include "cc/plan/plan.h"
 #include "llvm/Analysis/LoopInfo.h"
 
@@ -10,7 +11,7 @@ namespace matlower {
 
 // Decides which steps loop, and the kernel of each product. What a loop touches
 // has to be in memory, so this comes before `PlaceMatrices`.
-void ChooseLoops(Plan& plan);
+absl::Status ChooseLoops(Plan& plan);
 
 // Decides the blocks of the other steps, which depend on where their matrices
 // live, and adds the scratch matrices for packing.

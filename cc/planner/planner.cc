@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "cc/cost/step.h"
 #include "cc/ir/alias_analysis.h"
 #include "cc/ir/lane_index.h"
 #include "cc/plan/verify.h"
@@ -13,10 +14,12 @@
 #include "cc/planner/analysis/memory_effects.h"
 #include "cc/planner/blocking.h"
 #include "cc/planner/fusion/fusion.h"
+#include "cc/planner/product/forced_choices.h"
 #include "cc/planner/product/tile_kernel.h"
 #include "cc/planner/storage/heap_block.h"
 #include "cc/planner/storage/placement.h"
 #include "cc/planner/storage/slots.h"
+#include "cc/target/describe_core.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -165,6 +168,11 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   Plan plan;
   plan.function = &function;
   plan.target = target;
+  if (absl::Status status =
+          Correct(plan.target.core,
+                  function.getFnAttribute(kCoreAttribute).getValueAsString());
+      !status.ok())
+    return status;
   RestrictTiles(function, plan.target);
   plan.allow_contract = options.allow_contract;
 
@@ -178,8 +186,11 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   const llvm::DominatorTree dominators(function);
   const llvm::LoopInfo loops(dominators);
   KnownElements known({options.evolution, dominators});
+  NumberProducts(plan);
   BuildSteps(values, memory, loops, known, plan);
-  ChooseLoops(plan);
+  if (absl::Status status = ChooseLoops(plan); !status.ok()) return status;
+  if (absl::Status status = CheckForcedProductsExist(plan); !status.ok())
+    return status;
   if (absl::Status status = PlaceMatrices(plan); !status.ok()) return status;
   ChooseBlockings(loops, plan);
   PlanOverlapChecks(memory, plan);
@@ -189,6 +200,7 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   AllocateStorage(loops, plan);
   PinBroadcastSlots(plan);
   if (absl::Status status = VerifyPlan(plan); !status.ok()) return status;
+  for (Step& step : plan.steps) EstimateStep(plan, step);
   return plan;
 }
 

@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cc/plan/choices.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "cc/report/describer.h"
+#include "cc/target/describe_core.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 
@@ -74,9 +76,21 @@ json::Value TilesToJson(const TileKernel& tiles) {
                       {"packs_rhs", tiles.packed_rhs != kNone}};
 }
 
+json::Value Estimate(double cycles) {
+  return cycles > 0 ? json::Value(cycles) : json::Value(nullptr);
+}
+
 json::Value ProductToJson(const Step& step) {
   const Product& product = *step.product;
+  json::Array alternatives;
+  for (const KernelChoice& kernel : product.alternatives)
+    alternatives.push_back(json::Array{KernelName(kernel), kernel.cycles});
   return json::Object{
+      {"key", KeyOf(product)},
+      {"form", FormName(product.form)},
+      {"alternatives", std::move(alternatives)},
+      {"chosen", product.chosen},
+      {"forced", product.is_forced},
       {"m", step.shape().rows},
       {"k", product.meaning.depth},
       {"n", step.shape().cols},
@@ -124,6 +138,8 @@ json::Value StepToJson(const Step& step, Describer& describer) {
        step.result == kNone ? json::Value(nullptr) : json::Value(step.result)},
       {"reads", std::move(reads)},
       {"fused", std::move(fused)},
+      {"cycles", Estimate(step.cycles)},
+      {"peak_cycles", Estimate(step.peak_cycles)},
       {"looped", step.looped},
       {"elided", step.copy_elided},
       {"blocking", std::move(blocking)},
@@ -171,7 +187,12 @@ json::Value PlanToJson(const Plan& plan) {
   for (const llvm::Instruction* inst : plan.kept_wide) {
     notes.push_back(KeptWideText(*inst));
   }
+  json::Object core;
+  ForEachFigure(plan.target.core, [&](llvm::StringRef name, double value) {
+    core[name] = value;
+  });
   return json::Object{
+      {"core", std::move(core)},
       {"function", Text(plan.function->getName())},
       {"target", json::Object{{"cpu", Text(plan.target.cpu)},
                               {"isa", IsaName(plan.target.isa)},

@@ -7,9 +7,8 @@
 
 namespace matlower {
 
-// The defaults describe a core with two vector multipliers and two load ports,
-// which is close enough to Zen, recent Intel cores and Neoverse to rank
-// kernels. They were fitted to timings of some thousands of kernels on Zen 1.
+// The defaults serve where no one core is named, as with x86-64-v3. They
+// describe a core with two vector multipliers and two load ports.
 struct CoreModel {
   // Throughputs, in operations on a full vector unit.
   double multiplies_per_cycle = 2;
@@ -33,6 +32,18 @@ struct CoreModel {
   // Loads, stores and shuffles never hide completely behind the arithmetic, so
   // each adds this much.
   double move_cycles = 0.15;
+  // What a store adds besides.
+  double store_cycles = 0;
+  // What a load or a store adds if it straddles two cache lines, and a store if
+  // it has a mask.
+  double split_load_cycles = 0;
+  double split_store_cycles = 0;
+  double masked_store_cycles = 0;
+  // What each cache line of an operand adds if it has to come from the L2.
+  double l2_line_cycles = 1;
+  // The busiest unit sets the pace, but the next busiest gets in its way for
+  // this share of its own time.
+  double contention = 0;
   // Entering and leaving a loop.
   double loop_cycles = 3;
   // Loading a vector from memory that scalars have just been stored to.
@@ -41,6 +52,8 @@ struct CoreModel {
   // What an operand may take of each data cache and still stay there.
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 256 << 10;
+  // Lines that are a multiple of 4 KB apart compete for this many places.
+  int64_t l1_ways = 8;
 
   // A full-width operation takes two passes through half-width units, so a
   // half-width one costs half as much.
@@ -57,11 +70,6 @@ struct CoreModel {
     return static_cast<int64_t>(multiplies_per_cycle * accumulate_latency);
   }
 };
-
-struct Target;
-
-// The model of `target`'s CPU, whose other fields are filled in.
-CoreModel DescribeCore(const Target& target);
 
 }  // namespace matlower
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "cc/target/describe_core.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -18,19 +19,22 @@ namespace {
 
 // `opt -mcpu` sets the CPU's name alone, so the features that it implies have
 // to come from the back end's tables.
-llvm::StringSet<> EnabledFeatures(const llvm::Function& function,
-                                  llvm::StringRef cpu) {
+std::unique_ptr<llvm::MCSubtargetInfo> MakeSubtarget(
+    const llvm::Function& function, llvm::StringRef cpu) {
   const llvm::Triple& triple = function.getParent()->getTargetTriple();
-  llvm::StringSet<> names;
   std::string error;
   const llvm::Target* backend =
       llvm::TargetRegistry::lookupTarget(triple, error);
-  if (backend == nullptr) return names;
+  if (backend == nullptr) return nullptr;
   // Every x86-64 CPU has SSE2, though the tables of some don't say so.
   std::string features = triple.isX86_64() ? "+sse2," : "";
   features += function.getFnAttribute("target-features").getValueAsString();
-  const std::unique_ptr<llvm::MCSubtargetInfo> subtarget(
+  return std::unique_ptr<llvm::MCSubtargetInfo>(
       backend->createMCSubtargetInfo(triple, cpu, features));
+}
+
+llvm::StringSet<> EnabledFeatures(const llvm::MCSubtargetInfo* subtarget) {
+  llvm::StringSet<> names;
   if (subtarget == nullptr) return names;
   for (const llvm::SubtargetFeatureKV& feature :
        subtarget->getEnabledProcessorFeatures()) {
@@ -124,7 +128,8 @@ Target DescribeTarget(const llvm::Function& function,
   Target target;
   target.cpu = function.getFnAttribute("target-cpu").getValueAsString().str();
   const llvm::Triple& triple = function.getParent()->getTargetTriple();
-  const llvm::StringSet<> has = EnabledFeatures(function, target.cpu);
+  const auto subtarget = MakeSubtarget(function, target.cpu);
+  const llvm::StringSet<> has = EnabledFeatures(subtarget.get());
   if (triple.isX86() && has.contains("sse2") && !has.contains("soft-float")) {
     DescribeX86(function, has, target);
   } else if (triple.isAArch64() && has.contains("neon")) {
@@ -132,7 +137,11 @@ Target DescribeTarget(const llvm::Function& function,
   } else {
     DescribePortable(tti, target);
   }
-  target.core = DescribeCore(target);
+  target.core = DescribeCore(target, subtarget.get());
+  // The planner reports a correction that is malformed.
+  Correct(target.core,
+          function.getFnAttribute(kCoreAttribute).getValueAsString())
+      .IgnoreError();
   return target;
 }
 

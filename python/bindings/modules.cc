@@ -1,6 +1,8 @@
 // Binds snapshots, the work that can be done on them, and the loaded code.
 
+#include <chrono>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -142,8 +144,10 @@ py::tuple LoadWithEntryPoints(const Snapshot& snapshot,
   return py::make_tuple(std::move(code), ToPython(std::move(signatures)));
 }
 
-void Call(const Executable& code, const std::string& entry,
-          const std::vector<std::optional<py::array>>& arrays) {
+// Returns the nanoseconds that all of the calls took.
+double Call(const Executable& code, const std::string& entry,
+            const std::vector<std::optional<py::array>>& arrays,
+            int64_t calls) {
   const auto function =
       reinterpret_cast<EntryPoint>(ValueOrRaise(code.Lookup(entry)));
   std::vector<void*> slots;
@@ -152,14 +156,36 @@ void Call(const Executable& code, const std::string& entry,
     slots.push_back(array ? const_cast<void*>(array->data()) : nullptr);
   }
   absl::Status status;
+  std::chrono::duration<double, std::nano> elapsed{};
   {
     const ReleasedGil released;
     status = RunWithFaultRecovery(code.stack_bytes(), [&] {
-      function(slots.data());
+      const auto start = std::chrono::steady_clock::now();
+      for (int64_t call = 0; call < calls; ++call) function(slots.data());
+      elapsed = std::chrono::steady_clock::now() - start;
       return absl::OkStatus();
     });
   }
   RaiseIfError(status);
+  return elapsed.count();
+}
+
+// An empty value removes the attribute.
+Snapshot WithAttributes(const Snapshot& snapshot, const std::string& name,
+                        const std::map<std::string, std::string>& attributes) {
+  return WithoutGil([&] {
+    return snapshot.Edit([&](llvm::Module& module) {
+      llvm::Function* function = module.getFunction(name);
+      if (function == nullptr)
+        return absl::InvalidArgumentError("the module has no function @" +
+                                          name);
+      for (const auto& [key, value] : attributes) {
+        function->removeFnAttr(key);
+        if (!value.empty()) function->addFnAttr(key, value);
+      }
+      return absl::OkStatus();
+    });
+  });
 }
 
 void BindRegistries(py::module_& native) {
@@ -247,6 +273,7 @@ void BindModules(py::module_& native) {
     return WithoutGil([&] { return Snapshot::Parse(bytes, name); });
   }));
   BindViews(snapshot);
+  snapshot.def("with_attributes", &WithAttributes);
   snapshot.def("run", &Run);
   snapshot.def("assembly", &Assembly);
   snapshot.def("object", [](const Snapshot& self, const Settings& settings) {

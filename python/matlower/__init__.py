@@ -29,12 +29,15 @@ from matlower.explorer import Explorer, explore
 from matlower.jit.capture.constants import constant
 from matlower.jit.jitted import Jitted, jit
 from matlower.kernel import CompiledModule, Kernel, Parameter
+from matlower.measuring import Timing, Timings, measure
 from matlower.module import Module, Remark
-from matlower.plans import Plan, Plans
+from matlower.plans import Alternative, Plan, Plans
 from matlower.plugin import cflags, include_path, plugin_path
 from matlower.shapes import FunctionShapes, Shape, ShapeMap
+from matlower.tuning import Trial, Tuning, tune
 
 __all__ = [
+    "Alternative",
     "AxisError",
     "Builder",
     "CompileError",
@@ -68,7 +71,11 @@ __all__ = [
     "ShapeMap",
     "SingularMatrixError",
     "SizeError",
+    "Timing",
+    "Timings",
     "TraceError",
+    "Trial",
+    "Tuning",
     "UnknownNameError",
     "UnsupportedError",
     "__version__",
@@ -77,5 +84,7 @@ __all__ = [
     "explore",
     "include_path",
     "jit",
+    "measure",
     "plugin_path",
+    "tune",
 ]

@@ -11,8 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from matlower import __version__, _files
 from matlower.errors import Error, FileError, InvalidValueError, ParseError
 from matlower.explorer import explore
+from matlower.measuring import measure
 from matlower.module import EMIT_IR, LAYOUTS, Module
 from matlower.plugin import cflags, include_path, plugin_path
+from matlower.tuning import tune
 
 _EXAMPLES = f"""\
 examples:
@@ -22,6 +24,8 @@ examples:
   matlower lower filter.ll --cpu znver4 -o lowered.ll
   matlower lower --stage transposes < filter.ll
   matlower compile filter.ll --cpu neoverse-v2 -O3 -o filter.o
+  matlower measure filter.ll
+  matlower tune filter.ll --plot trials.svg -o tuned.ll
   matlower explore filter.ll -o stages.html
 """
 _STANDARD_STREAM = "-"
@@ -34,14 +38,16 @@ def _options(arguments: argparse.Namespace) -> dict[str, bool]:
     return {name: True for name in Module.options() if getattr(arguments, name)}
 
 
+def _ir(module: Module, output: str) -> bytes:
+    return module.bitcode() if output.endswith(".bc") else str(module).encode()
+
+
 def _lower(module: Module, arguments: argparse.Namespace) -> bytes:
     if arguments.stage:
         lowered = module.run(*arguments.stage, cpu=arguments.cpu, **_options(arguments))
     else:
         lowered = module.lower(arguments.cpu, **_options(arguments))
-    return (
-        lowered.bitcode() if arguments.output.endswith(".bc") else str(lowered).encode()
-    )
+    return _ir(lowered, arguments.output)
 
 
 def _shapes(module: Module, _: argparse.Namespace) -> bytes:
@@ -62,6 +68,27 @@ def _compile(module: Module, arguments: argparse.Namespace) -> bytes:
             "an object file is not for a terminal; give -o FILE, or -S"
         )
     return module.object(arguments.cpu, opt=arguments.opt, **_options(arguments))
+
+
+def _measure(module: Module, arguments: argparse.Namespace) -> bytes:
+    timings = measure(module, None, cpu=arguments.cpu, opt=2, **_options(arguments))
+    return f"{timings}\n".encode()
+
+
+def _tune(module: Module, arguments: argparse.Namespace) -> bytes:
+    tuning = tune(
+        module,
+        None,
+        tries=arguments.tries,
+        progress=os.isatty(2),
+        cpu=arguments.cpu,
+        opt=2,
+        **_options(arguments),
+    )
+    print(tuning, file=sys.stderr)
+    if arguments.plot:
+        _files.write_atomically(arguments.plot, tuning.plot().encode())
+    return _ir(tuning.module, arguments.output)
 
 
 def _explore(module: Module, arguments: argparse.Namespace) -> bytes:
@@ -162,6 +189,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     compile_command.add_argument(
         "-S", dest="assembly", action="store_true", help="write assembly"
+    )
+    add("measure", _measure, "time each function that has matrix code")
+    tune_command = add("tune", _tune, "write the IR with its fastest kernels forced")
+    tune_command.add_argument(
+        "--tries", type=int, default=12, help="for each product (default: %(default)s)"
+    )
+    tune_command.add_argument(
+        "--plot", metavar="FILE", help="an SVG of estimated against measured time"
     )
     add(
         "explore", _explore, "write an HTML page that steps through the stages"

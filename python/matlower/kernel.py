@@ -74,17 +74,18 @@ class _Value:
                 f"{label} has type {self._type}, which NumPy cannot hold"
             )
         self._names = _DTYPE_NAMES[scalar]
-        if scalar == "bfloat":
-            try:
-                import ml_dtypes  # noqa: F401 - optional; it registers the dtype
-            except ImportError as error:
-                raise UnsupportedError(
-                    f"{label} is bfloat, which needs ml_dtypes"
-                ) from error
-        self._dtype = np.dtype(self._names[0])
+        self._dtype = _dtype(label, scalar)
 
     def empty(self) -> _Array:
         return np.empty(self._lanes or (), self._dtype)
+
+    def sample(self, rng: np.random.Generator) -> Any:
+        if not self._lanes and self._dtype.kind in "bi":
+            raise UnsupportedError(
+                f"{self._label} may be a count or an address, so give its arguments"
+            )
+        values = _sample(rng, self._dtype, self._lanes or 1)
+        return values if self._lanes else float(values[0])
 
     def pack(self, argument: object) -> _Array:
         if self._lanes:
@@ -142,6 +143,25 @@ class _Pointer:
         types = record["element_types"]
         self.element_type: str | None = types[0] if len(types) == 1 else None
 
+    def sample(self, rng: np.random.Generator) -> _Array:
+        record = self._record
+        if (
+            not record["complete"]
+            or record["begin"]
+            or "ptr" in record["element_types"]
+        ):
+            raise UnsupportedError(
+                f"{self._label} reaches memory of no fixed size, so give its arguments"
+            )
+        dtype = np.dtype(np.uint8)
+        if self.element_type in _DTYPE_NAMES:
+            dtype = _dtype(self._label, self.element_type)
+        count = -(-record["end"] // dtype.itemsize)
+        # Ones in each byte of a mixture would be huge integers and tiny floats.
+        return (
+            _sample(rng, dtype, count) if self.element_type else np.zeros(count, dtype)
+        )
+
     def pack(self, argument: object) -> _Array | None:
         label, record = self._label, self._record
         if argument is None and not record["end"]:
@@ -197,6 +217,23 @@ class _Pointer:
             )
 
 
+def _dtype(label: str, scalar: str) -> np.dtype[Any]:
+    if scalar == "bfloat":
+        try:
+            import ml_dtypes  # noqa: F401 - optional; it registers the dtype
+        except ImportError as error:
+            raise UnsupportedError(
+                f"{label} is bfloat, which needs ml_dtypes"
+            ) from error
+    return np.dtype(_DTYPE_NAMES[scalar][0])
+
+
+def _sample(rng: np.random.Generator, dtype: np.dtype[Any], count: int) -> _Array:
+    """An integer may be an index or a divisor, so each is 1."""
+    values = np.ones(count) if dtype.kind in "biu" else rng.uniform(-1, 1, count)
+    return values.astype(dtype)
+
+
 def _holds(dtype: np.dtype[Any], names: tuple[str, ...]) -> bool:
     return dtype.name in names and dtype.isnative
 
@@ -250,6 +287,18 @@ class Kernel:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Checks the arguments and runs the kernel, without the GIL."""
+        slots = self._pack(*arguments, **keywords)
+        self._run(slots, 1)
+        result = slots[-1]
+        if result is None or result.ndim:
+            return result
+        return result[()] if result.dtype == np.longdouble else result.item()
+
+    def _sample_arguments(self, rng: np.random.Generator) -> list[Any]:
+        return [slot.sample(rng) for slot in self._slots]
+
+    def _pack(self, /, *arguments: Any, **keywords: Any) -> list[_Array | None]:
+        """The entry point's slots: one for each argument, and the last for the result."""
         if keywords or len(arguments) != len(self._slots):
             given = "keywords" if keywords else len(arguments)
             raise InvalidTypeError(
@@ -264,14 +313,14 @@ class Kernel:
                 slot.check_strides(array, arguments)
                 arrays[position] = array
         self._check_overlap(arrays)
-        result = self._result.empty() if self._result else None
+        return [*packed, self._result.empty() if self._result else None]
+
+    def _run(self, slots: list[_Array | None], calls: int) -> float:
+        """Returns the nanoseconds that all of the calls took."""
         try:
-            self._code.call(self._entry, [*packed, result])
+            return self._code.call(self._entry, slots, calls)
         except RunError as error:
             raise RunError(f"@{self.name} was stopped: {error}") from None
-        if result is None or result.ndim:
-            return result
-        return result[()] if result.dtype == np.longdouble else result.item()
 
     def _check_overlap(self, arrays: Mapping[int, _Array]) -> None:
         for pair in itertools.combinations(arrays, 2):

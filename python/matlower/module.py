@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from matlower import _files, _native, _views
@@ -14,7 +14,7 @@ from matlower.errors import (
     UnsupportedError,
 )
 from matlower.kernel import CompiledModule
-from matlower.plans import Plans
+from matlower.plans import Alternative, Plans, Product
 from matlower.shapes import ShapeMap
 
 LAYOUTS = ("column-major", "row-major")
@@ -153,6 +153,34 @@ class Module:
     def plan(self, cpu: str | None = None, **options: bool) -> Plans:
         """What `lower` would choose for each function, as data."""
         return Plans(self._snapshot.plans(self._settings(cpu, options)))
+
+    def force(
+        self,
+        product: Product,
+        kernel: Alternative | str | None = None,
+        *,
+        form: str | None = None,
+        cpu: str | None = None,
+        **options: bool,
+    ) -> Module:
+        """Returns a module in which `product`, from this module's plan, has that kernel and form.
+
+        `kernel` is one of the product's alternatives, or some words of one's name, such as "32x4".
+        With neither, the planner chooses again. `cpu` and `options` are those of the plan.
+        """
+        if not isinstance(product, Product):
+            raise InvalidTypeError(
+                f"force takes one of a plan's products, not {type(product).__name__}"
+            )
+        forced = self._with_attributes(
+            product.function, product._attributes(kernel, form)
+        )
+        forced.plan(cpu, **options)
+        return forced
+
+    def _with_attributes(self, function: str, attributes: dict[str, str]) -> Module:
+        values = {key: _require_str(key, value) for key, value in attributes.items()}
+        return replace(self, _snapshot=self._snapshot.with_attributes(function, values))
 
     def run(self, *stages: str, cpu: str | None = None, **options: bool) -> Module:
         """Runs the named stages, in the order given.

@@ -1,12 +1,15 @@
 """The planner's choices, as data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
 from matlower import _views
 from matlower._names import Names
+from matlower.errors import InvalidTypeError, InvalidValueError
+
+FORMS = ("direct", "transposed")
 
 _Record = Mapping[str, Any]
 
@@ -22,6 +25,9 @@ class Step:
         overlap: Whether its result can overlap an operand: "impossible", "checked" at
             run time, or "assumed".
         notes: What held it back, and the cure.
+        cycles: An estimate for one run on operands in the cache, if there is one.
+        peak_share: The part of those cycles that its arithmetic would take at the core's peak,
+            if it has any arithmetic.
     """
 
     line: int
@@ -30,6 +36,33 @@ class Step:
     fused: tuple[str, ...]
     overlap: str
     notes: tuple[str, ...]
+    cycles: float | None
+    peak_share: float | None
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """One kernel for a product. `name` has a word for each choice, and `cycles` is an estimate."""
+
+    name: str
+    cycles: float
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Alternatives(tuple[Alternative, ...]):
+    """A product's kernels, the one with the fewest estimated cycles first."""
+
+    def _table(self) -> tuple[str, Sequence[str], _views.Rows]:
+        rows = [(each.name, f"{each.cycles:.1f}") for each in self]
+        return f"{len(self)} alternatives", ("kernel", "estimated cycles"), rows
+
+    def __str__(self) -> str:
+        return _views.table_text(*self._table())
+
+    def _repr_html_(self) -> str:
+        return _views.table_html(*self._table())
 
 
 @dataclass(frozen=True)
@@ -41,6 +74,12 @@ class Product(Step):
         block: The rows and columns of the result that are summed in registers at once.
         tile: The part of a block that one AMX tile holds, if tiles are used.
         lanes: The elements in one register.
+        function: The function that it is in.
+        key: What tells it from that function's other products.
+        form: Whether it computes the IR's product "direct" or "transposed", or a "part" of it.
+        alternatives: The vector kernels that could compute it in that form.
+        choice: The one that does.
+        forced: Whether `Module.force` made that choice.
     """
 
     m: int
@@ -52,6 +91,29 @@ class Product(Step):
     lanes: int
     packs_lhs: bool
     packs_rhs: bool
+    function: str
+    key: str
+    form: str
+    alternatives: Alternatives = field(repr=False)
+    choice: Alternative
+    forced: bool
+
+    def _attributes(
+        self, kernel: Alternative | str | None, form: str | None
+    ) -> dict[str, str]:
+        """The function attributes that force those choices. An empty one is removed."""
+        if not isinstance(kernel, Alternative | str | None):
+            raise InvalidTypeError(
+                f"a kernel is an Alternative or a str, not {type(kernel).__name__}"
+            )
+        if form not in (None, *FORMS):
+            raise InvalidValueError(f"form must be one of {FORMS}, not {form!r}")
+        number = self.key.partition(".")[0]
+        attributes = {f"matlower-kernel-{self.key}": ""}
+        if form is not None or kernel is None:
+            attributes[f"matlower-form-{number}"] = form or ""
+        key = self.key if form is None else number
+        return attributes | {f"matlower-kernel-{key}": str(kernel or "")}
 
 
 @dataclass(frozen=True)
@@ -66,7 +128,7 @@ class Storage:
     bytes: int
 
 
-def _step(record: _Record) -> Step:
+def _step(record: _Record, function: str) -> Step:
     product = record["product"]
     common = (
         (product or record)["line"] or 0,
@@ -75,15 +137,22 @@ def _step(record: _Record) -> Step:
         tuple(value["name"] for value in record["fused"]),
         record["overlap"],
         tuple(record["notes"]),
+        record["cycles"],
+        record["peak_cycles"] and record["peak_cycles"] / record["cycles"],
     )
     if not product:
         return Step(*common)
     blocking = record["blocking"]
+    alternatives = Alternatives(Alternative(*row) for row in product["alternatives"])
     choices = {
         **{
             key: product[key]
             for key in ("m", "k", "n", "kernel", "packs_lhs", "packs_rhs")
         },
+        **{key: product[key] for key in ("key", "form", "forced")},
+        "function": function,
+        "alternatives": alternatives,
+        "choice": alternatives[product["chosen"]],
         "block": (blocking["rows"], blocking["cols"]),
         "lanes": blocking["lanes"],
         "tile": None,
@@ -106,6 +175,7 @@ class Plan:
     Plans are column-major: a row-major module's are those of the transposed matrices.
 
     Attributes:
+        core: The figures of the core that the estimates were made from.
         record: All that the planner recorded, as dictionaries and lists.
     """
 
@@ -115,7 +185,8 @@ class Plan:
         self.target = "{isa}, {registers} registers of {vector_bits} bits".format(
             **record["target"]
         )
-        self.steps = tuple(map(_step, record["steps"]))
+        self.core: Mapping[str, float] = record["core"]
+        self.steps = tuple(_step(step, self.function) for step in record["steps"])
         self.products = tuple(step for step in self.steps if isinstance(step, Product))
         self.values = tuple(
             Storage(

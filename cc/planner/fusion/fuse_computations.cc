@@ -9,6 +9,7 @@
 #include "cc/plan/inner_step.h"
 #include "cc/planner/fusion/operand_sources.h"
 #include "cc/planner/product/estimate.h"
+#include "cc/planner/product/forced_choices.h"
 #include "cc/planner/product/operands.h"
 #include "cc/planner/product/product_form.h"
 #include "llvm/ADT/STLExtras.h"
@@ -107,12 +108,26 @@ bool ReadNarrow(StepGraph& graph, llvm::CastInst& cast, Request request) {
   return true;
 }
 
+Form FormOf(const MatrixMultiply& call, const Access& part) {
+  if (part.extent.size() != call.shape().size()) return Form::kPart;
+  return part == Access::Whole(RowAsColumn(call.shape())) ? Form::kDirect
+                                                          : Form::kTransposed;
+}
+
 void ExpandProduct(StepGraph& graph, const ProductMeaning& meaning,
                    Request request) {
   graph.NodeOf(request).kind = Node::Kind::kProduct;
   const Access part = graph.NodeOf(request).access;
   const Operands operands = OperandsOf(*meaning.call, part);
-  Product product{.meaning = meaning};
+  Product product{.meaning = meaning,
+                  .form = FormOf(*meaning.call, part),
+                  .number = graph.plan().product_numbers.lookup(meaning.call)};
+  if (product.form == Form::kPart) {
+    product.part =
+        static_cast<int>(llvm::count_if(graph.plan().steps, [&](auto& step) {
+          return step.product && step.product->meaning.call == meaning.call;
+        }));
+  }
   if (std::optional<SparseOperand> sparse =
           FindSparseOperand(meaning, part, graph.known(), graph.plan().target))
     product.fast_path = *std::move(sparse);
@@ -195,8 +210,11 @@ ReadAs HowRead(StepGraph& graph, const MatrixMultiply& call,
 bool ComputeTransposed(StepGraph& graph, const ProductMeaning& product,
                        const Requests& requests) {
   MatrixMultiply& call = *product.call;
-  if (!IsFasterTransposed(product, HowRead(graph, call, requests),
-                          graph.known(), graph.plan().target))
+  const std::optional<Form> forced = ForcedForm(graph.plan(), call);
+  if (call.shape().IsVector() ||
+      !(forced ? forced == Form::kTransposed
+               : IsFasterTransposed(product, HowRead(graph, call, requests),
+                                    graph.known(), graph.plan().target)))
     return false;
   if (requests.size() == 1 &&
       CanFuse(graph, call, requests[0], /*transposed=*/true)) {
@@ -254,11 +272,12 @@ void VisitComputation(StepGraph& graph, llvm::Instruction& inst,
     return ExpandLaneWise(graph, inst, FindHost(graph, inst, requests));
   const ProductMeaning product =
       ProductMeaning::Of(*call, graph.plan().allow_contract);
-  if (!ComputePieces(graph, product, requests) &&
-      !ComputeSymmetric(graph, product, requests) &&
-      !ComputeTransposed(graph, product, requests)) {
+  if (!ForcedForm(graph.plan(), *call) &&
+      (ComputePieces(graph, product, requests) ||
+       ComputeSymmetric(graph, product, requests)))
+    return;
+  if (!ComputeTransposed(graph, product, requests))
     ExpandProduct(graph, product, FindHost(graph, inst, requests));
-  }
 }
 
 }  // namespace matlower

@@ -126,23 +126,11 @@ void PackForDot(const llvm::LoopInfo& loops, Plan& plan, Step& step,
     product.lhs.packed = AddGroups(plan, step, step.blocking.block.rows);
 }
 
-void PackLhsIfReused(Plan& plan, Step& step) {
+void PackLhs(Plan& plan, Step& step) {
   Product& product = *step.product;
   const Node& lhs = step.Operand(Role::kLhs);
   const Matrix& matrix = plan.MatrixOf(lhs);
   const Shape block = step.blocking.block;
-  const int64_t reuses = llvm::divideCeilSigned(step.shape().cols, block.cols);
-  const int64_t row_bytes =
-      std::max(matrix.stride, lhs.access.extent.rows) * matrix.element_bytes;
-  // Such an operand leaves the L1 cache between one block of columns and the
-  // next.
-  const bool leaves_cache =
-      matrix.home != Home::kSplat && block.rows < step.shape().rows &&
-      row_bytes * product.meaning.depth > plan.target.core.l1_bytes;
-  if (!product.kernel.packs_lhs &&
-      (product.kernel.schedule != Schedule::kLoop ||
-       product.sparse() != nullptr || !leaves_cache || reuses < 4))
-    return;
   const auto rows =
       static_cast<int64_t>(llvm::alignTo(block.rows, step.blocking.lanes));
   const int64_t depth_bytes = product.meaning.depth * matrix.element_bytes;
@@ -185,8 +173,8 @@ void PlanPacking(const llvm::LoopInfo& loops, Plan& plan, Step& step,
                  std::vector<Step>& added) {
   if (step.product->kernel.inner.IsDot()) {
     PackForDot(loops, plan, step, added);
-  } else {
-    PackLhsIfReused(plan, step);
+  } else if (step.product->kernel.packs_lhs) {
+    PackLhs(plan, step);
   }
 }
 

@@ -55,7 +55,6 @@ bool IsFasterTransposed(const ProductMeaning& product, ReadAs read_as,
                         KnownElements& known, const Target& target) {
   const MatrixMultiply& call = *product.call;
   const Shape shape = call.shape();
-  if (shape.IsVector()) return false;
   // (A Bᵀ)ᵀ is B Aᵀ, which has no more to pack.
   if (SuitsTiles(product, target))
     return read_as == ReadAs::kTransposed &&

@@ -1,0 +1,86 @@
+"""Products of random shapes, and the time of each kernel that could compute one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import matlower as ml
+from matlower.measuring import Workload
+from matlower.plans import FORMS
+
+# Kernels that seem this close to the fastest are timed again, for longer.
+_CLOSE = 1.2
+
+
+@dataclass(frozen=True)
+class Problem:
+    """C = A B, for an m x k matrix A. A flipped operand is stored as its transpose."""
+
+    element: str
+    m: int
+    n: int
+    k: int
+    flips_a: bool
+    flips_b: bool
+    flags: str = "contract"
+
+    def __str__(self):
+        a, b = "A" + "ᵀ" * self.flips_a, "B" + "ᵀ" * self.flips_b
+        return f"{a} {b} {self.m}x{self.n}x{self.k} {self.element}"
+
+    def _operand(self, name, rows, cols, is_flipped):
+        vector = f"<{rows * cols} x {self.element}>"
+        load = f"load {vector}, ptr %p{name}, align 4"
+        if not is_flipped:
+            return f"%{name} = {load}"
+        return (
+            f"%{name}t = {load}\n%{name} = call {vector} @llvm.matrix.transpose("
+            f"{vector} %{name}t, i32 {cols}, i32 {rows})"
+        )
+
+    def ir(self, name="f", attributes=""):
+        m, n, k, element = self.m, self.n, self.k, self.element
+        return f"""
+define void @{name}(ptr noalias %pc, ptr %pa, ptr %pb) {attributes} {{
+  {self._operand("a", m, k, self.flips_a)}
+  {self._operand("b", k, n, self.flips_b)}
+  %c = call {self.flags} <{m * n} x {element}> @llvm.matrix.multiply(
+      <{m * k} x {element}> %a, <{k * n} x {element}> %b, i32 {m}, i32 {k}, i32 {n})
+  store <{m * n} x {element}> %c, ptr %pc, align 4
+  ret void
+}}"""
+
+
+def draw(rng, count, most=128, elements=("float", "double"), flags=("contract",)):
+    """Sizes are even in their logarithm, from 2 to `most`."""
+    return [
+        Problem(
+            str(rng.choice(elements)),
+            *np.exp(rng.uniform(np.log(2), np.log(most + 1), 3)).astype(int).tolist(),
+            *(rng.random(2) < 0.5).tolist(),
+            str(rng.choice(flags)),
+        )
+        for _ in range(count)
+    ]
+
+
+def every_kernel(problem, cpu):
+    """Yields each of the problem's kernels, in both forms: its name, and its code."""
+    module = ml.Module.parse(problem.ir())
+    (planned,) = module.plan(cpu)["f"].products
+    for form in FORMS:
+        formed = module.force(planned, form=form, cpu=cpu)
+        (product,) = formed.plan(cpu)["f"].products
+        for kernel in product.alternatives:
+            forced = formed.force(product, kernel, cpu=cpu)
+            yield f"{form} {kernel}", forced.compile(cpu)["f"]
+
+
+def time_every_kernel(problem, cpu):
+    """Returns the nanoseconds of each kernel, by its name."""
+    kernels = dict(every_kernel(problem, cpu))
+    workload = Workload(next(iter(kernels.values())))
+    times = workload.race(kernels, rounds=8)
+    limit = _CLOSE * min(times.values())
+    again = workload.race({k: kernels[k] for k in times if times[k] < limit})
+    return {name: min(time, again.get(name, time)) for name, time in times.items()}
