@@ -13,11 +13,13 @@ import numpy as np
 from tests.benchmarks import (
     factorization_rows,
     function_rows,
+    graphics_rows,
     kernel_rows,
     program_rows,
     report,
 )
 from tests.benchmarks.factorization_rows import DIRECT, ITERATIVE
+from tests.benchmarks.graphics_rows import DEPENDENT, INDEPENDENT
 from tests.benchmarks.native import NATIVE
 from tests.benchmarks.results import Row
 
@@ -86,6 +88,22 @@ ROWS = [
             1 / 1.5,
         ),
         program_rows.beside_plain_arrays,
+    ),
+    (
+        Row("graphics", "2x2 to 4x4, by value too, `-march=native`", STOCK, 1.3, 1),
+        graphics_rows.beside_stock(INDEPENDENT, NATIVE),
+    ),
+    (
+        Row("graphics-O2", "the same, `-O2`", STOCK, 1.3, 1),
+        graphics_rows.beside_stock(INDEPENDENT, ["-O2"]),
+    ),
+    (
+        Row("chains", "dependent steps at 2x2 to 4x4, `-march=native`", STOCK, 0, 1),
+        graphics_rows.beside_stock(DEPENDENT, NATIVE),
+    ),
+    (
+        Row("chains-O2", "the same, `-O2`", STOCK, 0, 1),
+        graphics_rows.beside_stock(DEPENDENT, ["-O2"]),
     ),
     (Row("compile", "compiling the ten programs", STOCK, 2), program_rows.compiling),
     (
