@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import inspect
 import math
 import random
 import time
@@ -362,3 +363,17 @@ def test_a_function_that_keeps_being_traced_warns_once():
         for rows in range(1, 40):
             jitted(X, rows)
     assert len(warnings) == 1
+
+
+def test_a_decorator_may_bind_arguments_by_inspect():
+    def plain(x, gain=2.0):
+        return gain * x
+
+    def wrapper(*args, **kwargs):
+        bound = inspect.signature(plain).bind(*args, **kwargs)
+        bound.apply_defaults()
+        return plain(**bound.arguments) + inspect.getcallargs(plain, *args)["gain"]
+
+    follows(wrapper, lambda: setattr(plain, "__defaults__", (3.0,)))
+    with pytest.raises(ml.TraceError, match="currentframe"):
+        ml.jit(lambda x: inspect.currentframe().f_lineno * x)(X)

@@ -39,7 +39,8 @@ GROUPS = {
         np.arange(3) * w; np.linspace(v[0], v[1], 5); np.logspace(v[0], v[1], 3); np.geomspace(1, 2 + v[0] ** 2, 3)
         np.full((2, 2), v[0]); np.full_like(a, w[1]); np.zeros_like(i); np.ones_like(m); np.identity(3) * g
         np.diag(w, 1); np.diagflat(w); np.tril(a); np.triu(a, 1); np.vander(w, 4); np.meshgrid(v, w); np.fromiter(w, float)
-        np.asarray_chkfinite(a); np.ascontiguousarray(a.T); np.asfortranarray(a); np.require(a, np.float32); np.asanyarray(v)""",
+        np.asarray_chkfinite(a); np.ascontiguousarray(a.T); np.asfortranarray(a); np.require(a, np.float32); np.asanyarray(v)
+        np.broadcast(a, v).shape; list(np.broadcast(w, 2.0)); np.flip(a, 0).flags.c_contiguous; a.T.flags['F']""",
     "joining": """
         np.append(a, v[None], 0); np.insert(v, 1, w[0]); np.delete(a, 1, 1); np.block([[g, w[:, None]], [v]]); np.concat([v, w])
         np.column_stack([w, w]); np.dstack([v, v]); np.hstack([a, g]); np.vstack([a, v]); np.r_[v, 1, w]; np.c_[w, g]
@@ -58,6 +59,7 @@ GROUPS = {
     "masks": """
         v[m].sum(); v[np.nonzero(m)].sum(); v[np.where(v > 0)].prod(); np.flatnonzero(m).size; len(np.argwhere(a > 0))
         np.where(m)[0][0]; np.flatnonzero(m)[-1]; v[m][0]; np.extract(m, v).max(); np.count_nonzero(a > 0, 1); m.nonzero()[0].sum()
+        a.T[m].reshape(-1, 1, 3).sum(); (a.T[m] @ w).max(); np.dot(a.T[m], g)[0, 1]; la.norm(a.T[m], axis=1)[..., None].mean(); a.T[m].min(1)[-1]
         into(a, lambda x: x.__setitem__(np.where(x < 0), 0)); np.piecewise(v, [v < 0], [np.negative, np.square])""",
     "reducing": """
         np.average(a, 1, v * v); np.ptp(a, 0); np.std(a, ddof=1); np.var(a, 0); np.cov(a); np.corrcoef(a); np.trapezoid(v, dx=w[0])
@@ -86,6 +88,7 @@ GROUPS = {
     "np.linalg": """
         la.cholesky(s, upper=True); la.solve(g, a); la.inv(g); la.det(g); la.slogdet(g); la.qr(a.T); la.qr(a, 'complete'); la.qr(a, 'r')
         la.eigvalsh(s); abs(la.eigh(s).eigenvectors); la.svdvals(a); abs(la.svd(a, False).Vh); la.pinv(a); la.pinv(s, hermitian=True)
+        la.svd(v[:, None]); la.svd(-w[None]); la.svd(a[..., None], False); la.pinv(v[None])
         la.lstsq(a.T, v); la.matrix_rank(a); la.matrix_rank(np.outer(v, w)); [la.cond(g, p) for p in (None, -2, 1, np.inf, 'fro')]
         [la.norm(a, p) for p in (None, 'nuc', 1, -1, 2, -2, np.inf)]; [la.norm(v, p) for p in (0, 1, 3, -np.inf)]
         la.vector_norm(a, axis=0); la.matrix_norm(a); la.cond(0 * g, 1); la.solve(g.astype('f'), w.astype('f'))""",

@@ -20,7 +20,7 @@ import numpy as np
 from matlower.jit.flow import runtime
 from matlower.jit.flow.paths import is_conditional
 from matlower.jit.numpy.dispatch import name_of
-from matlower.jit.numpy.internals import ArrayConverter
+from matlower.jit.numpy.internals import ArrayConverter, Broadcast
 from matlower.jit.trace.context import current, refuse
 from matlower.jit.trace.either import TracedText
 from matlower.jit.trace.values import HANDLERS, call
@@ -28,7 +28,7 @@ from matlower.jit.trace.values import HANDLERS, call
 # These do their work through their arguments' own methods, so traced values pass through.
 _GENERIC = frozenset(
     "abc bisect builtins collections contextlib copy copyreg dataclasses enum fractions functools "  # noqa: SIM905
-    "heapq itertools matlower numbers operator re string textwrap types typing warnings".split()
+    "heapq inspect itertools matlower numbers operator re string textwrap types typing warnings".split()
 )
 # Calls of these go through the handlers.
 _NUMERIC = frozenset(("cmath", "math", "ml_dtypes", "numpy", "scipy", "statistics"))
@@ -43,6 +43,10 @@ IMPURE_NAMES = frozenset(
     "shares_memory may_share_memory datetime64 rand randn rvs random "
     "open input print breakpoint eval exec globals locals dir".split()
 )
+# Decorators use these. The rest of `inspect` reads frames, files and objects past their guards.
+_PURE_INSPECTION = frozenset(
+    ["Parameter", "Signature", "_empty", "getcallargs", "getfullargspec", "isclass", "signature"]
+)  # noqa: SIM905
 HEAP_TYPE = 1 << 9  # The flag of a class that Python code can have made.
 _SEEDS = frozenset(("rng", "seed", "random_state"))
 _CALLABLES = (
@@ -253,6 +257,7 @@ def _warn(message: Any, category: Any = None, *_: object, **__: object) -> None:
 
 _REPLACED: dict[Any, Any] = {
     warnings.warn: _warn,
+    np.broadcast: Broadcast,
     np._core._multiarray_umath._array_converter: ArrayConverter,  # type: ignore[attr-defined]
     operator.is_: lambda a, b: runtime.compare(a, ("Is", lambda: b)),
     operator.is_not: lambda a, b: runtime.compare(a, ("IsNot", lambda: b)),
@@ -292,7 +297,12 @@ def _library(module: types.ModuleType) -> Library:
 
 def _function(value: Any, label: str, module: str) -> Any:
     package = _package(module)
-    if getattr(value, "__name__", None) in IMPURE_NAMES or not is_pure_module(module):
+    name = getattr(value, "__name__", None)
+    if (
+        name in IMPURE_NAMES
+        or not is_pure_module(module)
+        or (package == "inspect" and name not in _PURE_INSPECTION)
+    ):
         is_class = isinstance(value, type)
         return (
             value

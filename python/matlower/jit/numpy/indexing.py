@@ -127,7 +127,12 @@ def _part(item: Any) -> Any:
             if node.shape
             else _NOT_AN_INDEX
         )
-    return node if node.dtype == BOOL else current().graph.cast(node, INT64)
+    trace = current()
+    if node.dtype != BOOL:
+        return trace.graph.cast(node, INT64)
+    # Under `if mask.any()`, a mask of one element is known.
+    value = trace.decide(trace.graph.reshape(node, ())) if node.size == 1 else None
+    return node if value is None else trace.graph.full(node.shape, value, BOOL)
 
 
 def data_mask(parts: Sequence[Any]) -> int | None:

@@ -1,7 +1,8 @@
-"""Stand-ins for the native objects that NumPy's own Python source uses."""
+"""Stand-ins for some of NumPy's native objects, which its own Python source uses too."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from matlower.jit.numpy.conversion import as_array, operand, stand_in
 from matlower.jit.trace.array import Ndarray, TracedArray
 from matlower.jit.trace.context import current, refuse
-from matlower.jit.trace.values import python_type
+from matlower.jit.trace.values import call, python_type
 
 
 class ArrayConverter:
@@ -45,6 +46,23 @@ class ArrayConverter:
     def wrap(self, array: Any, to_scalar: bool | None = None) -> Any:
         result = as_array(array)
         return result[()] if to_scalar is not False and not result.ndim else result
+
+
+class Broadcast:
+    """`np.broadcast`."""
+
+    def __init__(self, *items: Any) -> None:
+        self._arrays = call(np.broadcast_arrays, *items)
+        self.shape, self.size = self._arrays[0].shape, self._arrays[0].size
+        self.ndim = self.nd = len(self.shape)
+        self.numiter = len(items)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return zip(*(item.flat for item in self._arrays))
+
+    def __getattr__(self, name: str) -> Any:
+        getattr(np.broadcast(0), name)  # NumPy's own error.
+        refuse(f"np.broadcast's .{name} is not supported")
 
 
 class Flags:

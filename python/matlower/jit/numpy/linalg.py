@@ -194,6 +194,17 @@ def _eigh(a: Any, UPLO: str = "L") -> Any:
 handles(np.linalg.eigvalsh)(lambda a, UPLO="L": _eigh(a, UPLO)[0])
 
 
+def _singular_vectors_of_one(matrix: Node, *, full: bool) -> tuple[Any, Any]:
+    """Of one row or column. Programs take a frame around a vector from these, so they are LAPACK's."""
+    is_row = matrix.shape[-2] == 1
+    parts = factorise("qr", array(matrix).mT.node() if is_row else matrix, full=full)
+    basis, sign = array(parts["Q"]), np.copysign(1, array(parts["R"])[..., :1, :])
+    if is_row:
+        return sign, basis.mT
+    basis[..., :1] *= sign
+    return basis, abs(sign)
+
+
 def singular_values(
     matrix: Node, dtype: DType, *, full: bool = False
 ) -> tuple[Any, Any, Any]:
@@ -203,6 +214,13 @@ def singular_values(
         failure="SVD did not converge",
         full=full and matrix.shape[-1] != matrix.shape[-2],
     )
+    if min(matrix.shape[-2:]) == 1 < max(matrix.shape[-2:]):
+        u, vt = _singular_vectors_of_one(matrix, full=full)
+        return (
+            u.astype(dtype),
+            rounded(parts["s"], dtype, is_vector=True),
+            vt.astype(dtype),
+        )
     return (
         rounded(parts["U"], dtype),
         rounded(parts["s"], dtype, is_vector=True),

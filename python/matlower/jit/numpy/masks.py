@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from matlower.builder.types import BOOL, DType
 from matlower.errors import InvalidValueError
@@ -18,7 +20,8 @@ from matlower.jit.numpy import indexing
 from matlower.jit.numpy.conversion import (
     as_array,
     constant,
-    index_node,
+    extents,
+    fixed_shape,
     node_of,
     shape_of,
     stand_in,
@@ -35,14 +38,10 @@ from matlower.jit.trace.values import (
     scalar,
 )
 
-_ELEMENT_WISE = (
-    np.where,
-    np.clip,
-    np.astype,
-    np.copy,
-    np.asarray,
-    np.round,
-    np.nan_to_num,
+_OF_ONE_ARRAY = (np.astype, np.copy, np.asarray, np.round, np.nan_to_num)
+_REDUCTIONS = (
+    *(np.sum, np.prod, np.mean, np.any, np.all, np.count_nonzero),
+    *(np.max, np.amax, np.min, np.amin),
 )
 
 
@@ -275,78 +274,105 @@ def _as_mask(target: Any, key: Any) -> Any:
     return (*parts[:start], array(mask), *parts[end:]) if is_whole and fits else None
 
 
-def _attempt(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    first: Any = args[0] if args else None
-    if function in (operator.getitem, operator.setitem) and not isinstance(
-        first, TracedMasked
+def _beside(like: TracedMasked, whole: Any, trailing: int) -> TracedMasked:
+    """What the same mask chooses of a result, in which this many axes follow it."""
+    return TracedMasked(whole, like.mask, whole.ndim - trailing - len(like.mask.shape))
+
+
+def _part_of(masked: TracedMasked, key: Any) -> Any:
+    parts, _ = indexing.parse(key, masked.ndim)
+    if masked.axis or any(
+        isinstance(p, Node) and (p.shape or p.dtype == BOOL) for p in parts
     ):
-        key = _as_mask(first, args[1])
-        return NotImplemented if key is None else call(function, first, key, *args[2:])
-    like: Any = next((item for item in args if isinstance(item, TracedMasked)), None)
-    if like is None:
         return NotImplemented
-    reductions = (
-        np.sum,
-        np.prod,
-        np.mean,
-        np.any,
-        np.all,
-        np.max,
-        np.amax,
-        np.min,
-        np.amin,
-        np.count_nonzero,
+    first, *rest = (scalar(p) if isinstance(p, Node) else p for p in parts)
+    if isinstance(parts[0], Node):
+        row = masked.row(indexing.checked(parts[0], node_of(masked.count())))
+        return row[tuple(rest)] if rest else row
+    if first != slice(None):
+        return NotImplemented
+    return TracedMasked(
+        masked.whole[(*[first] * len(masked.mask.shape), *rest)], masked.mask, 0
     )
-    if (
-        function in reductions
-        and first is like
-        and len(args) <= 2
-        and kwargs.keys() <= {"axis"}
-    ):
-        return _reduce(function, *args, **kwargs)
-    if function is operator.setitem and first is like and args[1] is ...:
-        like.whole[...] = _whole_of(args[2], like)
-        return None
-    if (
-        function is operator.getitem
-        and first is like
-        and isinstance(args[1], tuple)
-        and like.axis == 0
-    ):
-        leading, *rest = args[1]
+
+
+def _within_rows(
+    function: Any, masked: TracedMasked, *args: Any, **options: Any
+) -> Any:
+    """Work on the axes that follow the chosen one."""
+    if function in (np.matmul, np.dot) and masked.trailing and not options:
+        rank = len(shape_of(args[0]))
+        if rank == 1 or (rank == 2 and masked.trailing == 1):
+            return _beside(
+                masked,
+                call(function, masked.whole, args[0]),
+                masked.trailing + rank - 2,
+            )
+    if function is np.reshape and not masked.axis and len(args) == 1 and not options:
+        first, *rest = extents(args[0])
+        own = masked.whole.layout.shape[len(masked.mask.shape) :]
         if (
-            isinstance(leading, slice)
-            and leading == slice(None)
-            and all(p is None or isinstance(p, slice | int) for p in rest)
+            type(first) is int
+            and first == -1
+            and math.prod(fixed_shape(rest)) == math.prod(own)
         ):
             return TracedMasked(
-                like.whole[(*[leading] * len(like.mask.shape), *rest)], like.mask, 0
+                masked.whole.reshape(*masked.mask.shape, *rest), masked.mask, 0
             )
-    if (
-        function is operator.getitem
-        and first is like
-        and not like.axis
-        and isinstance(args[1], int | np.integer)
-        and not isinstance(args[1], bool)
-    ):
-        return like.row(indexing.checked(index_node(args[1]), node_of(like.count())))
-    is_element_wise = (
+    if function in (*_REDUCTIONS, np.linalg.norm):
+        options |= dict(zip(["ord", "axis"][function is not np.linalg.norm :], args))
+        axis = options.get("axis")
+        if (
+            type(axis) is int
+            and len(args) <= 1
+            and masked.axis < (axis := normalize_axis_index(axis, masked.ndim))
+        ):
+            whole = call(
+                function, masked.whole, **options | {"axis": axis - masked.ndim}
+            )
+            return TracedMasked(whole, masked.mask, masked.axis)
+    return NotImplemented
+
+
+def _element_wise(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    is_ufunc = (
         isinstance(function, np.ufunc)
         and function.signature is None
         and function.nout == 1
     )
-    if not (is_element_wise or function in _ELEMENT_WISE):
-        return NotImplemented
     count = (
-        1
-        if function in (np.astype, np.copy, np.asarray, np.round, np.nan_to_num)
-        else len(args)
+        len(args)
+        if is_ufunc or function in (np.where, np.clip)
+        else int(function in _OF_ONE_ARRAY)
     )
+    like = next((item for item in args[:count] if isinstance(item, TracedMasked)), None)
+    if like is None:
+        return NotImplemented
     wholes = [_whole_of(item, like) for item in args[:count]]
-    result = call(function, *wholes, *args[count:], **kwargs)
-    return TracedMasked(
-        result, like.mask, result.ndim - like.trailing - len(like.mask.shape)
+    return _beside(
+        like, call(function, *wholes, *args[count:], **kwargs), like.trailing
     )
+
+
+def _attempt(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    first: Any = args[0] if args else None
+    if not isinstance(first, TracedMasked):
+        if function in (operator.getitem, operator.setitem):
+            key = _as_mask(first, args[1])
+            return (
+                NotImplemented if key is None else call(function, first, key, *args[2:])
+            )
+        return _element_wise(function, args, kwargs)
+    if function is operator.getitem:
+        return _part_of(*args)
+    if function is operator.setitem and args[1] is ...:
+        first.whole[...] = _whole_of(args[2], first)
+        return None
+    if (result := _within_rows(function, *args, **kwargs)) is not NotImplemented:
+        return result
+    if function in _REDUCTIONS and len(args) <= 2 and kwargs.keys() <= {"axis"}:
+        return _reduce(function, *args, **kwargs)
+    return _element_wise(function, args, kwargs)
 
 
 SPECIAL_OPERANDS[TracedMasked] = _attempt
