@@ -73,6 +73,15 @@ inline int ScalarType(PyObject* object) {
   return fits ? number : NPY_NOTYPE;
 }
 
+// Writes the bytes of a scalar that has this `ScalarType`.
+inline void CopyScalar(PyObject* scalar, int type, void* to) {
+  if (!PyTypeNum_ISUSERDEF(type)) return PyArray_ScalarAsCtype(scalar, to);
+  // For a type such as bfloat16, that function would write a pointer.
+  PyArray_Descr* descriptor = PyArray_DescrFromType(type);
+  PyArray_Pack(descriptor, to, scalar);
+  Py_DECREF(descriptor);
+}
+
 inline absl::Span<const int64_t> ShapeOf(const BatchOperand& operand) {
   return absl::MakeConstSpan(operand.shape,
                              operand.batch_rank + operand.core_rank);
@@ -230,7 +239,7 @@ class Operands {
       if (overflow != 0) return false;
       AddForm(kInt);
     } else if (const int type = ScalarType(object); type != NPY_NOTYPE) {
-      PyArray_ScalarAsCtype(object, &bits);
+      CopyScalar(object, type, &bits);
       AddForm(type, kScalar);
     } else {
       return false;

@@ -58,7 +58,7 @@ class Filler {
       : first_(first),
         next_(PyArray_BYTES(array)),
         element_size_(PyArray_ITEMSIZE(array)),
-        holds_doubles_(PyArray_TYPE(array) == NPY_DOUBLE) {}
+        type_(PyArray_TYPE(array)) {}
 
   bool operator()(PyObject* leaf) {
     if (PyFloat_CheckExact(leaf)) return Put(PyFloat_AS_DOUBLE(leaf));
@@ -66,11 +66,12 @@ class Filler {
       int overflow = 0;
       const int64_t value = PyLong_AsLongLongAndOverflow(leaf, &overflow);
       return overflow == 0 &&
-             (holds_doubles_ ? Put(static_cast<double>(value)) : Put(value));
+             (type_ == NPY_DOUBLE ? Put(static_cast<double>(value))
+                                  : Put(value));
     }
     if (PyBool_Check(leaf)) return Put(leaf == Py_True);
     if (!PyArray_CheckExact(leaf)) {
-      PyArray_ScalarAsCtype(leaf, next_);
+      CopyScalar(leaf, type_, next_);
       next_ += element_size_;
       return true;
     }
@@ -96,7 +97,7 @@ class Filler {
   PyObject* first_;
   char* next_;
   int64_t element_size_;
-  bool holds_doubles_;
+  int type_;
 };
 
 bool IsIntOrFloat(PyObject* leaf) {

@@ -427,3 +427,11 @@ def test_the_last_write_to_a_lone_element_wins():
         return lone
 
     agrees(twice, V)
+
+
+@pytest.mark.parametrize("kind", [*INTEGERS, np.bool_, np.float16, BF16, np.float32])
+def test_a_scalar_of_each_type_arrives_whole(kind):
+    for number in (0, 3):
+        x = kind(number)
+        captured = [x, kind(1)]
+        agrees(lambda a, many: (a, np.array(many), np.array(captured), x), x, [x] * 40)  # noqa: B023
