@@ -63,6 +63,16 @@ def a_list_that_grows_on_some_trips(zs):
 
 
 @rolled
+def a_row_that_one_side_reads_first(zs):
+    total = np.zeros(2)
+    for z in zs:
+        if total[0] > 9:
+            break
+        total = total + (z if zs[0, 0] < 0 else np.sin(z))
+    return total
+
+
+@rolled
 def writes_in_place(zs):
     for t in range(1, len(zs)):
         zs[t] = 0.5 * zs[t - 1] + zs[t, ::-1]

@@ -90,7 +90,15 @@ class Node:
         return self.anchor is None or self.anchor.region.is_open
 
     def is_visible_in(self, region: Region) -> bool:
-        return self.anchor is None or self.anchor.region in region.ancestry()
+        """The same for code at the end of a region, which may have been left long ago."""
+        anchor = self.anchor
+        if anchor is None or anchor.region is region:
+            return True
+        owners = (inner.owner for inner in region.ancestry() if inner.owner)
+        return any(
+            owner.region is anchor.region and anchor.number < owner.number
+            for owner in owners
+        )
 
     def __repr__(self) -> str:
         return f"<{self.op.name.lower()} {self.number}: {self.dtype}{list(self.shape)}>"
