@@ -19,6 +19,7 @@ from matlower.jit.numpy import (  # noqa: F401
     scipy_linalg,
     scipy_special,
     scipy_stats,
+    series_loops,
     sorting,
     statistics,
 )

@@ -1,7 +1,4 @@
-"""Arrays of a run-time length: indexing them, and whole-array work as loops over rows.
-
-Whatever is not here asks for the length, which is then compiled in.
-"""
+"""Making, indexing and assigning arrays of a run-time length."""
 
 from __future__ import annotations
 
@@ -10,61 +7,29 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
-from matlower.builder.types import FLOAT64, INT64, is_float
+from matlower.builder.types import INT64
 from matlower.errors import InvalidValueError, ShapeError, TraceError
 from matlower.jit.flow import loops
 from matlower.jit.flow.iterables import row_of
 from matlower.jit.flow.paths import check, is_inside_handler
-from matlower.jit.graph import integers
 from matlower.jit.graph.layout import Layout
 from matlower.jit.graph.nodes import Node, Op
 from matlower.jit.graph.schedule import leaves
 from matlower.jit.numpy import indexing
 from matlower.jit.numpy.conversion import (
     as_array,
-    as_ndarray,
-    constant,
     extents,
     index_node,
     node_of,
     operand,
-    stand_in,
-    unwrapped,
 )
-from matlower.jit.numpy.dispatch import SPECIAL_OPERANDS, name_of
 from matlower.jit.trace.array import TracedArray, TracedSeries, array, new_series
 from matlower.jit.trace.context import current
-from matlower.jit.trace.values import HANDLERS, Traced, call, handles
+from matlower.jit.trace.values import Traced, call, handles
 
 # An array this short that is used as a whole is a vector or a matrix, and not a series.
 _MAX_DIMENSION = 32
-_ELEMENT_WISE = (np.where, np.clip, np.round, np.around, np.nan_to_num, np.isclose)
-_OF_MATRICES = ("inv", "det", "cholesky", "eigvalsh", "svdvals", "pinv", "solve")
-_FOLDS: dict[Any, Any] = {
-    np.sum: np.add,
-    np.prod: np.multiply,
-    np.any: np.logical_or,
-    np.all: np.logical_and,
-}
-_FOLDS |= {
-    np.max: np.maximum,
-    np.amax: np.maximum,
-    np.min: np.minimum,
-    np.amin: np.minimum,
-}
-_ALONG_AXES = (
-    *_FOLDS,
-    np.mean,
-    np.var,
-    np.std,
-    np.argmax,
-    np.argmin,
-    np.cumsum,
-    np.cumprod,
-    np.sort,
-)
 
 
 def is_short(rows: Node) -> bool:
@@ -112,7 +77,7 @@ def from_rows(rows: Node, make: Callable[[Node], Any]) -> Any:
     return made[0]
 
 
-def _same_length(rows: Node, other: Node) -> None:
+def same_length(rows: Node, other: Node) -> None:
     graph = current().graph
     differ = graph.compare("not_equal", rows, other)
     has_one = graph.map(
@@ -126,7 +91,7 @@ def _same_length(rows: Node, other: Node) -> None:
     check(differ, ShapeError, "arrays of different lengths do not broadcast together")
 
 
-def _row_makers(
+def row_makers(
     items: Sequence[Any], rank: int
 ) -> tuple[Node, list[Callable[[Node], Any]]] | None:
     """The length, and each item's part in one row, if all series have `rank` axes."""
@@ -139,7 +104,7 @@ def _row_makers(
     ):
         return None
     for other in series[1:]:
-        _same_length(series[0].rows, other.rows)
+        same_length(series[0].rows, other.rows)
 
     def maker(item: Any) -> Callable[[Node], Any]:
         if isinstance(item, TracedSeries):
@@ -148,16 +113,6 @@ def _row_makers(
         return lambda _: row
 
     return series[0].rows, [maker(item) for item in items]
-
-
-def _by_rows(function: Callable[..., Any], items: Sequence[Any], rank: int) -> Any:
-    found = _row_makers(items, rank)
-    if found is None:
-        return NotImplemented
-    rows, makers = found
-    return from_rows(
-        rows, lambda position: function(*(make(position) for make in makers))
-    )
 
 
 def copy(series: TracedSeries, dtype: Any = None) -> Any:
@@ -181,7 +136,7 @@ def assign(target: TracedSeries, item: Any) -> None:
         source = copy(source)
     elif isinstance(source, TracedArray):
         source = array(source.node())
-    found = _row_makers([target, source], target.ndim)
+    found = row_makers([target, source], target.ndim)
     if found is None:
         target.fixed()[...] = source
         return
@@ -270,7 +225,7 @@ def _split(series: TracedSeries, key: Any) -> tuple[Any, ...] | None:
     return (parts[0], *(items if not items or items[0] is ... else items[1:]))
 
 
-def _getitem(series: Any, key: Any) -> Any:
+def getitem(series: Any, key: Any) -> Any:
     if isinstance(key, TracedSeries) and key.dtype.kind in "iu":
         return from_rows(key.rows, lambda position: series[row_of(key, position)])
     if not isinstance(series, TracedSeries):
@@ -291,7 +246,7 @@ def _getitem(series: Any, key: Any) -> Any:
     return from_rows(rows.rows, lambda position: rows.at(position)[rest])
 
 
-def _setitem(series: Any, key: Any, item: Any) -> Any:
+def setitem(series: Any, key: Any, item: Any) -> Any:
     if not isinstance(series, TracedSeries):
         return NotImplemented
     if isinstance(key, TracedSeries) and key.dtype == bool and not np.ndim(item):
@@ -314,115 +269,6 @@ def _setitem(series: Any, key: Any, item: Any) -> Any:
         return call(operator.setitem, rows, (slice(None), *rest), item)
     place = indexing.locate(rows.row, indexing.parse(rest, series.ndim - 1)[0])
     return assign(rows.viewed(place.layout), item) if place.is_view else NotImplemented
-
-
-def _fold(function: Any, series: TracedSeries, axes: tuple[int, ...]) -> Any:
-    """A reduction whose axes include the first."""
-    ufunc, inner = _FOLDS[function], tuple(axis - 1 for axis in axes[1:])
-    dtype = function(stand_in(series)).dtype
-    working = FLOAT64 if is_float(dtype) and function is np.sum else dtype
-    shape = [n for axis, n in enumerate(series.row.shape) if axis not in inner]
-    if ufunc.identity is None:
-        check(
-            current().graph.compare("equal", series.rows, 0),
-            InvalidValueError,
-            "zero-size array to a reduction that has no identity",
-        )
-        low, high = integers.limits(dtype) if dtype.kind in "biu" else (-np.inf, np.inf)
-    total = call(
-        np.full,
-        shape,
-        (low if ufunc is np.maximum else high)
-        if ufunc.identity is None
-        else ufunc.identity,
-        working,
-    )
-    each_row(
-        series.rows,
-        lambda position: call(
-            ufunc, total, call(function, series.at(position), inner), out=total
-        ),
-    )
-    return total.astype(dtype)[()]
-
-
-def _along_axes(
-    function: Any, series: TracedSeries, axis: Any = None, *, keepdims: bool = False
-) -> Any:
-    axes = (
-        tuple(range(series.ndim))
-        if axis is None
-        else tuple(sorted(normalize_axis_tuple(constant(axis), series.ndim)))
-    )
-    options = {"keepdims": True} if keepdims else {}
-    if 0 not in axes:
-        inner = tuple(a - 1 for a in axes)
-        return from_rows(
-            series.rows,
-            lambda at: call(
-                function,
-                series.at(at),
-                axis=inner[0] if len(inner) == 1 else inner,
-                **options,
-            ),
-        )
-    if function in (np.cumsum, np.cumprod) and (axis is not None or series.ndim == 1):
-        result = copy(series, function(stand_in(series)).dtype)
-        later, ufunc = result[1:], np.add if function is np.cumsum else np.multiply
-        each_row(
-            later.rows,
-            lambda at: call(ufunc, result.at(at), later.at(at), out=later.at(at)),
-        )
-        return result
-    if function not in _FOLDS:
-        return NotImplemented
-    total = _fold(function, series, axes)
-    return call(np.expand_dims, total, axes) if keepdims else total
-
-
-def _product(function: Any, a: Any, b: Any) -> Any:
-    a, b = as_ndarray(a), as_ndarray(b)
-    is_series = [isinstance(side, TracedSeries) for side in (a, b)]
-    if all(is_series) and a.ndim == 1 and b.ndim <= 2:
-        _same_length(a.rows, b.rows)
-        return call(np.sum, a[(..., *[None] * (b.ndim - 1))] * b, 0).astype(
-            np.result_type(a.dtype, b.dtype)
-        )
-    if is_series == [True, False] and a.ndim >= 2 and 1 <= b.ndim <= 2:
-        return from_rows(a.rows, lambda position: call(function, a.at(position), b))
-    return (
-        _by_rows(np.matmul, [a, b], max(a.ndim, b.ndim, 3))
-        if function is np.matmul
-        else NotImplemented
-    )
-
-
-def _join(function: Any, arrays: Any, axis: Any = 0) -> Any:
-    if isinstance(arrays, TracedSeries) or axis is None:
-        return NotImplemented
-    graph, items = current().graph, [as_ndarray(item) for item in arrays]
-    rank = items[0].ndim + (function is np.stack)
-    (axis,) = normalize_axis_tuple(constant(axis), rank)
-    if axis:
-        return (
-            _by_rows(lambda *rows: call(function, rows, axis - 1), items, items[0].ndim)
-            if all(isinstance(item, TracedSeries) for item in items)
-            else NotImplemented
-        )
-    rows = {item.shape[1:] for item in items}
-    if function is np.stack or len(rows) > 1 or not all(item.ndim for item in items):
-        return NotImplemented
-    lengths = [node_of(item.shape[0], INT64) for item in items]
-    result = new_series(
-        np.result_type(*(item.dtype for item in items)),
-        graph.affine(*((n, 1) for n in lengths)),
-        rows.pop(),
-    )
-    for number, (item, length) in enumerate(zip(items, lengths, strict=True)):
-        result.sliced(graph.affine(*((n, 1) for n in lengths[:number])), length)[
-            ...
-        ] = item
-    return result
 
 
 def reshaped(series: TracedSeries, shape: Any) -> Any:
@@ -456,56 +302,3 @@ def reshaped(series: TracedSeries, shape: Any) -> Any:
         size,
         series.is_writable,
     )
-
-
-def _attempt(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if function is operator.getitem:
-        return _getitem(*args)
-    if function is operator.setitem:
-        return _setitem(*args)
-    if (
-        function in (np.concatenate, np.stack)
-        and kwargs.keys() <= {"axis"}
-        and not hasattr(args[0], "as_traced")
-    ):
-        return _join(function, *args, **kwargs)
-    args = (
-        tuple(map(unwrapped, args))
-        if function in HANDLERS or isinstance(function, np.ufunc)
-        else args
-    )
-    series = [item for item in args if isinstance(item, TracedSeries)]
-    if not series or any(isinstance(option, Traced) for option in kwargs.values()):
-        return NotImplemented
-    if (
-        function in _ALONG_AXES
-        and len(args) <= 2
-        and kwargs.keys() <= {"axis", "keepdims"}
-    ):
-        return _along_axes(function, *args, **kwargs)
-    if is_short(series[0].rows):
-        return NotImplemented
-    if function in (np.matmul, np.dot) and not kwargs:
-        return _product(function, *args)
-    is_element_wise = (
-        isinstance(function, np.ufunc)
-        and function.signature is None
-        and function.nout == 1
-    )
-    if is_element_wise or function in _ELEMENT_WISE:
-        items = [item if item is None else operand(item) for item in args]
-        rank = max(getattr(item, "ndim", 0) for item in items)
-        return _by_rows(lambda *rows: call(function, *rows, **kwargs), items, rank)
-    if (
-        name_of(function).removeprefix("np.linalg.") in _OF_MATRICES
-        and series[0].ndim > 2
-    ):
-        return _by_rows(
-            lambda *rows: call(function, *rows, **kwargs),
-            [as_ndarray(item) for item in args],
-            series[0].ndim,
-        )
-    return NotImplemented
-
-
-SPECIAL_OPERANDS[TracedSeries] = _attempt
