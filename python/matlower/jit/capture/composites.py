@@ -16,7 +16,7 @@ import numpy as np
 
 from matlower.jit.capture import classes, libraries
 from matlower.jit.capture.containers import LargeDict
-from matlower.jit.capture.guards import Check, Fetch, Place
+from matlower.jit.capture.guards import Check, Fetch, Place, Site
 from matlower.jit.capture.reader import Reader
 
 # The most members of a list, or keys of a dict, that are guarded one by one.
