@@ -5,6 +5,7 @@
 #include "cc/canonicalize/element_web.h"
 #include "cc/ir/alias_analysis.h"
 #include "cc/ir/erase.h"
+#include "cc/ir/front.h"
 #include "cc/ir/lane_index.h"
 #include "cc/ir/matrix_ops.h"
 #include "llvm/ADT/DenseSet.h"
@@ -170,8 +171,10 @@ absl::StatusOr<bool> ScalarizeElementAccesses(llvm::Function& function) {
       if (is_worth_it && !web.loads.empty() && !web.stores.empty()) {
         kCanonicalizeRemarks.Missed(
             *web.stores.front(), "NotInPlace",
-            "elements are written in a copy of the matrix, since other code "
-            "may see the original meanwhile; a restrict pointer may help");
+            llvm::Twine("elements are written in a copy of the matrix, since "
+                        "other code may see the original meanwhile; it may "
+                        "help to mark the pointer ") +
+                SwitchFor(function, Freedom::kNoAlias));
       }
       staying.insert_range(web.versions);
       continue;

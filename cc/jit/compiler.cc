@@ -2,10 +2,12 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "cc/ir/layout.h"
 #include "cc/jit/codegen.h"
 #include "cc/jit/cpu.h"
 #include "cc/jit/cpu_checks.h"
@@ -70,6 +72,23 @@ absl::Status WithStageContext(
   if (!machine.ok()) return machine.status();
   MachineTti tti(machine->get());
   return use({settings.options, tti});
+}
+
+absl::Status RunLlvmPasses(llvm::Module& module, const Settings& settings,
+                           std::string_view pipeline) {
+  const absl::StatusOr<Machine> machine = MachineFor(module, settings);
+  if (!machine.ok()) return machine.status();
+  if (settings.options.row_major) llvm::for_each(module, FlipLayout);
+  absl::Status status = RunPipeline(module, **machine, pipeline);
+  if (settings.options.row_major) llvm::for_each(module, FlipLayout);
+  return status;
+}
+
+absl::StatusOr<std::string> GenerateAssembly(llvm::Module& module,
+                                             const Settings& settings) {
+  const absl::StatusOr<Machine> machine = MachineFor(module, settings);
+  if (!machine.ok()) return machine.status();
+  return GenerateCode(module, **machine, llvm::CodeGenFileType::AssemblyFile);
 }
 
 absl::StatusOr<std::string> CompileToObject(llvm::Module& module,

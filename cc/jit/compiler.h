@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -36,6 +37,14 @@ struct Settings {
 absl::Status WithStageContext(
     llvm::Module& module, const Settings& settings,
     absl::FunctionRef<absl::Status(const StageContext&)> use);
+
+// Runs LLVM's passes, named as for `opt -passes`. They see column-major IR.
+absl::Status RunLlvmPasses(llvm::Module& module, const Settings& settings,
+                           std::string_view pipeline);
+
+// Gives the module to the back end as it is, with no stage and no pass.
+absl::StatusOr<std::string> GenerateAssembly(llvm::Module& module,
+                                             const Settings& settings);
 
 // These lower, optimise, and generate position-independent code.
 absl::StatusOr<std::string> CompileToObject(llvm::Module& module,

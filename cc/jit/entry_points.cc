@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "cc/ir/front.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/jit/footprint.h"
 #include "llvm/ADT/SmallVector.h"
@@ -151,9 +152,11 @@ json::Object AddEntryPoints(llvm::Module& module) {
     for (const llvm::Argument& parameter : function->args()) {
       parameters.push_back(DescribeParameter(parameter, footprints));
     }
-    json::Object signature{{"parameters", std::move(parameters)},
-                           {"entry", nullptr},
-                           {"result", nullptr}};
+    json::Object signature{
+        {"parameters", std::move(parameters)},
+        {"source_name", json::fixUTF8(SourceName(*function))},
+        {"entry", nullptr},
+        {"result", nullptr}};
     if (const llvm::Function* entry = AddEntryPoint(*function)) {
       signature["entry"] = entry->getName().str();
     }

@@ -1,5 +1,6 @@
 #include "cc/jit/optimize.h"
 
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -34,6 +35,11 @@ llvm::StringRef PassesOf(Optimization optimization) {
 
 absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine,
                       Optimization optimization) {
+  return RunPipeline(module, machine, PassesOf(optimization));
+}
+
+absl::Status RunPipeline(llvm::Module& module, llvm::TargetMachine& machine,
+                         std::string_view pipeline) {
   // The managers are declared in this order, as their results refer to one
   // another when destroyed.
   llvm::LoopAnalysisManager loops;
@@ -48,8 +54,8 @@ absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine,
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
 
   llvm::ModulePassManager passes;
-  if (auto error = builder.parsePassPipeline(passes, PassesOf(optimization))) {
-    return absl::InternalError(llvm::toString(std::move(error)));
+  if (auto error = builder.parsePassPipeline(passes, pipeline)) {
+    return absl::InvalidArgumentError(llvm::toString(std::move(error)));
   }
   passes.run(module, modules);
   return absl::OkStatus();

@@ -1,9 +1,10 @@
-// LLVM's own passes, run on IR that is already lowered.
+// Runs LLVM's own passes.
 
 #ifndef MATLOWER_CC_JIT_OPTIMIZE_H_
 #define MATLOWER_CC_JIT_OPTIMIZE_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "absl/status/status.h"
 
@@ -27,6 +28,11 @@ enum class Optimization : uint8_t {
 
 absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine,
                       Optimization optimization);
+
+// `pipeline` is text that `opt -passes` takes. Other text is an
+// InvalidArgument.
+absl::Status RunPipeline(llvm::Module& module, llvm::TargetMachine& machine,
+                         std::string_view pipeline);
 
 }  // namespace matlower
 

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "cc/ir/front.h"
 #include "cc/jit/parse.h"
 #include "cc/runtime/fault_recovery.h"
 #include "cc/runtime/fork_barrier.h"
@@ -75,7 +76,8 @@ class Collector : public llvm::DiagnosticHandler {
                          .name = remark.getRemarkName().str(),
                          .function = remark.getFunction().getName().str(),
                          .line = remark.getLocation().getLine(),
-                         .message = remark.getMsg()});
+                         .message = remark.getMsg(),
+                         .source_name = SourceName(remark.getFunction())});
   }
 
   std::string& first_error_;

@@ -26,6 +26,7 @@ struct Remark {
   std::string function;
   unsigned line = 0;  // 0 without a debug location.
   std::string message;
+  std::string source_name;  // The function's name in its source.
 };
 
 // Verified IR, held as bytes. Each use opens a copy in a context of its own,

@@ -137,7 +137,7 @@ TEST(Planner, ChecksAPossibleOverlapAtRunTime) {
   EXPECT_THAT(
       plan.Text(),
       HasSubstr("the result may overlap `a`, so it is checked at run time"));
-  EXPECT_THAT(plan.Text(), HasSubstr("no FMA without -ffp-contract=fast"));
+  EXPECT_THAT(plan.Text(), HasSubstr("no FMA without the flag contract"));
 }
 
 TEST(Planner, UpdatesInPlaceWhereABlockReadsOnlyWhatItWrites) {

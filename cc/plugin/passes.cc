@@ -49,8 +49,9 @@ Outcome PrintAllShapes(const llvm::Module& module) {
 }
 
 Outcome PrintAllPlans(llvm::Module& module, const StageContext& context) {
-  return ForEachPlan(module, context,
-                     [](const Plan& plan) { PrintPlan(plan, llvm::errs()); });
+  return ForEachPlan(module, context, [&](const Plan& plan) {
+    PrintPlan(plan, llvm::errs(), context.options.row_major);
+  });
 }
 
 llvm::PreservedAnalyses Conclude(const Outcome& outcome) {

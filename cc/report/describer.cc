@@ -8,13 +8,13 @@
 #include "absl/strings/str_join.h"
 #include "cc/ir/math_ops.h"
 #include "cc/plan/inner_step.h"
+#include "cc/plan/product_part.h"
 #include "cc/plan/registers.h"
 #include "cc/plan/sparse_terms.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
-#include "llvm/IR/DebugInfo.h"
-#include "llvm/IR/DebugProgramInstruction.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -53,14 +53,19 @@ std::string OperationName(const llvm::Instruction& inst) {
 void AddProductMissedRemarks(const Plan& plan, const Product& product,
                              std::vector<MissedRemark>& found) {
   if (!product.meaning.call->getType()->isFPOrFPVectorTy()) return;
+  const auto switch_for = [&](Freedom freedom) {
+    return SwitchFor(*plan.function, freedom);
+  };
   if (product.kernel.inner.instruction == MultiplyInstruction::kMultiplyAdd &&
       plan.target.fma) {
-    found.push_back({"NoFma", "no FMA without -ffp-contract=fast"});
+    found.push_back({"NoFma", absl::StrCat("no FMA without ",
+                                           switch_for(Freedom::kContract))});
   }
   if (plan.target.isa == Isa::kSse2) {
-    found.push_back({"NarrowVectors",
-                     "only SSE2 is used; -march=x86-64-v3 or -march=native "
-                     "gives wider vectors"});
+    found.push_back(
+        {"NarrowVectors",
+         absl::StrCat("only SSE2 is used; ", switch_for(Freedom::kWideVectors),
+                      " gives wider vectors")});
   }
   const llvm::CastInst* widening = FindWidening(product.meaning.call->lhs());
   if (plan.target.bf16_dot && !product.kernel.inner.IsDot() &&
@@ -69,12 +74,45 @@ void AddProductMissedRemarks(const Plan& plan, const Product& product,
       !product.meaning.flags.approxFunc()) {
     found.push_back(
         {"NoBf16Dot",
-         "no BF16 dot products without -ffast-math, as they reorder "
-         "the sum and flush denormals"});
+         absl::StrCat("no BF16 dot products without ",
+                      switch_for(Freedom::kFastMath),
+                      ", as they reorder the sum and flush denormals")});
   }
 }
 
+// The builder and the explorer number the values that have no name.
+bool IsNumbered(llvm::StringRef name) {
+  return name.size() > 1 && (name[0] == 't' || name[0] == 'v') &&
+         llvm::isDigit(name[1]);
+}
+
+// Python's front and the transposes stage name a value so.
+bool NamesTranspose(llvm::StringRef name) {
+  return name.ends_with_insensitive(".t");
+}
+
+// Whether `step` copies a product's operand ahead of a loop, and turns it.
+bool IsTransposingCopy(const Plan& plan, const Step& step) {
+  return step.kind == Step::Kind::kCompute && !step.product &&
+         llvm::isa_and_nonnull<MatrixMultiply>(step.source) &&
+         plan.matrices[step.result].value != step.source &&
+         step.nodes[0].access.IsStrided();
+}
+
+// The parameter that `value` is a load of, if any.
+const llvm::Value* LoadedParameter(const llvm::Value& value) {
+  if (!llvm::isa<llvm::LoadInst, MatrixLoad>(value)) return nullptr;
+  return llvm::dyn_cast<llvm::Argument>(
+      llvm::cast<llvm::User>(value).getOperand(0));
+}
+
 }  // namespace
+
+bool IsFence(const llvm::Value& value) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&value);
+  return call != nullptr &&
+         call->getIntrinsicID() == llvm::Intrinsic::arithmetic_fence;
+}
 
 std::string TypeText(const llvm::Type& type) {
   std::string text;
@@ -102,39 +140,107 @@ const char* HomeName(Home home) {
 
 Describer::Describer(const Plan& plan, bool row_major)
     : plan_(plan),
-      row_major_(row_major),
+      front_(FrontOf(*plan.function)),
+      row_major_(row_major != plan.function->hasFnAttribute(kRowMajorSource)),
       slots_(plan.function->getParent(),
              /*ShouldInitializeAllMetadata=*/false) {
   slots_.incorporateFunction(*plan.function);
+  // IR has no source to follow, so its steps are shown as they are computed.
+  if (front_ == Front::kIr) return;
+  for (const Step& step : plan.steps) {
+    if (IsTransposingCopy(plan, step))
+      transposed_copies_.insert(&plan.matrices[step.result]);
+    if (step.product && ReadsBetterTransposed(step))
+      transposed_steps_.insert(&step);
+  }
 }
 
-std::string Describer::ShapeText(Shape shape) const {
-  if (row_major_) shape = shape.Transposed();
+bool Describer::ReadsBetterTransposed(const Step& step) {
+  // The left side of an assignment is a variable, and not its transpose.
+  if (step.shape().cols != 1) {
+    return step.result_access.IsStrided() !=
+           NamesTranspose(Name(plan_.matrices[step.result]));
+  }
+  const bool is_transposed = llvm::any_of(step.nodes, [&](const Node& node) {
+    return node.kind == Node::Kind::kProduct &&
+           IsTransposedPart(*step.product->meaning.call, node.access);
+  });
+  // A vector is its own transpose, so a stage may have turned `A @ x` into
+  // `x @ A.T`. If A's transpose has a value of its own, it probably did.
+  const Node& matrix = step.Operand(Role::kLhs);
+  const std::string name = Name(plan_.MatrixOf(matrix));
+  return is_transposed ||
+         (row_major_ && NamesTranspose(name) && matrix.access.IsInOrder());
+}
+
+std::string Describer::Transposed(std::string name) const {
+  if (!NamesTranspose(name))
+    return name + (front_ == Front::kPython ? ".T" : ".t");
+  name.resize(name.size() - 2);
+  return name;
+}
+
+bool Describer::IsFlipped(const Step& step) const {
+  return row_major_ != ComputesTranspose(step);
+}
+
+Shape Describer::Oriented(const Step& step, Shape shape) const {
+  return IsFlipped(step) ? shape.Transposed() : shape;
+}
+
+std::string Describer::ShapeText(const Step& step, Shape shape) const {
+  shape = Oriented(step, shape);
   return absl::StrCat(shape.rows, "x", shape.cols);
 }
 
-// How `access` reads a matrix of `shape`, as a suffix.
-std::string Describer::AccessText(const Access& access, Shape shape) const {
-  if (access.extent.size() == shape.size() && access.IsInOrder()) {
-    return absl::StrCat("[", ShapeText(access.extent), "]");
+Shape Describer::ShapeOf(const Matrix& matrix) const {
+  return row_major_ ? matrix.shape.Transposed() : matrix.shape;
+}
+
+const Node& Describer::SourceOperand(const Step& step, Role role) const {
+  return step.Operand((role == Role::kLhs) != IsFlipped(step) ? Role::kLhs
+                                                              : Role::kRhs);
+}
+
+// The matrix, and how `access` reads it.
+std::string Describer::Place(const Step& step, const Matrix& matrix,
+                             Access access, const char* subscript) {
+  Shape extent = access.extent;
+  if (ComputesTranspose(step)) access = access.Transposed();
+  std::string name = Name(matrix);
+  if (subscript != nullptr && name.starts_with('*')) name.erase(0, 1);
+  const bool is_whole = extent.size() == matrix.shape.size();
+  const bool is_in_order = is_whole && access.IsInOrder();
+  bool is_transposed =
+      is_whole && !is_in_order && access.Transposed().IsInOrder();
+  if (!is_in_order && !is_transposed)
+    name += access.Repeats() ? ".broadcast" : ".slice";
+  if (is_transposed && (front_ == Front::kPython ||
+                        (front_ != Front::kIr && NamesTranspose(name)))) {
+    name = Transposed(name);
+    is_transposed = false;
   }
-  const char* how = access.Repeats() ? ".broadcast" : ".slice";
-  if (access.extent.size() == shape.size() && access.Transposed().IsInOrder()) {
-    return absl::StrCat("[", ShapeText(access.extent.Transposed()), "]^T");
+  const char* mark = is_transposed ? "^T" : "";
+  if (subscript != nullptr) return absl::StrCat(name, mark, subscript);
+  if (front_ == Front::kPython && !step.product &&
+      (extent.rows == 1 || extent.cols == 1)) {
+    return absl::StrCat(name, "[", extent.size(), "]");
   }
-  return absl::StrCat(how, "[", ShapeText(access.extent), "]");
+  if (is_transposed) extent = extent.Transposed();
+  return absl::StrCat(name, "[", ShapeText(step, extent), "]", mark);
 }
 
 std::string Describer::ProductMethod(const Step& step) const {
-  const char* left = row_major_ ? "right operand" : "left operand";
-  const char* right = row_major_ ? "left operand" : "right operand";
+  const bool is_flipped = IsFlipped(step);
+  const char* left = is_flipped ? "right operand" : "left operand";
+  const char* right = is_flipped ? "left operand" : "right operand";
   const Product& product = *step.product;
   const Shape block = step.blocking.block;
   std::string text = absl::StrCat(
       IsaName(plan_.target.isa), " ",
       InstructionName(product.kernel.inner.instruction), " kernel, ",
-      ShapeText(block), " block in ", AccumulatorCount(step), " registers of ",
-      step.blocking.lanes, " lanes");
+      ShapeText(step, block), " block in ", AccumulatorCount(step),
+      " registers of ", step.blocking.lanes, " lanes");
   if (product.kernel.unroll == 0) absl::StrAppend(&text, ", unrolled");
   if (const SparseOperand* sparse = step.sparse()) {
     absl::StrAppend(&text, ", unrolled over the ",
@@ -145,7 +251,7 @@ std::string Describer::ProductMethod(const Step& step) const {
   }
   if (step.blocking.columns_per_register > 1) {
     absl::StrAppend(&text, ", ", step.blocking.columns_per_register,
-                    row_major_ ? " rows" : " columns", " to a register");
+                    is_flipped ? " rows" : " columns", " to a register");
   }
   if (product.kernel.schedule == Schedule::kAlongDepth)
     absl::StrAppend(&text, ", as dot products");
@@ -163,8 +269,8 @@ std::string Describer::ProductMethod(const Step& step) const {
     absl::StrAppend(&text, ", ", right, " packed");
   if (product.tiles() == nullptr) return text;
   return absl::StrCat(
-      "AMX tile kernel, 2x2 tiles of ", ShapeText(product.tiles()->tile), ", ",
-      product.tiles()->depth * product.tiles()->group, " deep, ",
+      "AMX tile kernel, 2x2 tiles of ", ShapeText(step, product.tiles()->tile),
+      ", ", product.tiles()->depth * product.tiles()->group, " deep, ",
       product.tiles()->packed_rhs != kNone ? "both operands" : left,
       " packed; where tiles are refused, ", text);
 }
@@ -181,18 +287,28 @@ std::string Describer::Name(const llvm::Value& value) {
     llvm::SmallString<16> digits;
     real->getValue().toString(digits);
     out << digits;
+  } else if (std::string variable = VariableName(value); !variable.empty()) {
+    out << variable;
+  } else if (front_ == Front::kPython && LoadedParameter(value) != nullptr) {
+    out << PointerName(*LoadedParameter(value));
+  } else if (front_ != Front::kIr && value.hasName() &&
+             !IsNumbered(value.getName())) {
+    const std::string name = value.getName().str();
+    out << (name.ends_with(".t") ? Transposed(name.substr(0, name.size() - 2))
+                                 : name);
+  } else if (front_ != Front::kIr && llvm::isa<MatrixTranspose>(value)) {
+    out << Transposed(Name(*llvm::cast<llvm::User>(value).getOperand(0)));
   } else {
     value.printAsOperand(out, /*PrintType=*/false, slots_);
   }
   return text;
 }
 
-std::string Describer::PointerName(const Matrix& place) {
-  llvm::Value* object = llvm::getUnderlyingObject(place.pointer);
+std::string Describer::PointerName(const llvm::Value& pointer) {
+  const llvm::Value* object = llvm::getUnderlyingObject(&pointer);
+  if (std::string variable = VariableName(*object); !variable.empty())
+    return variable;
   if (object->hasName()) return object->getName().str();
-  llvm::SmallVector<llvm::DbgVariableRecord*> records;
-  llvm::findDbgUsers(object, records);
-  if (!records.empty()) return records.front()->getVariable()->getName().str();
   // Release builds of clang drop the names of parameters.
   if (const auto* argument = llvm::dyn_cast<llvm::Argument>(object)) {
     return absl::StrCat("arg", argument->getArgNo() + 1);
@@ -201,34 +317,43 @@ std::string Describer::PointerName(const Matrix& place) {
 }
 
 std::string Describer::Name(const Matrix& matrix) {
+  std::string name = ValueName(matrix);
+  return transposed_copies_.contains(&matrix) ? Transposed(name) : name;
+}
+
+std::string Describer::ValueName(const Matrix& matrix) {
   if (matrix.value == nullptr) return "scratch";
+  const bool has_pointers = front_ == Front::kIr || front_ == Front::kClang;
   if (matrix.home == Home::kInPlace)
-    return absl::StrCat("*", PointerName(matrix));
+    return absl::StrCat(has_pointers ? "*" : "", PointerName(*matrix.pointer));
   const llvm::Value* splat = llvm::getSplatValue(matrix.value);
   return absl::StrCat(Name(splat != nullptr ? *splat : *matrix.value),
                       matrix.is_phi_input ? ".in" : "");
 }
 
-std::string Describer::Operand(const Node& node) {
+std::string Describer::Operand(const Step& step, const Node& node,
+                               const char* subscript) {
   const Matrix& matrix = plan_.MatrixOf(node);
-  std::string text = Name(matrix);
-  if (matrix.home == Home::kSplat) return text;
-  absl::StrAppend(&text, AccessText(node.IsWhole() ? Access::Whole(matrix.shape)
-                                                   : node.access,
-                                    matrix.shape));
+  if (matrix.home == Home::kSplat) return Name(matrix);
+  std::string text = Place(
+      step, matrix, node.IsWhole() ? Access::Whole(matrix.shape) : node.access,
+      subscript);
   if (node.widening == nullptr) return text;
   return absl::StrCat(node.widening->getOpcodeName(), "(", text, ")");
 }
 
-std::string Describer::Term(const Step& step, int index, bool nested) {
+std::string Describer::Term(const Step& step, int index, bool nested,
+                            const char* subscript) {
   const Node& node = step.nodes[index];
-  if (node.kind == Node::Kind::kRead) return Operand(node);
+  if (node.kind == Node::Kind::kRead) return Operand(step, node, subscript);
   if (node.kind == Node::Kind::kProduct) {
-    std::string lhs = Operand(step.Operand(Role::kLhs));
-    std::string rhs = Operand(step.Operand(Role::kRhs));
-    if (row_major_) lhs.swap(rhs);
-    return absl::StrCat(lhs, " @ ", rhs);
+    if (subscript != nullptr) return "sum";
+    return absl::StrCat(
+        Operand(step, SourceOperand(step, Role::kLhs), nullptr), " @ ",
+        Operand(step, SourceOperand(step, Role::kRhs), nullptr));
   }
+  if (IsFence(*node.value) && node.inputs[0] != kNone)
+    return Term(step, node.inputs[0], nested, subscript);
   const auto& inst = *llvm::cast<llvm::Instruction>(node.value);
   const char* infix = Infix(inst.getOpcode());
   std::vector<std::string> terms;
@@ -240,9 +365,10 @@ std::string Describer::Term(const Step& step, int index, bool nested) {
     } else if (step.nodes[input].kind == Node::Kind::kLaneWise &&
                !operand->hasOneUse()) {
       // Written out at each use, a shared term could double the text each time.
+      shared_terms_.insert({operand, input});
       terms.push_back(Name(*operand));
     } else {
-      terms.push_back(Term(step, input, infix != nullptr));
+      terms.push_back(Term(step, input, infix != nullptr, subscript));
     }
   }
   if (infix == nullptr) {
@@ -253,17 +379,30 @@ std::string Describer::Term(const Step& step, int index, bool nested) {
                       nested ? ")" : "");
 }
 
+std::string Describer::Value(const Step& step, const char* subscript) {
+  shared_terms_.clear();
+  std::string text = Term(step, 0, false, subscript);
+  for (size_t next = 0; next < shared_terms_.size(); ++next) {
+    const auto [value, node] = shared_terms_.begin()[next];
+    absl::StrAppend(&text, next == 0 ? ", where " : ", ", Name(*value), " = ",
+                    Term(step, node, false, subscript));
+  }
+  return text;
+}
+
 std::string Describer::Expression(const Step& step) {
   if (step.kind == Step::Kind::kRelease) return "free the heap block";
   std::string result;
   if (step.result == kNone) {
     result = Name(*step.source);
   } else {
-    const Matrix& matrix = plan_.matrices[step.result];
-    result = Name(matrix) + AccessText(step.result_access, matrix.shape);
+    result =
+        Place(step, plan_.matrices[step.result], step.result_access, nullptr);
   }
   if (step.kind == Step::Kind::kImport) return absl::StrCat("import ", result);
-  std::string value = Term(step, 0, false);
+  std::string value = Value(step, nullptr);
+  if (value == result && front_ != Front::kIr)
+    return absl::StrCat("copy ", value);
   if (step.kind == Step::Kind::kPack) return absl::StrCat("pack ", value);
   if (step.kind == Step::Kind::kExport) return absl::StrCat("export ", value);
   if (step.kind == Step::Kind::kStridedCopy) {
@@ -274,20 +413,32 @@ std::string Describer::Expression(const Step& step) {
   return absl::StrCat(result, " = ", value);
 }
 
+BlockFormula Describer::Formula(const Step& step) {
+  BlockFormula formula{.result = Place(step, plan_.matrices[step.result],
+                                       step.result_access, "[i, j]"),
+                       .value = Value(step, "[i, j]")};
+  if (step.product) {
+    formula.lhs = Operand(step, SourceOperand(step, Role::kLhs), "[i, k]");
+    formula.rhs = Operand(step, SourceOperand(step, Role::kRhs), "[k, j]");
+  }
+  return formula;
+}
+
 std::string Describer::Method(const Step& step) const {
   if (step.product) return ProductMethod(step);
   if (step.copy_elided) return "in place, with no copy";
   switch (step.kind) {
     case Step::Kind::kCompute:
       return absl::StrCat(step.looped ? "loop over " : "straight code, ",
-                          ShapeText(step.blocking.block),
+                          ShapeText(step, step.blocking.block),
                           " block in registers of ", step.blocking.lanes,
                           " lanes");
     case Step::Kind::kShuffle:
       return step.looped ? "loop over a table of lanes" : "register shuffles";
     case Step::Kind::kStridedCopy:
       return absl::StrCat("copy in loops over ", step.outer_loops.size() + 2,
-                          " axes, ", ShapeText(step.blocking.block), " block");
+                          " axes, ", ShapeText(step, step.blocking.block),
+                          " block");
     case Step::Kind::kPack:
       return "once, ahead of a loop";
     case Step::Kind::kRelease:
@@ -308,18 +459,18 @@ std::string Describer::Method(const Step& step) const {
 std::vector<MissedRemark> Describer::MissedRemarks(const Step& step) {
   std::vector<MissedRemark> found;
   if (step.product) AddProductMissedRemarks(plan_, *step.product, found);
+  const char* no_alias = SwitchFor(*plan_.function, Freedom::kNoAlias);
   std::vector<std::string> names;
   for (const int node : step.overlapping) {
-    const std::string name =
-        absl::StrCat("`", PointerName(plan_.MatrixOf(step.nodes[node])), "`");
+    const std::string name = absl::StrCat(
+        "`", PointerName(*plan_.MatrixOf(step.nodes[node]).pointer), "`");
     if (!llvm::is_contained(names, name)) names.push_back(name);
   }
   if (step.overlap == Overlap::kChecked) {
     found.push_back(
         {"MayOverlap",
          absl::StrCat("the result may overlap ", absl::StrJoin(names, " or "),
-                      ", so it is checked at run time; mark it "
-                      "restrict")});
+                      ", so it is checked at run time; mark it ", no_alias)});
   } else if (step.overlap == Overlap::kAssumed) {
     found.push_back(
         {"Overlaps", absl::StrCat("the result is taken to overlap ",
@@ -332,10 +483,10 @@ std::vector<MissedRemark> Describer::MissedRemarks(const Step& step) {
     found.push_back(
         {"Copied",
          absl::StrCat(
-             "`", PointerName(plan_.MatrixOf(step.nodes[0])),
+             "`", PointerName(*plan_.MatrixOf(step.nodes[0]).pointer),
              "` is copied, as it may be written before its last use or "
-             "is needed without its stride; mark it restrict, or load "
-             "it later")});
+             "is needed without its stride; mark it ",
+             no_alias, ", or load it later")});
   }
   if (step.kind == Step::Kind::kShuffle && step.looped) {
     found.push_back(

@@ -6,13 +6,16 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cc/ir/front.h"
 #include "cc/plan/choices.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
+#include "cc/plan/sparse_terms.h"
 #include "cc/report/describer.h"
 #include "cc/target/describe_core.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace matlower {
 namespace {
@@ -56,8 +59,8 @@ json::Value MatrixToJson(const Plan& plan, const Matrix& matrix,
   const bool in_slot = matrix.home == Home::kSlot;
   return json::Object{
       {"name", Text(describer.Name(matrix))},
-      {"rows", matrix.shape.rows},
-      {"cols", matrix.shape.cols},
+      {"rows", describer.ShapeOf(matrix).rows},
+      {"cols", describer.ShapeOf(matrix).cols},
       {"element", TypeText(*matrix.element)},
       {"home", HomeName(matrix.home)},
       {"stride", matrix.run_time_stride != nullptr
@@ -68,20 +71,51 @@ json::Value MatrixToJson(const Plan& plan, const Matrix& matrix,
       {"line", Line(matrix.value)}};
 }
 
-json::Value TilesToJson(const TileKernel& tiles) {
-  return json::Object{{"rows", tiles.tile.rows},
-                      {"cols", tiles.tile.cols},
+json::Value TilesToJson(const Step& step, const Describer& describer) {
+  const TileKernel& tiles = *step.tiles();
+  const Shape tile = describer.Oriented(step, tiles.tile);
+  const bool is_flipped = describer.IsFlipped(step);
+  const bool packs_both = tiles.packed_rhs != kNone;
+  return json::Object{{"rows", tile.rows},
+                      {"cols", tile.cols},
                       {"depth", tiles.depth * tiles.group},
                       {"steps", tiles.steps},
-                      {"packs_rhs", tiles.packed_rhs != kNone}};
+                      {"packs_lhs", packs_both || !is_flipped},
+                      {"packs_rhs", packs_both || is_flipped}};
 }
 
 json::Value Estimate(double cycles) {
   return cycles > 0 ? json::Value(cycles) : json::Value(nullptr);
 }
 
-json::Value ProductToJson(const Step& step) {
+// Each row of the operand is a string: "0" and "1" are known, and "x" is not.
+json::Value ZerosToJson(const SparseOperand& sparse, bool is_flipped) {
+  namespace match = llvm::PatternMatch;
+  const Shape shape = is_flipped ? sparse.shape.Transposed() : sparse.shape;
+  json::Array rows;
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    std::string text;
+    for (int64_t col = 0; col < shape.cols; ++col) {
+      llvm::Value* scalar =
+          sparse.At(is_flipped ? Coord{col, row} : Coord{row, col});
+      const bool is_one =
+          scalar != nullptr &&
+          match::match(scalar,
+                       match::m_CombineOr(match::m_FPOne(), match::m_One()));
+      text += IsZero(scalar) ? '0' : is_one ? '1' : 'x';
+    }
+    rows.push_back(text);
+  }
+  return json::Object{
+      {"operand", (sparse.role == Role::kLhs) != is_flipped ? "lhs" : "rhs"},
+      {"rows", std::move(rows)},
+      {"needs_finite", sparse.needs_finite}};
+}
+
+json::Value ProductToJson(const Step& step, const Describer& describer) {
   const Product& product = *step.product;
+  const Shape shape = describer.Oriented(step, step.shape());
+  const bool is_flipped = describer.IsFlipped(step);
   json::Array alternatives;
   for (const KernelChoice& kernel : product.alternatives)
     alternatives.push_back(json::Array{KernelName(kernel), kernel.cycles});
@@ -91,18 +125,37 @@ json::Value ProductToJson(const Step& step) {
       {"alternatives", std::move(alternatives)},
       {"chosen", product.chosen},
       {"forced", product.is_forced},
-      {"m", step.shape().rows},
+      {"m", shape.rows},
       {"k", product.meaning.depth},
-      {"n", step.shape().cols},
+      {"n", shape.cols},
       {"kernel", InstructionName(product.kernel.inner.instruction)},
       {"tiles",
-       product.tiles() != nullptr ? TilesToJson(*product.tiles()) : nullptr},
+       step.tiles() != nullptr ? TilesToJson(step, describer) : nullptr},
+      {"zeros", step.sparse() != nullptr
+                    ? ZerosToJson(*step.sparse(), is_flipped)
+                    : nullptr},
       {"group", product.kernel.inner.group},
       {"unrolled", product.kernel.unroll == 0},
+      {"unroll", product.kernel.unroll},
+      {"partial_sums", product.kernel.partial_sums},
+      {"accumulators", AccumulatorCount(step)},
       {"along_depth", product.kernel.schedule == Schedule::kAlongDepth},
-      {"packs_lhs", product.lhs.packed != kNone},
-      {"packs_rhs", product.rhs.packed != kNone},
+      {is_flipped ? "packs_rhs" : "packs_lhs", product.lhs.packed != kNone},
+      {is_flipped ? "packs_lhs" : "packs_rhs", product.rhs.packed != kNone},
+      {"is_prepacked", product.lhs.is_prepacked},
+      {"panels", product.lhs.panels},
       {"line", Line(product.meaning.call)}};
+}
+
+json::Value FormulaToJson(const Step& step, Describer& describer) {
+  const BlockFormula formula = describer.Formula(step);
+  const Shape shape = describer.Oriented(step, step.shape());
+  return json::Object{{"rows", shape.rows},
+                      {"cols", shape.cols},
+                      {"result", Text(formula.result)},
+                      {"value", Text(formula.value)},
+                      {"lhs", Text(formula.lhs)},
+                      {"rhs", Text(formula.rhs)}};
 }
 
 json::Value StepToJson(const Step& step, Describer& describer) {
@@ -111,7 +164,8 @@ json::Value StepToJson(const Step& step, Describer& describer) {
   for (const Node& node : step.nodes) {
     if (node.kind == Node::Kind::kRead) {
       reads.push_back(node.matrix);
-    } else {
+    } else if (!node.value->hasOneUser() ||
+               !IsFence(*node.value->user_back())) {
       fused.push_back(json::Object{{"name", Text(describer.Name(*node.value))},
                                    {"line", Line(node.value)}});
     }
@@ -121,10 +175,14 @@ json::Value StepToJson(const Step& step, Describer& describer) {
     notes.push_back(Text(missed.text));
   }
   json::Value blocking = nullptr;
+  json::Value formula = nullptr;
   if (step.kind == Step::Kind::kCompute) {
+    formula = FormulaToJson(step, describer);
+    const Shape block = describer.Oriented(step, step.blocking.block);
     blocking = json::Object{
-        {"rows", step.blocking.block.rows},
-        {"cols", step.blocking.block.cols},
+        {"rows", block.rows},
+        {"cols", block.cols},
+        {"is_along_rows", describer.IsFlipped(step)},
         {"lanes", step.blocking.lanes},
         {"columns_per_register", step.blocking.columns_per_register},
         {"registers", RegisterCount(step.blocking.block, step.blocking)}};
@@ -141,18 +199,21 @@ json::Value StepToJson(const Step& step, Describer& describer) {
       {"cycles", Estimate(step.cycles)},
       {"peak_cycles", Estimate(step.peak_cycles)},
       {"looped", step.looped},
+      {"is_insertion", step.insert() != nullptr},
       {"elided", step.copy_elided},
       {"blocking", std::move(blocking)},
-      {"product", step.product ? ProductToJson(step) : json::Value(nullptr)},
+      {"formula", std::move(formula)},
+      {"product",
+       step.product ? ProductToJson(step, describer) : json::Value(nullptr)},
       {"overlap", kOverlaps[static_cast<size_t>(step.overlap)]},
       {"notes", std::move(notes)}};
 }
 
 }  // namespace
 
-void PrintPlan(const Plan& plan, llvm::raw_ostream& out) {
-  Describer describer(plan);
-  out << "plan for " << describer.Name(*plan.function) << ": "
+void PrintPlan(const Plan& plan, llvm::raw_ostream& out, bool row_major) {
+  Describer describer(plan, row_major);
+  out << "plan for @" << SourceName(*plan.function) << ": "
       << IsaName(plan.target.isa) << ", " << StackBytes(plan)
       << " bytes of stack, " << plan.heap_bytes << " of heap\n";
   for (const Step& step : plan.steps) {
@@ -174,8 +235,8 @@ void PrintPlan(const Plan& plan, llvm::raw_ostream& out) {
   }
 }
 
-json::Value PlanToJson(const Plan& plan) {
-  Describer describer(plan);
+json::Value PlanToJson(const Plan& plan, bool row_major) {
+  Describer describer(plan, row_major);
   json::Array matrices;
   for (const Matrix& matrix : plan.matrices) {
     matrices.push_back(MatrixToJson(plan, matrix, describer));
@@ -194,6 +255,7 @@ json::Value PlanToJson(const Plan& plan) {
   return json::Object{
       {"core", std::move(core)},
       {"function", Text(plan.function->getName())},
+      {"source_name", Text(SourceName(*plan.function))},
       {"target", json::Object{{"cpu", Text(plan.target.cpu)},
                               {"isa", IsaName(plan.target.isa)},
                               {"vector_bits", plan.target.vector_bits},

@@ -13,10 +13,11 @@ class OptimizationRemarkEmitter;
 namespace matlower {
 
 // All three need the function as it was planned, so they come before `Emit`.
-void PrintPlan(const Plan& plan, llvm::raw_ostream& out);
-llvm::json::Value PlanToJson(const Plan& plan);
-// Costs nothing unless remarks of the pass "matlower" are asked for.
 // With `row_major` they speak of the source's matrices, not their transposes.
+void PrintPlan(const Plan& plan, llvm::raw_ostream& out,
+               bool row_major = false);
+llvm::json::Value PlanToJson(const Plan& plan, bool row_major = false);
+// Costs nothing unless remarks of the pass "matlower" are asked for.
 void EmitRemarks(const Plan& plan, bool row_major,
                  llvm::OptimizationRemarkEmitter& remarks);
 

@@ -7,6 +7,7 @@
 
 #include "cc/cost/algebra.h"
 #include "cc/ir/erase.h"
+#include "cc/ir/front.h"
 #include "cc/transpose/folds.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/IRBuilder.h"
@@ -191,8 +192,9 @@ void ExplainUnbracketedChains(llvm::Function& function) {
         *root, "NotRebracketed",
         llvm::formatv("other brackets would take {0:F0} multiplications in "
                       "place of {1:F0}, but round differently; write them, "
-                      "or allow it with -fassociative-math",
-                      chain.best_cost(), chain.cost()));
+                      "or allow it with {2}",
+                      chain.best_cost(), chain.cost(),
+                      SwitchFor(function, Freedom::kReassociate)));
   }
 }
 

@@ -2,16 +2,20 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
+#include "cc/ir/front.h"
 #include "cc/ir/matrix_ops.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/IR/AssemblyAnnotationWriter.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Support/FormattedStream.h"
+#include "llvm/Support/Path.h"
 
 namespace matlower::python {
 namespace {
@@ -19,13 +23,73 @@ namespace {
 namespace json = llvm::json;
 
 using Operations = llvm::DenseMap<const llvm::Instruction*, unsigned>;
+using SourceNames = llvm::DenseMap<const llvm::Function*, std::string>;
 
-void NameUnnamedValues(llvm::Function& function) {
-  unsigned slot = 0;
-  const auto name = [&](llvm::Value& value, const char* prefix) {
-    if (!value.hasName() && !value.getType()->isVoidTy()) {
-      value.setName(prefix + llvm::Twine(slot++));
+// Some are known only from the debug information.
+SourceNames SourceNamesOf(const llvm::Module& module) {
+  SourceNames names;
+  for (const llvm::Function& function : module)
+    names[&function] = SourceName(function);
+  return names;
+}
+
+// The locations that a module came with, each listed once.
+class Origins {
+ public:
+  void Add(const llvm::Instruction& inst) {
+    operations_.push_back(IndexOf(inst.getDebugLoc().get()));
+  }
+
+  json::Object ToJson() && {
+    return json::Object{{"files", std::move(files_)},
+                        {"locations", std::move(locations_)},
+                        {"operations", std::move(operations_)}};
+  }
+
+ private:
+  json::Value IndexOf(const llvm::DILocation* location) {
+    if (location == nullptr || location->getFile() == nullptr) return nullptr;
+    if (!indices_.contains(location)) {
+      json::Value caller = IndexOf(location->getInlinedAt());
+      indices_[location] = locations_.size();
+      locations_.push_back(json::Array{
+          IndexOf(*location->getFile()), location->getLine(),
+          location->getScope()->getSubprogram()->getLine(), std::move(caller)});
     }
+    return indices_[location];
+  }
+
+  size_t IndexOf(const llvm::DIFile& file) {
+    const auto [entry, is_new] = indices_.try_emplace(&file, files_.size());
+    if (!is_new) return entry->second;
+    llvm::SmallString<128> path;
+    if (!llvm::sys::path::is_absolute(file.getFilename()))
+      path = file.getDirectory();
+    llvm::sys::path::append(path, file.getFilename());
+    const auto sum = file.getChecksum();
+    const bool has_md5 = sum && sum->Kind == llvm::DIFile::CSK_MD5;
+    files_.push_back(json::Object{{"path", json::fixUTF8(path)},
+                                  {"md5", has_md5 ? sum->Value.str() : ""}});
+    return entry->second;
+  }
+
+  llvm::DenseMap<const llvm::MDNode*, size_t> indices_;
+  json::Array files_;
+  json::Array locations_;
+  json::Array operations_;
+};
+
+void NameValues(llvm::Function& function) {
+  unsigned slot = 0;
+  llvm::StringMap<int> versions;
+  const auto name = [&](llvm::Value& value, const char* prefix) {
+    if (value.getType()->isVoidTy()) return;
+    if (!value.hasName()) value.setName(prefix + llvm::Twine(slot++));
+    std::string variable = VariableName(value);
+    if (variable.empty()) return;
+    if (const int version = versions[variable]++; version > 0)
+      variable += "." + std::to_string(version);
+    value.setName(variable);
   };
   for (llvm::Argument& parameter : function.args()) name(parameter, "v");
   for (llvm::BasicBlock& block : function) {
@@ -75,15 +139,18 @@ bool Calls(const llvm::Instruction& inst, llvm::StringRef verb) {
   return call != nullptr && call->getCalledFunction()->getName().contains(verb);
 }
 
-json::Object List(const llvm::Function& function,
+json::Object List(const llvm::Function& function, llvm::StringRef source_name,
                   const Operations& operations) {
   int64_t matrix_operations = 0;
+  int64_t multiplies = 0;
   int64_t loads = 0;
   int64_t stores = 0;
   int64_t stack_bytes = 0;
   bool relevant = false;
   for (const llvm::Instruction& inst : llvm::instructions(function)) {
     if (IsMatrixOperation(inst)) ++matrix_operations;
+    if (const auto* product = llvm::dyn_cast<MatrixMultiply>(&inst))
+      multiplies += product->shape().size() * product->depth();
     if (llvm::isa<llvm::LoadInst>(inst) || Calls(inst, "load")) ++loads;
     if (llvm::isa<llvm::StoreInst>(inst) || Calls(inst, "store")) ++stores;
     relevant |= IsWide(inst.getType()) || inst.getType()->isX86_AMXTy();
@@ -94,9 +161,11 @@ json::Object List(const llvm::Function& function,
     }
   }
   return json::Object{{"name", function.getName().str()},
+                      {"source_name", json::fixUTF8(source_name)},
                       {"lines", Lines(function, operations)},
                       {"instructions", function.getInstructionCount()},
                       {"matrix_operations", matrix_operations},
+                      {"multiplies", multiplies},
                       {"loads", loads},
                       {"stores", stores},
                       {"stack_bytes", stack_bytes},
@@ -105,7 +174,15 @@ json::Object List(const llvm::Function& function,
 
 }  // namespace
 
-void NumberOperations(llvm::Module& module) {
+json::Object NumberOperations(llvm::Module& module, unsigned first) {
+  Origins origins;
+  const SourceNames names = SourceNamesOf(module);
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    NameValues(function);
+    for (const llvm::Instruction& inst : llvm::instructions(function))
+      origins.Add(inst);
+  }
   llvm::StripDebugInfo(module);
   llvm::DIBuilder builder(module);
   llvm::DIFile* file = builder.createFile("operations", "");
@@ -114,22 +191,22 @@ void NumberOperations(llvm::Module& module) {
                             llvm::DICompileUnit::LineTablesOnly);
   llvm::DISubroutineType* type =
       builder.createSubroutineType(builder.getOrCreateTypeArray({}));
-  unsigned number = 0;
+  unsigned number = first;
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
-    NameUnnamedValues(function);
     llvm::DISubprogram* scope = builder.createFunction(
-        file, function.getName(), "", file, 0, type, 0, llvm::DINode::FlagZero,
-        llvm::DISubprogram::SPFlagDefinition);
+        file, names.lookup(&function), "", file, 0, type, 0,
+        llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
     function.setSubprogram(scope);
     for (llvm::Instruction& inst : llvm::instructions(function)) {
       inst.setDebugLoc(
-          llvm::DILocation::get(module.getContext(), ++number, 1, scope));
+          llvm::DILocation::get(module.getContext(), number++, 1, scope));
     }
   }
   builder.finalize();
   module.setModuleFlag(llvm::Module::Warning, "Debug Info Version",
                        uint32_t{llvm::DEBUG_METADATA_VERSION});
+  return std::move(origins).ToJson();
 }
 
 json::Array ListFunctions(llvm::Module& module) {
@@ -139,11 +216,12 @@ json::Array ListFunctions(llvm::Module& module) {
       if (inst.getDebugLoc()) operations[&inst] = inst.getDebugLoc().getLine();
     }
   }
+  const SourceNames names = SourceNamesOf(module);
   llvm::StripDebugInfo(module);
   json::Array functions;
   for (const llvm::Function& function : module) {
     if (!function.isDeclaration()) {
-      functions.push_back(List(function, operations));
+      functions.push_back(List(function, names.lookup(&function), operations));
     }
   }
   return functions;

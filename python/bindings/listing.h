@@ -9,14 +9,20 @@
 namespace matlower::python {
 
 // Replaces the module's debug information with a location for each instruction
-// whose line is its number, from 1, which all later stages and the back end
-// keep. Names unnamed values after their slots, so that they don't renumber.
-void NumberOperations(llvm::Module& module);
+// whose line is its number, from `first`, which all later stages and the back
+// end keep. Names values after their variables, or else after their slots, so
+// that they don't renumber. Returns where the instructions came from:
+//
+//   {"files": [{"path", "md5"}, ...],
+//    "locations": [[file, line, its function's line, inlined at or null], ...],
+//    "operations": [location or null, ...]}
+llvm::json::Object NumberOperations(llvm::Module& module, unsigned first);
 
 // Lists each defined function, and strips the module's debug information:
 //
-//   [{"name", "lines": [[text, operation or 0], ...], "instructions",
-//     "matrix_operations", "loads", "stores", "stack_bytes", "relevant"}, ...]
+//   [{"name", "source_name", "lines": [[text, operation or 0], ...],
+//     "instructions", "matrix_operations", "multiplies", "loads", "stores",
+//     "stack_bytes", "relevant"}, ...]
 //
 // A function is relevant if it has a matrix intrinsic, wide vector or tile.
 llvm::json::Array ListFunctions(llvm::Module& module);

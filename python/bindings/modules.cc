@@ -77,9 +77,9 @@ py::object ToPython(const llvm::json::Value& value) {
 py::list ToPython(const std::vector<Remark>& remarks) {
   py::list rows;
   for (const Remark& remark : remarks) {
-    rows.append(py::make_tuple(remark.kind, remark.pass, remark.name,
-                               ToText(remark.function), remark.line,
-                               ToText(remark.message)));
+    rows.append(py::make_tuple(
+        remark.kind, remark.pass, remark.name, ToText(remark.function),
+        remark.line, ToText(remark.message), ToText(remark.source_name)));
   }
   return rows;
 }
@@ -115,11 +115,35 @@ py::tuple Run(const Snapshot& snapshot, const Settings& settings,
   return py::make_tuple(std::move(result), ToPython(remarks));
 }
 
-py::tuple Assembly(const Snapshot& snapshot, const Settings& settings) {
+Snapshot RunPasses(const Snapshot& snapshot, const Settings& settings,
+                   const std::string& pipeline) {
+  return WithoutGil([&] {
+    return snapshot.Edit([&](llvm::Module& module) {
+      return RunLlvmPasses(module, settings, pipeline);
+    });
+  });
+}
+
+py::tuple Numbered(const Snapshot& snapshot, unsigned first) {
+  llvm::json::Object origins;
+  Snapshot result = WithoutGil([&] {
+    return snapshot.Edit([&](llvm::Module& module) {
+      origins = NumberOperations(module, first);
+      return absl::OkStatus();
+    });
+  });
+  return py::make_tuple(std::move(result), ToPython(std::move(origins)));
+}
+
+py::tuple Assembly(const Snapshot& snapshot, const Settings& settings,
+                   bool lowers) {
   std::vector<Remark> remarks;
   const std::string text = Read(
       snapshot,
-      [&](llvm::Module& module) { return CompileToAssembly(module, settings); },
+      [&](llvm::Module& module) {
+        return lowers ? CompileToAssembly(module, settings)
+                      : GenerateAssembly(module, settings);
+      },
       &remarks);
   return py::make_tuple(ToText(text), ToPython(remarks));
 }
@@ -235,24 +259,20 @@ void BindViews(py::class_<Snapshot>& snapshot) {
       return Json(DescribeShapes(module));
     }));
   });
-  snapshot.def("plans", [](const Snapshot& self, const Settings& settings) {
-    return ToPython(Read(self, [&](llvm::Module& module) {
-      return DescribePlans(module, settings);
-    }));
-  });
+  snapshot.def(
+      "plans",
+      [](const Snapshot& self, const Settings& settings, bool prepares) {
+        return ToPython(Read(self, [&](llvm::Module& module) {
+          return DescribePlans(module, settings, prepares);
+        }));
+      },
+      py::arg("settings"), py::arg("prepares") = true);
   snapshot.def("listing", [](const Snapshot& self) {
     return ToPython(Read(self, [](llvm::Module& module) {
       return Json(ListFunctions(module));
     }));
   });
-  snapshot.def("numbered", [](const Snapshot& self) {
-    return WithoutGil([&] {
-      return self.Edit([](llvm::Module& module) {
-        NumberOperations(module);
-        return absl::OkStatus();
-      });
-    });
-  });
+  snapshot.def("numbered", &Numbered);
 }
 
 }  // namespace
@@ -275,7 +295,9 @@ void BindModules(py::module_& native) {
   BindViews(snapshot);
   snapshot.def("with_attributes", &WithAttributes);
   snapshot.def("run", &Run);
-  snapshot.def("assembly", &Assembly);
+  snapshot.def("run_passes", &RunPasses);
+  snapshot.def("assembly", &Assembly, py::arg("settings"),
+               py::arg("lowers") = true);
   snapshot.def("object", [](const Snapshot& self, const Settings& settings) {
     return py::bytes(Read(self, [&](llvm::Module& module) {
       return CompileToObject(module, settings);

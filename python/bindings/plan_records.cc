@@ -13,18 +13,20 @@ namespace matlower::python {
 namespace json = llvm::json;
 
 absl::StatusOr<json::Array> DescribePlans(llvm::Module& module,
-                                          const Settings& settings) {
+                                          const Settings& settings,
+                                          bool prepares) {
   json::Array plans;
   const auto record = [&](const Plan& plan) {
     std::string text;
     llvm::raw_string_ostream stream(text);
-    PrintPlan(plan, stream);
-    plans.push_back(PlanToJson(plan));
+    PrintPlan(plan, stream, settings.options.row_major);
+    plans.push_back(PlanToJson(plan, settings.options.row_major));
     (*plans.back().getAsObject())["text"] = text;
   };
   absl::Status status =
       WithStageContext(module, settings, [&](const StageContext& context) {
-        const std::vector<const Stage*> all = DefaultStages(context.options);
+        std::vector<const Stage*> all;
+        if (prepares) all = DefaultStages(context.options);
         const auto earlier = llvm::ArrayRef(all).take_until(
             [](const Stage* stage) { return stage->name == "emit"; });
         absl::Status prepared = RunStages(module, earlier, context).status();

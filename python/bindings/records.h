@@ -20,10 +20,11 @@ namespace matlower::python {
 // the index of its "source". A name is empty for an instruction with no result.
 llvm::json::Array DescribeShapes(llvm::Module& module);
 
-// Runs the stages that come before planning, and gives each plan's record with
-// its printout as "text".
+// Gives each plan's record, with its printout as "text". If it `prepares`, it
+// first runs the stages that come before planning.
 absl::StatusOr<llvm::json::Array> DescribePlans(llvm::Module& module,
-                                                const Settings& settings);
+                                                const Settings& settings,
+                                                bool prepares);
 
 }  // namespace matlower::python
 

@@ -1,5 +1,6 @@
 #include "python/bindings/records.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "cc/amx/tile_shapes.h"
+#include "cc/ir/front.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/shape/shape_map.h"
 #include "llvm/ADT/DenseMap.h"
@@ -100,17 +102,25 @@ class ShapeRecord {
     for (const llvm::Value* value : values_) values.push_back(Describe(*value));
     json::Array reshapes;
     for (const Reshape& reshape : shapes_.reshapes()) {
-      reshapes.push_back(json::Object{{"value", NameOf(*reshape.use->get())},
-                                      {"user", NameOf(*reshape.use->getUser())},
-                                      {"rows", reshape.read_as.rows},
-                                      {"cols", reshape.read_as.cols}});
+      reshapes.push_back(
+          json::Object{{"value", NameOf(*reshape.use->get())},
+                       {"user", NameOf(*reshape.use->getUser())},
+                       {"rows", Oriented(reshape.read_as).rows},
+                       {"cols", Oriented(reshape.read_as).cols}});
     }
     return json::Object{{"name", function_.getName().str()},
+                        {"source_name", json::fixUTF8(SourceName(function_))},
                         {"values", std::move(values)},
                         {"reshapes", std::move(reshapes)}};
   }
 
  private:
+  bool IsFlipped() const { return function_.hasFnAttribute(kRowMajorSource); }
+
+  Shape Oriented(Shape shape) const {
+    return IsFlipped() ? shape.Transposed() : shape;
+  }
+
   std::string NameOf(const llvm::Value& value) {
     if (value.hasName()) return value.getName().str();
     const int slot =
@@ -126,6 +136,8 @@ class ShapeRecord {
       for (const llvm::Value* operand : inst->operand_values()) {
         if (indices_.contains(operand)) operands.push_back(indices_[operand]);
       }
+      if (IsFlipped() && llvm::isa<MatrixMultiply>(inst))
+        std::ranges::reverse(operands);
     }
     json::Object record{{"name", NameOf(value)},
                         {"kind", KindOf(value)},
@@ -133,8 +145,8 @@ class ShapeRecord {
                         {"intrinsic", IsMatrixIntrinsic(&value)},
                         {"operands", std::move(operands)}};
     if (const ShapeFact* fact = shapes_.FactOf(&value)) {
-      record["rows"] = fact->shape.rows;
-      record["cols"] = fact->shape.cols;
+      record["rows"] = Oriented(fact->shape).rows;
+      record["cols"] = Oriented(fact->shape).cols;
       record["reason"] = DescribeReason(*fact, slots_);
       record["round"] = fact->round;
       record["direction"] = DirectionName(fact->direction);

@@ -1,7 +1,8 @@
 """A read-only mapping whose failed look-ups say what is there."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from matlower.errors import UnknownNameError
@@ -22,16 +23,32 @@ def suggest(name: object, known: Iterable[str]) -> str:
 
 
 class Names(Mapping[str, _T]):
-    """Maps the names of IR functions or values, written without their @ or %."""
+    """Maps the names of IR functions or values, written without their @ or %.
 
-    def __init__(self, what: str, items: Mapping[str, _T]) -> None:
+    An alias, such as a demangled name, finds its item too, unless several items share it.
+    """
+
+    def __init__(
+        self,
+        what: str,
+        items: Mapping[str, _T],
+        aliases: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        counts = Counter(alias for alias, _ in aliases)
+        self._aliases = {
+            alias: name
+            for alias, name in aliases
+            if counts[alias] == 1 and alias not in items
+        }
         self._what = what
         self._items = dict(items)
 
     def __getitem__(self, name: str) -> _T:
+        if isinstance(name, str):
+            name = self._aliases.get(name, name)
         if not isinstance(name, str) or name not in self._items:
             raise UnknownNameError(
-                f"no {self._what} {name!r}; {suggest(name, self._items)}"
+                f"no {self._what} {name!r}; {suggest(name, [*self._aliases, *self._items])}"
             )
         return self._items[name]
 

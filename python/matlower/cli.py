@@ -7,28 +7,31 @@ import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
-from matlower import __version__, _files
+from matlower import __version__, _files, compilers
 from matlower.errors import Error, FileError, InvalidValueError, ParseError
 from matlower.explorer import explore
 from matlower.measuring import measure
-from matlower.module import EMIT_IR, LAYOUTS, Module
+from matlower.module import LAYOUTS, Module
 from matlower.plugin import cflags, include_path, plugin_path
 from matlower.tuning import tune
 
-_EXAMPLES = f"""\
+_EXAMPLES = """\
 examples:
   clang -O2 -march=native $(matlower --cflags) filter.c
-  {EMIT_IR} filter.c
   matlower shapes filter.ll
+  matlower plan filter.c -- -DSTATES=15 -ffp-contract=fast
   matlower lower filter.ll --cpu znver4 -o lowered.ll
   matlower lower --stage transposes < filter.ll
   matlower compile filter.ll --cpu neoverse-v2 -O3 -o filter.o
   matlower measure filter.ll
   matlower tune filter.ll --plot trials.svg -o tuned.ll
-  matlower explore filter.ll -o stages.html
+  matlower explore filter.f90 -o stages.html
+  matlower explore filter.c --compare llvm -o stages.html
 """
 _STANDARD_STREAM = "-"
+_STANDARD_INPUT = "<stdin>"
 _INTERRUPTED = 130
 
 _Action = Callable[[Module, argparse.Namespace], bytes]
@@ -92,8 +95,16 @@ def _tune(module: Module, arguments: argparse.Namespace) -> bytes:
 
 
 def _explore(module: Module, arguments: argparse.Namespace) -> bytes:
+    compare = arguments.compare
+    # No CPU's name has a suffix, though the names of its features may have dots.
+    if compare and Path(compare.partition(",+")[0].partition(",-")[0]).suffix:
+        compare = _load(compare, arguments)
     page = explore(
-        module, arguments.cpu, compare=arguments.compare, **_options(arguments)
+        module,
+        cpu=arguments.cpu,
+        compare=compare,
+        stages=arguments.stage,
+        **_options(arguments),
     )
     return page.html().encode()
 
@@ -143,8 +154,9 @@ def _parser() -> argparse.ArgumentParser:
             "file",
             nargs="?",
             default=_STANDARD_STREAM,
-            help=".ll or .bc (default: stdin)",
+            help=".ll, .bc, or C, C++ or Fortran with its flags after -- (default: stdin)",
         )
+        option("--compiler", help="for a source file (default: clang or flang)")
         option(
             "-o",
             dest="output",
@@ -170,7 +182,7 @@ def _parser() -> argparse.ArgumentParser:
     ).add_argument(
         "--stage",
         action="append",
-        help=f"run only this stage; may be repeated ({', '.join(Module.stages())})",
+        help=f"run only this stage, or these passes of LLVM's; may be repeated ({', '.join(Module.stages())})",
     )
     add("shapes", _shapes, "print each value's shape, and the reason for it")
     add(
@@ -198,10 +210,16 @@ def _parser() -> argparse.ArgumentParser:
     tune_command.add_argument(
         "--plot", metavar="FILE", help="an SVG of estimated against measured time"
     )
-    add(
+    explore_command = add(
         "explore", _explore, "write an HTML page that steps through the stages"
-    ).add_argument(
-        "--compare", metavar="CPU", help="a second CPU to show beside the first"
+    )
+    explore_command.add_argument(
+        "--compare",
+        metavar="OTHER",
+        help="show beside it: another CPU, another file, or 'llvm' for LLVM's lowering",
+    )
+    explore_command.add_argument(
+        "--stage", action="append", help="as for lower; may be repeated"
     )
     return parser
 
@@ -218,12 +236,15 @@ def _interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def _load(file: str, name: str, layout: str) -> Module:
+def _load(file: str, arguments: argparse.Namespace) -> Module:
+    layout, flags, compiler = arguments.layout, arguments.flags, arguments.compiler
+    if compilers.is_source(Path(file)):
+        return Module.load(file, layout, flags=flags, compiler=compiler)
     if file != _STANDARD_STREAM:
         return Module.load(file, layout)
     if sys.stdin is None:
-        raise FileError(f"{name}: cannot read: it is closed")
-    return Module.parse(sys.stdin.buffer.read(), layout, name=name)
+        raise FileError(f"{_STANDARD_INPUT}: cannot read: it is closed")
+    return Module.parse(sys.stdin.buffer.read(), layout, name=_STANDARD_INPUT)
 
 
 def _write(output: str, data: bytes) -> None:
@@ -245,15 +266,21 @@ def _write(output: str, data: bytes) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line and returns its exit status."""
     parser = _parser()
-    arguments = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    # With no source file ahead of it, "--" only ends the options, as it usually does.
+    end = words.index("--") if "--" in words else len(words)
+    if not any(compilers.is_source(Path(word)) for word in words[:end]):
+        end = len(words)
+    arguments = parser.parse_args(words[:end])
+    arguments.flags = words[end + 1 :]
     if arguments.answers:
         print(*arguments.answers, sep="\n")
         return 0
     if arguments.command is None:
         parser.error("give a command, or an option such as --cflags")
-    name = "<stdin>" if arguments.file == _STANDARD_STREAM else arguments.file
+    name = _STANDARD_INPUT if arguments.file == _STANDARD_STREAM else arguments.file
     try:
-        module = _load(arguments.file, name, arguments.layout)
+        module = _load(arguments.file, arguments)
         with _interruptible():
             output = arguments.action(module, arguments)
         _write(arguments.output, output)

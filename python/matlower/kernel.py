@@ -351,7 +351,8 @@ class CompiledModule(Mapping[str, Kernel]):
         self, code: _native.Executable, signatures: Mapping[str, Any], layout: str
     ) -> None:
         self._code = code
-        self._signatures = Names("function", signatures)
+        aliases = [(record["source_name"], name) for name, record in signatures.items()]
+        self._signatures = Names("function", signatures, aliases)
         self._layout = layout
 
     def __getitem__(self, name: str) -> Kernel:

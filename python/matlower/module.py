@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from matlower import _files, _native, _views
+from matlower import _files, _native, _views, compilers
 from matlower._names import suggest
 from matlower.errors import (
     InvalidTypeError,
@@ -19,11 +20,11 @@ from matlower.shapes import ShapeMap
 
 LAYOUTS = ("column-major", "row-major")
 
-# Without the middle flag, clang would lower the intrinsics itself.
-EMIT_IR = "clang -O2 -fenable-matrix -mllvm -enable-matrix=false -S -emit-llvm"
-
 # "quick" is a short list of LLVM's passes; a number is its -O level.
 Opt = Literal["quick"] | int
+
+# One of our stages, LLVM's passes as `opt -passes` takes them, or a function.
+Stage = str | Callable[["Module"], "Module"]
 
 # Plain, and in Apple's wrapper.
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
@@ -39,9 +40,11 @@ class Remark:
     function: str
     line: int
     message: str
+    source_name: str = ""
 
     def __str__(self) -> str:
-        return f"@{self.function}{f':{self.line}' if self.line else ''}: {self.message}"
+        line = f":{self.line}" if self.line else ""
+        return f"@{self.source_name or self.function}{line}: {self.message}"
 
 
 def _encode(text: str) -> bytes:
@@ -79,6 +82,7 @@ class Module:
         layout: "column-major" or "row-major": how the matrix intrinsics lay out their lanes.
         cpu: The CPU that it was lowered for, if any: the default of later steps.
         remarks: What the stages that made it had to say.
+        sources: The text of the source files that it was made from, by their paths.
     """
 
     _snapshot: _native.Snapshot
@@ -86,6 +90,7 @@ class Module:
     layout: str = LAYOUTS[0]
     cpu: str | None = None
     remarks: tuple[Remark, ...] = ()
+    sources: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def parse(
@@ -107,14 +112,34 @@ class Module:
         return cls(_native.Snapshot(data, name), name, layout)
 
     @classmethod
-    def load(cls, path: _files.PathLike, layout: str = LAYOUTS[0]) -> Module:
-        """Reads a .ll or .bc file."""
-        file = _files.as_path(path)
-        if file.suffix in (".c", ".cc", ".cpp"):
-            raise ParseError(
-                f"{file}: this is source code; make IR of it with {EMIT_IR}"
-            )
-        return cls.parse(_files.read(file), layout, name=str(file))
+    def load(
+        cls,
+        path: _files.PathLike,
+        layout: str = LAYOUTS[0],
+        *,
+        flags: str | Sequence[str] = (),
+        compiler: _files.PathLike | None = None,
+    ) -> Module:
+        """Reads a .ll or .bc file, or compiles C, C++ or Fortran as far as matlower's stages.
+
+        `flags` go to the `compiler`, which by default is the clang or flang on the PATH.
+        """
+        file, flags = _files.as_path(path), compilers.split_flags(flags)
+        data = _files.read(file)
+        if not compilers.is_source(file):
+            if flags or compiler:
+                raise InvalidValueError(
+                    f"{file} is not C, C++ or Fortran, so it takes no flags or compiler"
+                )
+            return cls.parse(data, layout, name=str(file))
+        if "-fmatrix-memory-layout=row-major" in flags:
+            layout = "row-major"
+        ir = compilers.emit_ir(file, flags, compiler and _files.as_path(compiler))
+        return replace(
+            cls.parse(ir, layout, name=str(file)),
+            cpu="" if compilers.names_cpu(flags) else None,
+            sources={str(file.absolute()): data.decode(errors="replace")},
+        )
 
     @staticmethod
     def stages() -> dict[str, str]:
@@ -180,10 +205,13 @@ class Module:
 
     def _with_attributes(self, function: str, attributes: dict[str, str]) -> Module:
         values = {key: _require_str(key, value) for key, value in attributes.items()}
-        return replace(self, _snapshot=self._snapshot.with_attributes(function, values))
+        return self._with(self._snapshot.with_attributes(function, values))
 
-    def run(self, *stages: str, cpu: str | None = None, **options: bool) -> Module:
-        """Runs the named stages, in the order given.
+    def run(self, *stages: Stage, cpu: str | None = None, **options: bool) -> Module:
+        """Runs the stages in the order given.
+
+        Each is the name of one of ours, LLVM's passes as `opt -passes` takes them, or a function
+        from a Module to a Module.
 
         With no `cpu`, each function keeps the one that the IR names, as in `opt`. IR with no
         target triple is for the host.
@@ -192,8 +220,13 @@ class Module:
             raise InvalidValueError(
                 f"name at least one stage: {', '.join(self.stages())}"
             )
-        names = [_require_str("a stage's name", stage) for stage in stages]
-        return self._run(names, cpu, self._settings(cpu or self.cpu or "", options))
+        module = self
+        remarks: list[Remark] = []
+        for stage in stages:
+            settings = module._settings(cpu or module.cpu or "", options)
+            module = module._run_stage(stage, cpu, settings)
+            remarks += module.remarks
+        return replace(module, remarks=tuple(remarks))
 
     def lower(self, cpu: str | None = None, **options: bool) -> Module:
         """Runs every stage, for the host's CPU by default. No matrix intrinsic is left."""
@@ -232,7 +265,39 @@ class Module:
     ) -> Module:
         snapshot, rows = self._snapshot.run(settings, stages)
         remarks = tuple(Remark(*row) for row in rows)
-        return Module(snapshot, self.name, self.layout, cpu or self.cpu, remarks)
+        return replace(self, _snapshot=snapshot, cpu=cpu or self.cpu, remarks=remarks)
+
+    def _with(self, snapshot: _native.Snapshot) -> Module:
+        return replace(self, _snapshot=snapshot)
+
+    def _run_stage(
+        self, stage: Stage, cpu: str | None, settings: _native.Settings
+    ) -> Module:
+        if callable(stage):
+            # It sees the CPU that it is for, and reports only remarks of its own.
+            result = stage(self._run([], cpu, settings))
+            if not isinstance(result, Module):
+                raise InvalidTypeError(
+                    f"the stage {stage_name(stage)} returned a "
+                    f"{type(result).__name__}, not a Module"
+                )
+            return replace(
+                result,
+                cpu=result.cpu or cpu or self.cpu,
+                sources={**self.sources, **result.sources},
+            )
+        name = _require_str("a stage that is not a function", stage)
+        if name in self.stages():
+            return self._run([name], cpu, settings)
+        try:
+            snapshot = self._snapshot.run_passes(settings, name)
+        except InvalidValueError as error:
+            self._run([], cpu, settings)  # The fault may be the CPU's.
+            raise InvalidValueError(
+                f"unknown stage {name!r}; {suggest(name, self.stages())}\n"
+                f"Nor does LLVM take it as passes: {error}"
+            ) from None
+        return replace(self, _snapshot=snapshot, cpu=cpu or self.cpu, remarks=())
 
     def _settings(
         self, cpu: str | None, options: dict[str, bool], opt: Opt = "quick"
@@ -265,6 +330,7 @@ class Module:
             self.layout,
             self.cpu,
             self.remarks,
+            self.sources,
         )
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
@@ -272,6 +338,10 @@ class Module:
 
     def _repr_html_(self) -> str:
         return _views.code_html(repr(self), str(self))
+
+
+def stage_name(stage: Stage) -> str:
+    return stage if isinstance(stage, str) else getattr(stage, "__name__", "function")
 
 
 def _restore(data: bytes, name: str, *fields: Any) -> Module:

@@ -8,6 +8,7 @@ from typing import Any
 from matlower import _views
 from matlower._names import Names
 from matlower.errors import InvalidTypeError, InvalidValueError
+from matlower.loop_nests import loop_nest
 
 FORMS = ("direct", "transposed")
 
@@ -28,6 +29,7 @@ class Step:
         cycles: An estimate for one run on operands in the cache, if there is one.
         peak_share: The part of those cycles that its arithmetic would take at the core's peak,
             if it has any arithmetic.
+        loop_nest: What it does, as a few lines of pseudo-code.
     """
 
     line: int
@@ -38,6 +40,14 @@ class Step:
     notes: tuple[str, ...]
     cycles: float | None
     peak_share: float | None
+    loop_nest: str = field(repr=False)
+
+    def estimate(self) -> str:
+        """Its cycles and its share of the peak, in words."""
+        if self.cycles is None:
+            return ""
+        share = f", {self.peak_share:.0%} of the peak" if self.peak_share else ""
+        return f"{self.cycles:,.{0 if self.cycles >= 10 else 1}f} cycles{share}"
 
 
 @dataclass(frozen=True)
@@ -139,6 +149,7 @@ def _step(record: _Record, function: str) -> Step:
         tuple(record["notes"]),
         record["cycles"],
         record["peak_cycles"] and record["peak_cycles"] / record["cycles"],
+        loop_nest(record),
     )
     if not product:
         return Step(*common)
@@ -163,7 +174,7 @@ def _step(record: _Record, function: str) -> Step:
             kernel="AMX tiles",
             tile=(rows, cols),
             block=(min(2 * rows, product["m"]), min(2 * cols, product["n"])),
-            packs_lhs=True,
+            packs_lhs=tiles["packs_lhs"],
             packs_rhs=tiles["packs_rhs"],
         )
     return Product(*common, **choices)
@@ -172,7 +183,7 @@ def _step(record: _Record, function: str) -> Step:
 class Plan:
     """One function's plan. It prints as `print<matlower-plan>` does.
 
-    Plans are column-major: a row-major module's are those of the transposed matrices.
+    Names, shapes and operands are the source's, whichever way round the code computes them.
 
     Attributes:
         core: The figures of the core that the estimates were made from.
@@ -182,6 +193,7 @@ class Plan:
     def __init__(self, record: _Record) -> None:
         self.record = record
         self.function: str = record["function"]
+        self.source_name: str = record["source_name"]
         self.target = "{isa}, {registers} registers of {vector_bits} bits".format(
             **record["target"]
         )
@@ -202,11 +214,15 @@ class Plan:
         return str(self.record["text"]).rstrip()
 
     def _repr_html_(self) -> str:
-        steps = [(s.expression, s.method, "; ".join(s.notes)) for s in self.steps]
+        steps = [
+            (s.expression, s.method, s.estimate(), "; ".join(s.notes))
+            for s in self.steps
+        ]
+        headings = ("step", "method", "estimate", "held back by")
         values = [(v.name, f"{v.rows}x{v.cols}", v.home) for v in self.values]
-        title = f"@{self.function}: {self.target}"
+        title = f"@{self.source_name}: {self.target}"
         return (
-            _views.table_html(title, ("step", "method", "held back by"), steps)
+            _views.table_html(title, headings, steps)
             + _views.table_html("Values", ("value", "shape", "home"), values)
             + "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         )
@@ -216,7 +232,9 @@ class Plans(Names[Plan]):
     """Maps the name of each function that has something to lower to its plan."""
 
     def __init__(self, records: Sequence[_Record]) -> None:
-        super().__init__("planned function", {r["function"]: Plan(r) for r in records})
+        plans = {r["function"]: Plan(r) for r in records}
+        aliases = [(r["source_name"], r["function"]) for r in records]
+        super().__init__("planned function", plans, aliases)
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.values())) or "nothing to lower"

@@ -84,6 +84,7 @@ class FunctionShapes(Names[Shape]):
 
     def __init__(self, record: Mapping[str, Any]) -> None:
         self.function: str = record["name"]
+        self.source_name: str = record["source_name"]
         self.reshapes = tuple(Reshape(**reshape) for reshape in record["reshapes"])
         named = {shape.value: shape for shape in _link(record["values"]) if shape.value}
         super().__init__(f"shape in @{self.function} for", named)
@@ -112,7 +113,7 @@ class FunctionShapes(Names[Shape]):
             for r in self.reshapes
             for reader in [f"%{r.user}" if r.user else "a store"]
         ]
-        return f"@{self.function}", _HEADINGS, rows
+        return f"@{self.source_name}", _HEADINGS, rows
 
     def __repr__(self) -> str:
         return _views.table_text(*self._table())
@@ -125,7 +126,9 @@ class ShapeMap(Names[FunctionShapes]):
     """Maps the name of each defined function to its values' shapes."""
 
     def __init__(self, records: Sequence[Mapping[str, Any]]) -> None:
-        super().__init__("function", {r["name"]: FunctionShapes(r) for r in records})
+        shapes = {r["name"]: FunctionShapes(r) for r in records}
+        aliases = [(r["source_name"], r["name"]) for r in records]
+        super().__init__("function", shapes, aliases)
 
     def __repr__(self) -> str:
         tables = [repr(shapes) for shapes in self.values() if shapes]

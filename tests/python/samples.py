@@ -1,5 +1,16 @@
 """Small modules that several test files use."""
 
+import os
+import shutil
+
+import pytest
+
+
+def require(program):
+    """The program's path. Without it, a test is skipped, but fails in CI."""
+    stop = pytest.fail if os.environ.get("MATLOWER_REQUIRE_TOOLS") else pytest.skip
+    return shutil.which(program) or stop(f"needs {program}")
+
 
 def multiply(lhs, rhs, m, k, n, element="float", flags=""):
     return (
@@ -45,5 +56,20 @@ define void @kernel(ptr %pa, ptr %pb, ptr %out) {
                                                x86_amx %zero, x86_amx %a, x86_amx %b)
   call void @llvm.x86.tilestored64.internal(i16 2, i16 12, ptr %out, i64 12, x86_amx %c)
   ret void
+}
+"""
+
+CPLUSPLUS = """
+typedef double matrix __attribute__((matrix_type(N, N)));
+
+namespace nav {
+static matrix sandwich(matrix A, matrix B) {
+  matrix AB = A * B;
+  return AB * __builtin_matrix_transpose(A);
+}
+
+void predict(matrix* P, const matrix* F, const matrix* Q) {
+  *P = sandwich(*F, *P) + *Q;
+}
 }
 """

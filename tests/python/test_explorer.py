@@ -1,97 +1,22 @@
 """The explorer's page, driven in headless Chromium."""
 
 import json
-import os
-import shutil
-import subprocess
 
+import numpy as np
 import pytest
-from samples import TILES, ZIGZAG, multiply, product
-from selenium import webdriver
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.wait import WebDriverWait
+from browser import Page, chromium
+from samples import CPLUSPLUS, TILES, ZIGZAG, multiply, product
+from selenium.webdriver import Keys
 
 import matlower as ml
 
 CPU = "x86-64-v3"
 
 
-class Page:
-    def __init__(self, driver, directory):
-        self.driver = driver
-        self.path = directory / "page.html"
-
-    def open(self, explorer):
-        explorer.save(self.path)
-        self.driver.get(self.path.as_uri())
-        self.wait()
-        return self
-
-    def wait(self):
-        WebDriverWait(self.driver, 60, 0.05).until(
-            lambda _: self.all("body[data-ready]")
-        )
-
-    def all(self, selector):
-        return self.driver.find_elements(By.CSS_SELECTOR, selector)
-
-    def one(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
-        return self.driver.execute_script(script, selector)
-
-    def containing(self, selector, text):
-        position = [text in found for found in self.texts(selector)].index(True)
-        return self.all(selector)[position]
-
-    def press(self, *keys):
-        ActionChains(self.driver, duration=0).send_keys(*keys).perform()
-
-    def tab_to(self, selector):
-        """Moves the focus as a keyboard's user would."""
-        script = """
-            const target = document.querySelector(arguments[0]), now = document.activeElement;
-            if (now.matches(arguments[0])) return "here";
-            const order = now.compareDocumentPosition(target);
-            return order & Node.DOCUMENT_POSITION_FOLLOWING ? "later" : "earlier";"""
-        for _ in range(40):
-            where = self.driver.execute_script(script, selector)
-            if where == "here":
-                return
-            keys = ActionChains(self.driver, duration=0)
-            if where == "earlier":
-                keys.key_down(Keys.SHIFT)
-            keys.send_keys(Keys.TAB).key_up(Keys.SHIFT).perform()
-        pytest.fail(f"the Tab key never reaches {selector}")
-
-
 @pytest.fixture(scope="module")
 def driver():
-    browser, program = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (browser and program):
-        stop = pytest.fail if os.environ.get("MATLOWER_REQUIRE_TOOLS") else pytest.skip
-        stop("needs Debian's chromium and chromium-driver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = browser
-    for flag in (
-        "--headless",
-        "--no-sandbox",
-        "--disable-dev-shm-usage",
-        "--disable-gpu",
-        "--disable-background-networking",
-        "--window-size=1000,800",
-    ):
-        options.add_argument(flag)
-    options.set_capability(
-        "goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"}
-    )
-    # Chromium's socket can't have a path as long as a test's directory.
-    service = webdriver.ChromeService(program, env={**os.environ, "TMPDIR": "/tmp"})
-    with webdriver.Chrome(options, service) as chromium:
-        yield chromium
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.fixture
@@ -119,10 +44,9 @@ def test_with_the_mouse(page):
     page.open(
         ml.explore(ml.Module.parse(ZIGZAG + product(19, 8, 7, name="other")), CPU)
     )
-    assert page.texts("#tabs button") == [
-        *("Source", "Canonicalize", "AMX", "Gather", "Hoist", "Shapes", "Transposes"),
-        *("Stacks", "Linalg", "Plan", "Emitted IR", "Math", "Assembly", "Counts"),
-    ]
+    tabs = page.texts("#tabs button")
+    assert tabs[0] == "IR"
+    assert tabs[-5:] == ["Plan", "Emitted IR", "Math", "Assembly", "Counts"]
     assert "fmul" in page.texts(".row .k")
 
     page.one("#tab-transposes").click()
@@ -142,11 +66,11 @@ def test_with_the_mouse(page):
 
     page.containing("option", "@other").click()
     page.one("#tab-plan").click()
-    assert "C 19×7" in page.texts(".product text")
+    assert page.texts(".product text") == ["pa 19×8", "pb 8×7", "out", "19×7"]
     page.one(".product .link").click()
     assert page.all(".product.marked")
     page.one("#clear").click()
-    page.one("#tab-source").click()
+    page.one("#tab-ir").click()
     page.containing(".row", "%c = call").click()
     for tab, instruction in [("emit", "fmul"), ("assembly", "vmulps")]:
         page.one(f"#tab-{tab}").click()
@@ -156,7 +80,7 @@ def test_with_the_mouse(page):
 
     page.one("#tab-counts").click()
     assert page.texts(".counts tr:nth-child(2) td") == [
-        "Source",
+        "IR",
         "5",
         "1",
         "2",
@@ -200,7 +124,7 @@ def test_with_the_keyboard(page):
     page.press(Keys.ENTER)
     assert page.all("html.dark")
     page.tab_to("#tabs button")
-    page.press(Keys.HOME, *[Keys.RIGHT] * 5)
+    page.press(Keys.HOME, *[Keys.RIGHT] * page.texts("#tabs button").index("Shapes"))
     page.tab_to("#round")
     unknown = []
     for key in (Keys.HOME, Keys.RIGHT, Keys.END):
@@ -242,6 +166,122 @@ def test_side_by_side_and_a_lowering_that_fails(page):
     assert page.all(".pane:nth-child(2) .row")
 
 
+@ml.jit
+def predict(P, Q, dt):
+    # </script><img src=x>
+    F = np.eye(12) + dt * np.eye(12, k=6)
+    spread = F @ P
+    return spread @ F.T + Q
+
+
+def test_python_is_linked_line_by_line(page):
+    page.open(ml.explore(predict, np.eye(12), np.eye(12), 0.1, cpu=CPU))
+    shown = page.texts(".source .row")
+    assert shown[0] == "test_explorer.py"
+    assert "def predict" in shown[1]
+    assert "return spread" in shown[-1]
+    assert len(page.all(".source .linked")) == 3
+    assert not page.all("img")
+
+    page.containing(".row", "spread = F @ P").click()
+    for tab, text in [("ir", "matrix.multiply"), ("assembly", "vfmadd")]:
+        page.one(f"#tab-{tab}").click()
+        marked = page.texts(".pane:not(.beside) .row.marked")
+        assert any(text in line for line in marked)
+    page.one("#tab-plan").click()
+    assert page.texts(".step.marked > code") == ["spread[12x12] = F[12x12] @ P[12x12]"]
+    assert "for k where F[i, k] is not 0" in page.one(".marked .nest").text
+    assert "of the peak" in page.one(".marked dl").text
+    assert len(page.all(".marked .chosen")) == 1
+    cells = [
+        page.one(f".marked .{kind}").get_attribute("d").count("M")
+        for kind in ("zero", "one", "nonzero")
+    ]
+    assert cells == [126, 12, 6]
+
+    page.one("#tab-ir").click()
+    page.containing(".row", "%Q.loaded = ").click()
+    assert not page.all(".beside .marked")
+    page.containing(".row", "@llvm.matrix.transpose").click()
+    assert "return spread" in page.one(".beside .marked").text
+
+
+def test_cplusplus_with_an_inlined_function(page, tmp_path):
+    (tmp_path / "nav.cc").write_text(CPLUSPLUS)
+    page.open(ml.explore(ml.Module.load(tmp_path / "nav.cc", flags="-DN=9"), CPU))
+    assert page.texts("option") == ["@nav::predict"]
+    assert not any("typedef" in line for line in page.texts(".row"))
+    page.containing(".row", "AB = A * B").click()
+    page.one("#tab-plan").click()
+    assert page.texts(".step.marked > code") == ["AB[9x9] = *F[9x9] @ *P[9x9]"]
+
+
+def test_ir_shows_a_file_only_if_that_was_its_source(page, tmp_path):
+    source = tmp_path / "nav.cc"
+    source.write_text(CPLUSPLUS)
+    ml.Module.load(source, flags="-DN=3").save(tmp_path / "nav.ll")
+    page.open(ml.explore(ml.Module.load(tmp_path / "nav.ll"), CPU))
+    assert page.containing(".source .row", "AB = A * B")
+    source.write_text("private\n" * 20)
+    page.open(ml.explore(ml.Module.load(tmp_path / "nav.ll"), CPU))
+    assert not page.all("#tab-source")
+
+
+def test_identical_sides_are_shown_once_and_long_lines_wrap(page):
+    page.open(ml.explore(ml.Module.parse(product(19, 8, 7)), CPU, compare="znver4"))
+    assert page.texts(".caption b") == [f"The same for {CPU} and znver4"]
+    page.one("#tab-emit").click()
+    assert page.texts(".caption b") == [CPU, "znver4"]
+    overflow = "const e = arguments[0]; return e.scrollWidth - e.clientWidth"
+    assert page.all(".row.wrapped")
+    assert page.driver.execute_script(overflow, page.one(".listing")) == 0
+    page.one("#wrap").click()
+    assert page.driver.execute_script(overflow, page.one(".listing")) > 0
+
+
+def test_two_modules(page):
+    first = ml.Module.parse(product(8, 8, 8), name="a.ll")
+    second = ml.Module.parse(product(4, 8, 2, name="other"), name="b.ll")
+    page.open(ml.explore(first, CPU, compare=second))
+    page.one("#tab-plan").click()
+    assert page.texts(".caption b") == [f"a.ll, {CPU}", f"b.ll, {CPU}"]
+    assert [text.split()[0] for text in page.texts(".step > code")] == [
+        *("*out[8x8]", "*out[4x2]")
+    ]
+
+
+def test_llvm_as_a_peer(page):
+    explorer = ml.explore(ml.Module.parse(product(24, 24, 24)), CPU, compare="llvm")
+    ours, theirs = (
+        int(table.splitlines()[-1].split()[1]) for table in str(explorer).split("\n\n")
+    )
+    # LLVM unrolls all 24³ multiplies, eight to an instruction.
+    assert ours < 24**3 / 8 < theirs
+    page.open(ml.explore(ml.Module.parse(product(99, 99, 99)), CPU, compare="llvm"))
+    page.one("#tab-assembly").click()
+    assert "would unroll 970,299 multiplies" in page.texts(".caption")[1]
+
+
+def test_stages_of_the_users_own(page):
+    def subtract(module):
+        """Turns each fmul into an fsub."""
+        return ml.Module.parse(str(module).replace("fmul", "fsub"))
+
+    stages = ["instsimplify", subtract, "transposes", subtract]
+    page.open(ml.explore(ml.Module.parse(ZIGZAG), CPU, stages=stages))
+    tabs = page.texts("#tabs button")
+    assert tabs[:6] == [
+        *("IR", "instsimplify", "subtract", "Shapes", "Transposes", "subtract")
+    ]
+    page.all("#tabs button")[2].click()
+    assert page.one("#about").text == "Turns each fmul into an fsub."
+    page.containing(".row.added", "fsub").click()
+    page.one("#tab-emit").click()
+    assert "fsub" in page.one(".row.marked").text
+    page.one("#tab-assembly").click()
+    assert page.containing(".row", "vsubps")
+
+
 def test_two_in_one_notebook(page):
     views = [
         ml.explore(ml.Module.parse(text), CPU)._repr_html_()
@@ -261,7 +301,7 @@ def test_two_in_one_notebook(page):
             page.one(tab).click()
         selected += page.texts("[aria-selected=true]")
         page.driver.switch_to.default_content()
-    assert selected == ["Plan", "Source"]
+    assert selected == ["Plan", "IR"]
 
 
 def test_five_hundred_operations(page):
@@ -284,18 +324,9 @@ def test_five_hundred_operations(page):
     assert page.path.stat().st_size < 1_000_000
 
 
-def test_a_real_program_makes_a_small_page(tmp_path):
-    flags = [
-        "-O2",
-        "-fenable-matrix",
-        "-mllvm",
-        "-enable-matrix=false",
-        "-S",
-        "-emit-llvm",
-    ]
-    source = ["-Itests/programs", "tests/programs/learning/attention_head.c"]
-    subprocess.run(["clang", *flags, *source, "-o", tmp_path / "head.ll"], check=True)
-    explorer = ml.explore(ml.Module.load(tmp_path / "head.ll"), CPU)
+def test_a_real_program_makes_a_small_page():
+    source = "tests/programs/learning/attention_head.c"
+    explorer = ml.explore(ml.Module.load(source, flags="-Itests/programs"), CPU)
     assert len(explorer.html().encode()) < 1_000_000
     assert str(explorer).startswith(f"@attention on {CPU}\n")
 
@@ -315,9 +346,13 @@ def test_counts_of_the_assembly(cpu):
 
 
 def test_wrong_arguments():
-    with pytest.raises(ml.InvalidTypeError, match="takes a Module, not str"):
+    with pytest.raises(ml.InvalidTypeError, match="or a jitted function, not str"):
         ml.explore(product())
     with pytest.raises(ml.InvalidValueError, match="defines no function"):
         ml.explore(ml.Module.parse(""))
     with pytest.raises(ml.InvalidValueError, match="unknown CPU 'abacus'"):
         ml.explore(ml.Module.parse(product()), compare="abacus")
+    with pytest.raises(ml.InvalidTypeError, match="only a CPU may follow"):
+        ml.explore(ml.Module.parse(product()), CPU, CPU)
+    with pytest.raises(ml.InvalidTypeError, match="stages must be a list, not str"):
+        ml.explore(ml.Module.parse(product()), stages="emit")

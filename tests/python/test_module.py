@@ -81,8 +81,6 @@ def test_tile_loads_are_kept_though_bitcode_cannot_hold_them():
 def test_wrong_arguments(tmp_path):
     with pytest.raises(ml.FileError, match=r"absent\.ll: cannot read: No such file"):
         ml.Module.load(tmp_path / "absent.ll")
-    with pytest.raises(ml.ParseError, match=r"filter\.c: this is source code.*clang"):
-        ml.Module.load("filter.c")
     with pytest.raises(ml.InvalidTypeError, match=r"Module\.load"):
         ml.Module.parse(tmp_path)
     with pytest.raises(ml.InvalidValueError, match="unknown layout 'C'"):

@@ -11,10 +11,6 @@ bool ReadsNarrowOperands(const ProductMeaning& product, const Target& target) {
          SuitsTiles(product, target);
 }
 
-bool IsTransposedPart(const MatrixMultiply& call, const Access& part) {
-  return part.extent.rows > 1 && (call.shape().rows == 1 || part.row_step != 1);
-}
-
 Operands OperandsOf(const MatrixMultiply& call, const Access& part) {
   const int64_t rows = call.shape().rows;
   const int64_t depth = call.depth();

@@ -5,6 +5,7 @@
 
 #include "cc/plan/access.h"
 #include "cc/plan/plan.h"
+#include "cc/plan/product_part.h"
 
 namespace matlower {
 
@@ -20,7 +21,6 @@ struct Operands {
 };
 
 // `part` is a rectangle of `call`'s result, or the transpose of one.
-bool IsTransposedPart(const MatrixMultiply& call, const Access& part);
 Operands OperandsOf(const MatrixMultiply& call, const Access& part);
 
 // Returns the lanes of a full register of the product's sums.

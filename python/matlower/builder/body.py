@@ -44,6 +44,8 @@ class Globals:
     def __init__(self) -> None:
         self._data: dict[bytes, str] = {}
         self._declarations: dict[str, None] = {}
+        self._metadata: dict[str, str] = {}
+        self.named_metadata: dict[str, str] = {}
 
     def add_data(self, data: bytes) -> str:
         """Returns the name of a constant global that holds `data`."""
@@ -52,13 +54,22 @@ class Globals:
     def declare(self, prototype: str) -> None:
         self._declarations[f"declare {prototype}\n"] = None
 
+    def add_metadata(self, node: str) -> str:
+        """Returns the name, such as "!7", of the metadata with this text."""
+        return self._metadata.setdefault(node, f"!{len(self._metadata)}")
+
     def lines(self) -> list[str]:
         data = [
             f"{name} = private unnamed_addr constant [{len(content)} x i8] "
             f"c{literals.string(content)}, align 64\n"
             for content, name in self._data.items()
         ]
-        return [*data, *self._declarations]
+        return [
+            *data,
+            *self._declarations,
+            *(f"{name} = {node}" for node, name in self._metadata.items()),
+            *(f"!{name} = !{{{node}}}" for name, node in self.named_metadata.items()),
+        ]
 
 
 class Operand:
@@ -108,6 +119,9 @@ class Body:
         self.globals = globals_
         self.label = "entry"
         self.flags = ""
+        # What ends the function's first line, and each instruction from now on.
+        self.attributes = ""
+        self.attachments = ""
         # Whether the present basic block has its last instruction.
         self.has_jumped = False
         self._root = Region()
@@ -143,6 +157,9 @@ class Body:
             name = f"{wanted}.{self._names[wanted]}"
         self._names[name] = 0
         return literals.name(name)
+
+    def is_unnamed(self, ref: str) -> bool:
+        return ref not in self._renames and bool(_TEMPORARY.fullmatch(ref))
 
     def rename(self, ref: str, name: str) -> None:
         if not _TEMPORARY.fullmatch(ref):
@@ -183,13 +200,13 @@ class Body:
         """Adds an instruction, and returns its result."""
         self.check(*operands)
         result = self.reserve(kind, type_)
-        self.region.lines.append(f"  {result.ref} = {text}")
+        self.region.lines.append(f"  {result.ref} = {text}{self.attachments}")
         return result
 
     def do(self, text: str, *operands: Operand) -> None:
         """Adds an instruction that has no result."""
         self.check(*operands)
-        self.region.lines.append(f"  {text}")
+        self.region.lines.append(f"  {text}{self.attachments}")
 
     def jump(self, text: str, *operands: Operand) -> None:
         """Adds the instruction that ends a basic block."""

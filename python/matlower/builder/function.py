@@ -346,7 +346,7 @@ class Function(Body):
         head = f"define {linkage}{self.result_ir} @{literals.name(self.name)}({parameters})"
         head += " alwaysinline" if self.is_inlined else ""
         end = "" if self._is_finished else "\n  ret void"
-        return f"{head} {{\nentry:\n{self._lines()}{end}\n}}\n"
+        return f"{head}{self.attributes} {{\nentry:\n{self._lines()}{end}\n}}\n"
 
     def _call(self, result: Type | None, text: str, operands: Sequence[Operand]) -> Any:
         if result is None:

@@ -1,12 +1,14 @@
 """A page that steps through the lowering of a module, inline in a notebook or as one file."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matlower import _files
 from matlower.errors import InvalidTypeError
-from matlower.module import Module
+from matlower.explorer.variant import Variant
+from matlower.jit.jitted import Jitted
+from matlower.module import Module, Stage
 
 
 class Explorer:
@@ -40,43 +42,40 @@ class Explorer:
 
 
 def explore(
-    module: Module,
+    module: Module | Jitted,
+    *arguments: Any,
     cpu: str | None = None,
-    *,
-    compare: str | Mapping[str, Any] | None = None,
+    compare: str | Mapping[str, Any] | Module | None = None,
+    stages: Sequence[Stage] | None = None,
     height: int = 640,
     **options: bool,
 ) -> Explorer:
-    """Shows each stage's work on `module`.
+    """Shows each stage's work on a module, or on a jitted function for some arguments.
 
     Args:
-        module: The module, before lowering.
+        module: A module before lowering, or a jitted function.
+        arguments: The function's. A module may be followed by its `cpu`.
         cpu: As for `Module.lower`, as are the `options`.
-        compare: What to change for a second lowering, shown beside the first: a CPU's name, or
-            keywords such as `{"allow_contract": True}`.
+        compare: What to show beside it: another CPU's name, another module, "llvm" for LLVM's
+            own lowering, or the keywords that differ, such as `{"allow_contract": True}`.
+        stages: What to run in place of the default stages, as for `Module.run`.
         height: Of the frame in a notebook, in pixels.
     """
     # These import Pygments and Jinja, which most programs never need.
     from matlower.explorer import content, render
 
-    if not isinstance(module, Module):
+    if isinstance(module, Jitted):
+        module, arguments = module.trace(*arguments), ()
+    variants = [Variant(module, cpu, options, stages).checked()]
+    if len(arguments) > (cpu is None):
         raise InvalidTypeError(
-            f"explore takes a Module, not {type(module).__name__}; "
-            "for a jitted function, pass function.trace(arguments)"
+            "only a CPU may follow a Module; give the rest by keyword"
         )
-    variants: list[dict[str, Any]] = [{"cpu": cpu, **options}]
-    if isinstance(compare, str | Mapping):
-        variants.append(
-            {
-                **variants[0],
-                **({"cpu": compare} if isinstance(compare, str) else compare),
-            }
-        )
-    elif compare is not None:
-        raise InvalidTypeError(
-            f"compare must be a str or a dict, not {type(compare).__name__}"
-        )
-    data = content.gather(module, variants)
+    if arguments:
+        variants = [variants[0]._replace(cpu=arguments[0])]
+    if compare is not None:
+        variants.append(variants[0].changed(compare))
+    data = content.gather(variants)
     summary = render.summary(data)
     return Explorer(
         module.name, render.page(module.name, data, summary), summary, int(height)

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from matlower.plans import Plan, Product
+from matlower.loop_nests import operand_name
+from matlower.plans import Plan, Product, Step
 
 Record = dict[str, Any]
+
+_MOST_ALTERNATIVES = 12
 
 
 def node(value: Mapping[str, Any], index: int) -> Record:
@@ -26,7 +29,26 @@ def node(value: Mapping[str, Any], index: int) -> Record:
     }
 
 
-def _product(product: Product) -> Record:
+def _estimate(step: Step) -> list[tuple[str, str]]:
+    return [("Estimate", step.estimate())] if step.cycles else []
+
+
+def _alternatives(product: Product) -> list[tuple[str, str, float, bool]]:
+    """The name, the cycles, the speed beside the fastest, and whether it is the choice."""
+    best = product.alternatives[0].cycles
+    return [
+        (
+            each.name,
+            f"{each.cycles:,.1f}",
+            best / each.cycles if each.cycles else 1,
+            each == product.choice,
+        )
+        for rank, each in enumerate(product.alternatives)
+        if rank < _MOST_ALTERNATIVES or each == product.choice
+    ]
+
+
+def _product(product: Product, record: Mapping[str, Any]) -> Record:
     rows, cols = product.block
     edges = [
         f"{left} {what}{'s' * (left > 1)}"
@@ -34,7 +56,8 @@ def _product(product: Product) -> Record:
         if size > block and (left := size % block)
     ]
     facts = [
-        ("Kernel", product.method),
+        ("Kernel", product.method + "; forced" * product.forced),
+        *_estimate(product),
         ("Edges", " and ".join(edges) or "none"),
         ("Fused", ", ".join(product.fused) if len(product.fused) > 1 else "nothing"),
         *(("Held back", note) for note in product.notes),
@@ -45,27 +68,47 @@ def _product(product: Product) -> Record:
         "title": product.expression,
         "operation": product.line,
         "facts": facts,
+        "nest": product.loop_nest,
+        "alternatives": _alternatives(product),
+        "alternativeCount": len(product.alternatives),
+        "names": [
+            operand_name(record["formula"][part]) for part in ("lhs", "rhs", "result")
+        ],
+        "zeros": record["product"]["zeros"],
+    }
+
+
+def _other(step: Step) -> Record:
+    return {
+        "title": step.expression,
+        "operation": step.line,
+        "facts": [
+            ("Method", step.method),
+            *_estimate(step),
+            *(("Held back", n) for n in step.notes),
+        ],
+        "nest": step.loop_nest,
     }
 
 
 def plan_tab(plan: Plan) -> Record:
     # A row of a table is its operation, then its cells.
-    steps = [
-        (step.line, step.expression, "; ".join([step.method, *step.notes]))
-        for step in plan.steps
-        if not isinstance(step, Product)
-    ]
+    steps, moves = [], []
+    for step, record in zip(plan.steps, plan.record["steps"]):
+        if isinstance(step, Product):
+            steps.append(_product(step, record))
+        elif "\n" in step.loop_nest and (record["looped"] or step.fused):
+            steps.append(_other(step))
+        else:
+            method = "; ".join([step.method, *step.notes])
+            moves.append((step.line, step.expression, method, step.estimate()))
     values = [
         (v.line, v.name, f"{v.rows}×{v.cols}", v.home, str(v.bytes or ""))
         for v in plan.values
     ]
     memory = f"{plan.stack_bytes} stack bytes, {plan.heap_bytes} heap bytes"
     return {
-        "plan": {
-            "products": list(map(_product, plan.products)),
-            "steps": steps,
-            "values": values,
-        },
+        "plan": {"steps": steps, "moves": moves, "values": values},
         "remarks": [
             {"text": note, "operation": 0, "kind": "missed"} for note in plan.notes
         ],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import os
 import sys
@@ -20,6 +21,7 @@ from matlower.jit import copying, inlining, stacks
 from matlower.jit.arguments import to_operand
 from matlower.jit.lower import header
 from matlower.jit.lower.kernel import Kernel
+from matlower.jit.lower.source_sites import Sites
 from matlower.jit.parameters import MISSING, Parameters
 from matlower.jit.retraces import Retraces
 from matlower.jit.specialization import Specialization
@@ -92,15 +94,20 @@ class Jitted(_native.Dispatcher):
         super().__init__(self._parameters, threads, stacks is False)
 
     def trace(self, /, *args: Any, **kwargs: Any) -> Module:
-        """The IR that a call with these arguments runs, before it is lowered."""
+        """The IR that a call with these arguments runs, before it is lowered.
+
+        It has the source's lines and the names of its variables too.
+        """
         call = _as_call(self._describe(*args, **kwargs))
         verdict = self._judged(call)
         traced = (
             self._judged(_whole(call)) if verdict.reading == Reading.WHOLE else verdict
         ).traced
-        return Kernel(
-            traced.graph, self._parameters.function_name, is_stacked=traced.is_stacked
-        ).builder.module()
+        name, sites = self._parameters.function_name, Sites()
+        kernel = Kernel(traced.graph, name, is_stacked=traced.is_stacked, sites=sites)
+        return dataclasses.replace(
+            kernel.builder.module(), name=name, sources=sites.sources()
+        )
 
     def export(
         self,

@@ -21,6 +21,15 @@ const clamp = (number, low, high) => Math.max(low, Math.min(high, number));
 
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+// Selecting a line of the source selects its operations, and selecting one of those marks the line.
+const isSelected = (operation, selection) =>
+  Boolean(operation && selection) && (operation === selection ||
+    data.sourceLines[operation] === selection || data.sourceLines[selection] === operation);
+
+const legend = (...entries) =>
+  html("p", { class: "key" }, entries.map(([colour, text]) =>
+    html("span", {}, html("i", { style: `background:var(--${colour})` }), text)));
+
 // Text that selects an operation, if it stands for one.
 const link = (text, operation, select) =>
   operation

@@ -83,8 +83,11 @@ class Graph {
     this.wires = [];
     const pictures = connectedParts(nodes).map((part) => this.drawPart(part, select));
     this.boxes[0]?.setAttribute("tabindex", 0);
-    this.element = html("div", { class: "graph scroll" },
+    this.scroller = html("div", { class: "graph scroll" },
       nodes.length ? pictures : html("p", { class: "faint" }, "No value here has a shape."));
+    const key = legend(["block", "an intrinsic, which states its shapes"], ["panel", "any other value"],
+      ["accent", "found in this round"], ["mark", "the reasons for the selected shape"]);
+    this.element = html("div", { class: "figure" }, nodes.length ? key : null, this.scroller);
   }
 
   drawPart(part, select) {
@@ -138,10 +141,10 @@ class Graph {
   }
 
   mark(operation, reveal) {
-    const chosen = operation ? this.nodes.findIndex((node) => node.operation === operation) : -1;
+    const chosen = this.nodes.findIndex((node) => isSelected(node.operation, operation));
     const chain = new Set(reasonChain(this.nodes, chosen));
     this.boxes.forEach((box, id) => {
-      box.classList.toggle("marked", id === chosen);
+      box.classList.toggle("marked", isSelected(this.nodes[id].operation, operation));
       box.classList.toggle("reason", chain.has(id));
     });
     for (const { path, ends } of this.wires) {
@@ -150,8 +153,8 @@ class Graph {
     const box = this.boxes[chosen];
     if (reveal && box) {
       // scrollIntoView would scroll the notebook around the page as well.
-      const [inner, outer] = [box.getBoundingClientRect(), this.element.getBoundingClientRect()];
-      this.element.scrollBy(inner.x - outer.x - outer.width / 2, inner.y - outer.y - outer.height / 3);
+      const [inner, outer] = [box.getBoundingClientRect(), this.scroller.getBoundingClientRect()];
+      this.scroller.scrollBy(inner.x - outer.x - outer.width / 2, inner.y - outer.y - outer.height / 3);
     }
     return null;
   }

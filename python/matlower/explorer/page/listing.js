@@ -3,27 +3,59 @@
 const ROW_HEIGHT = 18;
 const SPARE_ROWS = 100;
 const CHANGES = ["", "added", "removed"];
+// In characters: the margin for a change's sign, and the indent of a wrapped line's later rows.
+const MARGIN = 4;
+const HANG = 4;
 
 class Listing {
-  // Each row is [line, operation, change].
-  constructor(data, rows, showDiff, select) {
+  // Each row is [line, operation, change]. A wrapped one gains the start and end of its text.
+  constructor(data, rows, { showDiff, wrap, isSource }, select) {
     this.data = data;
     this.showDiff = showDiff;
-    this.rows = showDiff ? rows : rows.filter((row) => CHANGES[row[2]] !== "removed");
+    this.wrap = wrap;
+    this.isSource = isSource;
+    this.lines = showDiff ? rows : rows.filter((row) => CHANGES[row[2]] !== "removed");
     this.select = select;
     this.cursor = 0;
     this.found = -1;
     this.operation = 0;
-    const widest = this.rows.reduce((most, row) => Math.max(most, this.text(row).length), 0);
-    const size = `height:${this.rows.length * ROW_HEIGHT}px;width:${widest + 4}ch`;
-    this.sheet = html("div", { class: "sheet", style: size });
+    this.sheet = html("div", { class: "sheet" });
     this.element = html("div", {
-      class: "listing", tabindex: 0, role: "group",
+      class: isSource ? "listing source" : "listing", tabindex: 0, role: "group",
       "aria-label": "Code. Arrow keys move, and Enter selects a line's operation.",
       onscroll: () => this.follow(),
       onkeydown: (event) => this.onKey(event),
     }, this.sheet);
-    new ResizeObserver(() => this.follow()).observe(this.element);
+    new ResizeObserver(() => (this.layOut() ? this.draw() : this.follow())).observe(this.element);
+  }
+
+  // Cuts the lines into rows that fit, which all have one height. Returns whether any changed.
+  layOut() {
+    this.sheet.style.width = "100ch";
+    this.sheet.style.minWidth = 0;
+    const fits = Math.floor((100 * this.element.clientWidth) / this.sheet.offsetWidth) - MARGIN;
+    const columns = this.wrap && fits > 4 * HANG ? fits : Infinity;
+    const changes = columns !== this.columns;
+    if (changes) {
+      this.columns = columns;
+      this.rows = this.lines.flatMap((row) => this.cut(row));
+      this.widest = this.rows.reduce((most, row) => Math.max(most, row[4] - row[3]), 0);
+      this.cursor = Math.min(this.cursor, this.rows.length - 1);
+    }
+    this.sheet.style.cssText = `height:${this.rows.length * ROW_HEIGHT}px;width:${this.widest + MARGIN}ch`;
+    return changes;
+  }
+
+  cut(row) {
+    const text = this.text(row);
+    const pieces = [];
+    for (let start = 0, end = 0; end < text.length || !pieces.length; start = end) {
+      end = Math.min(text.length, start + this.columns - (start ? HANG : 0));
+      const space = text.lastIndexOf(" ", end - 1) + 1;
+      if (end < text.length && space > (start + end) / 2) end = space;
+      pieces.push([...row, start, end]);
+    }
+    return pieces;
   }
 
   text(row) {
@@ -32,23 +64,25 @@ class Listing {
 
   // Returns how many of this stage's lines the operation has.
   mark(operation, reveal) {
+    if (!this.rows) this.layOut();
     this.operation = operation;
-    const mine = (row) => operation && row[1] === operation;
+    const mine = (row) => !row[3] && isSelected(row[1], operation);
     const first = this.rows.findIndex(mine);
     const start = first >= 0 || !this.showDiff ? first : this.rows.findIndex((row) => row[2]);
     if (reveal && start >= 0 && (first >= 0 || !this.drawn)) this.moveTo(start, true);
     this.draw();
+    if (this.isSource) return null;
     return this.rows.filter((row) => mine(row) && CHANGES[row[2]] !== "removed").length;
   }
 
   // Goes to the start of the next or previous run of marked lines.
   step(direction) {
-    const mine = (index) => this.rows[index]?.[1] === this.operation;
+    const mine = (index) => isSelected(this.rows[index]?.[1], this.operation);
     this.seek(direction, (index) => mine(index) && !mine(index - 1));
   }
 
   find(text) {
-    return this.seek(1, (index) => this.text(this.rows[index]).includes(text));
+    return this.seek(1, (index) => !this.rows[index][3] && this.text(this.rows[index]).includes(text));
   }
 
   seek(direction, matches) {
@@ -111,16 +145,16 @@ class Listing {
     this.sheet.replaceChildren(...rows.map((row, offset) => this.drawRow(row, first + offset)));
   }
 
-  drawRow([line, operation, change], index) {
+  drawRow([line, operation, change, from, to], index) {
     const [text, style] = this.data.lines[line];
     let end = 0;
-    const runs = this.data.styles[style].map(([length, className]) => {
-      const run = text.slice(end, (end += length));
-      return className ? html("span", { class: className }, run) : run;
+    const runs = [...this.data.styles[style], [Infinity, ""]].map(([length, className]) => {
+      const run = text.slice(Math.max(end, from), Math.min((end += length), to));
+      return className && run ? html("span", { class: className }, run) : run;
     });
     const classes = [
       "row", this.showDiff && CHANGES[change], operation && "linked",
-      operation && operation === this.operation && "marked",
+      isSelected(operation, this.operation) && "marked", from && "wrapped",
       index === this.cursor && "cursor", index === this.found && "found",
     ];
     return html("div", {

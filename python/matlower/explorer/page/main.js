@@ -21,7 +21,36 @@ function makeView(variant, stage) {
   if (state.tab.key === "counts") return { element: countsTable(variant), mark: () => null };
   if (stage.nodes) return new Graph(stage.nodes, select);
   if (stage.plan) return new PlanView(stage.plan, select);
-  return stage.rows ? new Listing(data, stage.rows, byId("diff").checked, select) : null;
+  return stage.rows ? makeListing(stage.rows, state.tab.key === "source") : null;
+}
+
+const makeListing = (rows, isSource) =>
+  new Listing(data, rows, { showDiff: byId("diff").checked, wrap: byId("wrap").checked, isSource }, select);
+
+function makePane(className, label, stage, view) {
+  if (view) state.views.push(view);
+  const remarks = (stage.remarks ?? []).map(({ text, operation, kind }) =>
+    html("li", { class: kind }, link(text, operation, select)));
+  return html("section", { class: className },
+    html("div", { class: "caption" }, html("b", {}, label), stage.note ?? ""),
+    remarks.length ? html("ul", { class: "remarks" }, remarks) : null,
+    view?.element ?? null);
+}
+
+function makePanes() {
+  const { variants, same } = state.function;
+  const { key } = state.tab;
+  const shown = same.includes(key)
+    ? [{ ...variants[0], label: `The same for ${variants.map(({ label }) => label).join(" and ")}` }]
+    : variants;
+  const panes = shown.map((variant) => {
+    const stage = variant.stages[key] ?? (key === "counts" ? {} : { note: "This side has no such stage." });
+    return makePane("pane", variant.label, stage, makeView(variant, stage));
+  });
+  const rows = variants[0].stages.source?.rows;
+  byId("beside").parentNode.hidden = !rows || key === "source" || key === "counts";
+  if (byId("beside").parentNode.hidden || !byId("beside").checked) return panes;
+  return [makePane("pane beside", "Source", {}, makeListing(rows, true)), ...panes];
 }
 
 function showTab() {
@@ -29,21 +58,11 @@ function showTab() {
     const button = byId("tabs").children[index];
     button.setAttribute("aria-selected", tab === state.tab);
     button.tabIndex = tab === state.tab ? 0 : -1;
-    button.classList.toggle("idle", state.function.variants.every((v) => v.stages[tab.key]?.idle));
+    button.classList.toggle("idle", state.function.variants.every((v) => v.stages[tab.key]?.idle ?? (tab.key !== "counts" && !v.stages[tab.key])));
   });
   byId("about").textContent = state.tab.about;
   state.views = [];
-  byId("panes").replaceChildren(...state.function.variants.map((variant) => {
-    const stage = variant.stages[state.tab.key] ?? {};
-    const view = makeView(variant, stage);
-    if (view) state.views.push(view);
-    const remarks = (stage.remarks ?? []).map(({ text, operation, kind }) =>
-      html("li", { class: kind }, link(text, operation, select)));
-    return html("section", { class: "pane" },
-      html("div", { class: "caption" }, html("b", {}, variant.label), stage.note ?? ""),
-      remarks.length ? html("ul", { class: "remarks" }, remarks) : null,
-      view?.element ?? null);
-  }));
+  byId("panes").replaceChildren(...makePanes());
   byId("code-tools").hidden = listings().length === 0;
   byId("diff").parentNode.hidden = !state.function.variants.some((variant) =>
     variant.stages[state.tab.key]?.rows?.some((row) => row[2]));
@@ -55,7 +74,7 @@ function showTab() {
   select(state.operation);
 }
 
-const listings = () => state.views.filter((view) => view instanceof Listing);
+const listings = () => state.views.filter((view) => view instanceof Listing && view.isSource === (state.tab.key === "source"));
 const graphs = () => state.views.filter((view) => view instanceof Graph);
 
 function showRound() {
@@ -77,14 +96,20 @@ function describeSelection(lineCounts) {
   const { stages } = state.function.variants[0];
   const nodes = stages.shapes?.nodes ?? [];
   const id = nodes.findIndex((node) => node.operation === operation);
-  const row = stages.source.rows.find((candidate) => candidate[1] === operation);
-  const text = row ? withoutTypes(data.lines[row[0]][0]) : (nodes[id]?.name ?? "");
+  const textOf = (key, wanted) => {
+    const rows = state.function.variants.flatMap((variant) => variant.stages[key]?.rows ?? []);
+    const row = wanted && rows.find((candidate) => candidate[1] === wanted);
+    return row ? data.lines[row[0]][0].trim() : "";
+  };
+  const source = textOf("source", data.sourceLines[operation] ?? operation).replace(/^(\d+)\s+/, "line $1: ");
+  const text = withoutTypes(textOf("ir", operation)) || source || (nodes[id]?.name ?? "");
   const lines = lineCounts.map((count) => plural(count, "line")).join(" and ");
   const reasons = graphs().length === 0 ? [] : reasonChain(nodes, id).map((at) =>
     html("li", {}, html("code", {}, nodes[at].name), ` is ${nodes[at].shape}: ${nodes[at].reason}`));
   return [
     lines ? html("b", {}, `${lines} here, from `) : "",
     html("code", {}, text.length > 110 ? `${text.slice(0, 110)} …` : text),
+    source && source !== text ? html("div", {}, html("code", { class: "faint" }, source)) : "",
     reasons.length ? html("ol", {}, reasons) : "",
   ];
 }
@@ -127,7 +152,11 @@ byId("function").onchange = (event) => {
   Object.assign(state, { function: data.functions[event.target.selectedIndex], operation: 0 });
   showTab();
 };
-byId("diff").onchange = showTab;
+for (const id of ["diff", "wrap", "beside"]) byId(id).onchange = showTab;
+// Two sides leave no room for long lines, or for a third pane.
+const isComparison = state.function.variants.length > 1;
+byId("wrap").checked = isComparison || "source" in state.function.variants[0].stages;
+byId("beside").checked = !isComparison;
 byId("round").oninput = showRound;
 byId("find").onkeydown = ({ key, target }) => {
   if (key !== "Enter" || !target.value) return;

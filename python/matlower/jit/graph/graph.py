@@ -82,6 +82,7 @@ class Graph:
 
     def add(self, statement: _Statement) -> _Statement:
         statement.region, statement.number = self.region, self.now()
+        statement.origin = self._locate()
         self.region.statements.append(statement)
         self.work += 2
         return statement

@@ -174,6 +174,7 @@ class Region:
 class Statement:
     region: Region = field(init=False, repr=False)
     number: int = field(init=False, repr=False)  # In the order of tracing.
+    origin: Origin = field(default=None, init=False, repr=False)
 
     def uses(self) -> tuple[Node, ...]:
         """The nodes that it needs, other than what it hands to phis."""

@@ -32,6 +32,7 @@ class Expressions:
 
     def emit(self, node: Node) -> None:
         values, f, op = self._values, self._values.f, node.op
+        values.move_to(node.origin)
         if op in (Op.INPUT, Op.LENGTH):
             self._read_input(node)
         elif op is Op.CONSTANT:

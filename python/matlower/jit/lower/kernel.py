@@ -21,6 +21,8 @@ from matlower.jit.graph.schedule import Schedule, is_uniform
 from matlower.jit.lower import moves
 from matlower.jit.lower.buffers import Buffers
 from matlower.jit.lower.expressions import Expressions
+from matlower.jit.lower.source_marks import SourceMarks
+from matlower.jit.lower.source_sites import Sites
 from matlower.jit.lower.statements import Statements
 from matlower.jit.lower.values import Values
 
@@ -39,11 +41,19 @@ class Kernel:
     It returns 0, or the number of a failure, counting from 1. For the dispatcher, a
     stack's kernel gives each item's number in `statuses` instead. One that
     `is_standalone` returns the first, takes overlapping operands, and never polls.
+    With `sites`, the IR has the user's lines and names.
     """
 
     def __init__(
-        self, graph: Graph, name: str, *, is_stacked: bool, is_standalone: bool = False
+        self,
+        graph: Graph,
+        name: str,
+        *,
+        is_stacked: bool,
+        is_standalone: bool = False,
+        sites: Sites | None = None,
     ) -> None:
+        self._sites = sites
         self.name = name
         self.is_stacked = is_stacked
         self._is_standalone = is_standalone
@@ -113,7 +123,10 @@ class Kernel:
             self._heap.append((dtype, count))
             return next(unused, f.null().retyped(dtype))
 
-        values = self._values = Values(f, take)
+        marks = None
+        if self._sites is not None:
+            marks = SourceMarks(f, self._graph.body, self._schedule, self._sites)
+        values = self._values = Values(f, take, marks)
         self._index: Value | None = None
         with contextlib.ExitStack() as scopes:
             whole = scopes.enter_context(f.block()) if heap else None
@@ -234,9 +247,8 @@ class Kernel:
     def _add_port(self, port: Port) -> Any:
         dtype = moves.stored_type(port.dtype)
         pointer = Pointer(dtype, noalias=not self._is_standalone)
-        return self.function.add_parameter(
-            port.name, dtype if port.is_number else pointer
-        )
+        name = f"{port.name}.T" if port.is_transposed else port.name
+        return self.function.add_parameter(name, dtype if port.is_number else pointer)
 
     def _address(self, port: Port) -> Address:
         address: Address = self._parameters[port]
@@ -262,11 +274,11 @@ class Kernel:
             if port.is_transposed:
                 return (
                     address.load(*port.shape)
-                    .named(f"{port.name}.loaded")
+                    .named(f"{port.name}.T.loaded")
                     .T.astype(port.dtype)
                 )
             whole = address.load(*moves.matrix_shape(port.shape))
-            return whole.named(f"{port.name}.T").astype(port.dtype)
+            return whole.named(f"{port.name}.loaded").astype(port.dtype)
 
         values.defer(
             node, load, None if port.is_transposed or port.is_written else address

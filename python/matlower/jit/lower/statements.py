@@ -78,6 +78,7 @@ class Statements:
 
     def _emit(self, statement: nodes.Statement) -> None:
         values, f = self._values, self._f
+        values.move_to(statement.origin)
         if isinstance(statement, nodes.Check):
             self._waiting.append(
                 (values[statement.failed], self._number_of(statement.error))

@@ -9,8 +9,9 @@ from matlower.builder import Address, Function, Value
 from matlower.builder.body import Region
 from matlower.builder.types import DType
 from matlower.jit.graph.layout import Layout, dense
-from matlower.jit.graph.nodes import Node, Op
+from matlower.jit.graph.nodes import Node, Op, Origin
 from matlower.jit.lower import moves
+from matlower.jit.lower.source_marks import SourceMarks
 
 # A larger temporary is on the heap.
 MAX_LOCAL_BYTES = 16 << 10
@@ -19,14 +20,25 @@ MAX_LOCAL_BYTES = 16 << 10
 class Values:
     """`heap(dtype, count)` gives memory that lasts for the whole call."""
 
-    def __init__(self, f: Function, heap: Callable[[DType, int], Address]) -> None:
+    def __init__(
+        self,
+        f: Function,
+        heap: Callable[[DType, int], Address],
+        marks: SourceMarks | None = None,
+    ) -> None:
         self.f = f
+        self._marks = marks
         self._heap = heap
         self._values: dict[Node, Any] = {}
         self._recipes: dict[Node, Callable[[], Value]] = {}
         # Just after where each array is made.
         self._places: dict[Node, Region] = {}
         self._addresses: dict[Node, Address] = {}
+
+    def move_to(self, origin: Origin) -> None:
+        """Says which of the user's lines the next instructions come from."""
+        if self._marks is not None:
+            self._marks.move_to(origin)
 
     def __getitem__(self, node: Node) -> Any:
         if node not in self._values:
@@ -36,6 +48,8 @@ class Values:
 
     def __setitem__(self, node: Node, value: Any) -> None:
         self._values[node] = value
+        if self._marks is not None:
+            self._marks.name(node, value)
         if node.shape:
             self._places[node] = self.f.bookmark()
 
@@ -46,6 +60,8 @@ class Values:
 
         A view's user may read through it, and an input may be read by address.
         """
+        if self._marks is not None:
+            recipe = self._marks.deferred(node, recipe)
         self._recipes[node], self._places[node] = recipe, self.f.bookmark()
         if address is not None:
             self._addresses[node] = address

@@ -1,0 +1,46 @@
+// Which language a function came from, so that messages can use its words.
+
+#ifndef MATLOWER_CC_IR_FRONT_H_
+#define MATLOWER_CC_IR_FRONT_H_
+
+#include <cstdint>
+#include <string>
+
+namespace llvm {
+class Function;
+class Value;
+}  // namespace llvm
+
+namespace matlower {
+
+enum class Front : uint8_t { kIr, kClang, kFlang, kPython };
+
+// Reads the module's `llvm.ident`. IR of any other origin is `kIr`.
+Front FrontOf(const llvm::Function& function);
+
+// A function with this attribute holds its source's matrices as their
+// transposes, as column-major IR must hold arrays in C order.
+inline constexpr const char* kRowMajorSource = "matlower-row-major-source";
+
+// What a user can grant the compiler.
+enum class Freedom : uint8_t {
+  kContract,
+  kReassociate,
+  kFastMath,
+  kWideVectors,
+  kNoAlias,
+};
+
+// What grants `freedom` in the function's front, as a noun: "-ffast-math".
+const char* SwitchFor(const llvm::Function& function, Freedom freedom);
+
+// The function's name as its source spells it, with no parameters.
+std::string SourceName(const llvm::Function& function);
+
+// The source's variable that holds `value`, or that lies at that address. It is
+// empty unless there is debug information for one.
+std::string VariableName(const llvm::Value& value);
+
+}  // namespace matlower
+
+#endif  // MATLOWER_CC_IR_FRONT_H_
