@@ -24,6 +24,10 @@
 namespace matlower {
 namespace {
 
+void SetLlvmOption(llvm::StringRef name, llvm::StringRef value) {
+  llvm::cl::getRegisteredOptions()[name]->addOccurrence(0, name, value);
+}
+
 struct Cpu {
   llvm::Triple triple;
   std::string name;
@@ -51,8 +55,10 @@ const llvm::Target& BackEnd(const llvm::Triple& triple) {
     LLVMInitializeAArch64AsmParser();
     // LLVM 22.1.0's FastISel, used at -O0 and for optnone, miscompiles bfloat
     // vectors. Only this option turns it off: the machine's own is overwritten.
-    llvm::cl::getRegisteredOptions()["fast-isel"]->addOccurrence(0, "fast-isel",
-                                                                 "false");
+    SetLlvmOption("fast-isel", "false");
+    // The schedulers' time is quadratic in the accesses that they track at
+    // once.
+    SetLlvmOption("dag-maps-huge-region", "200");
   });
   std::string error;
   return *llvm::TargetRegistry::lookupTarget(triple, error);

@@ -72,9 +72,9 @@ def agrees(function, *args, **options):
     return agrees_on(function, args, may_raise=False, **options)
 
 
-def refuses(function, *args, match=None, must_run=True, **options):
+def refuses(function, *args, match=None, **options):
     """The jitted function names a cause, where the plain one runs."""
     result, _ = outcome(function, args)
-    assert not (must_run and isinstance(result, Exception)), result
+    assert not isinstance(result, Exception), result
     with pytest.raises(ml.TraceError, match=match):
         ml.jit(function, **options)(*copy.deepcopy(args))

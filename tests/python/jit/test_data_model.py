@@ -1,7 +1,7 @@
 """What a traced value does with each part of Python's data model and each ndarray attribute.
 
-Each entry runs on each kind of value. It gives what Python gives, or raises what Python
-raises, unless REFUSED lists it for that kind.
+Each entry runs on each kind of value. It gives what Python gives, unless REFUSED lists
+it for that kind. Where Python raises, it raises the same or is refused.
 """
 
 import collections.abc
@@ -14,7 +14,9 @@ import weakref
 
 import numpy as np
 import pytest
-from reference import agrees_on, refuses
+from reference import agrees_on, outcome, refuses
+
+import matlower as ml
 
 # Two of each kind, so that a value that is compiled in by mistake shows.
 KINDS = {
@@ -25,8 +27,7 @@ KINDS = {
     "float": (2.5, -4.0),
     "int": (3, 1),
 }  # fmt: skip
-ARRAYS, WITH_AXES = "matrix integers 0-d", "matrix integers"
-NUMPYS, NUMBERS, ALL = f"{ARRAYS} scalar", "scalar float int", " ".join(KINDS)
+ARRAYS, NUMPYS = "matrix integers 0-d", "matrix integers 0-d scalar"
 
 
 def matches(x):
@@ -128,56 +129,15 @@ ATTRIBUTES = {
     "set size": "changed(x, lambda y: setattr(y, 'size', 2))",
 }  # fmt: skip
 
-# Text and bytes need the values, and the rest is about memory or would raise anyway.
+# Text and bytes need the values, and the rest is about memory.
 REFUSED = {
-    "~x": "float",
-    **dict.fromkeys(
-        [
-            "complex(x)",
-            "round(x)",
-            "round(x, 1)",
-            "pow(x, 2, 5)",
-            "str(x)",
-            "repr(x)",
-            "f'{x}'",
-            "f'{x:.2f}'",
-            "'%d' % x",
-            "tobytes",
-            "dumps",
-            "ctypes",
-        ],
-        ARRAYS,
-    ),
-    **dict.fromkeys(
-        [
-            "entered(x)",
-            "pickle.loads(pickle.dumps(x))",
-            "memoryview(x).nbytes",
-            "weakref.ref(x)() is x",
-            "setattr(x, 'note', 1)",
-        ],
-        ALL,
-    ),
-    "bytes(x)": "matrix integers 0-d scalar float",
-    **dict.fromkeys(
-        [
-            "strides",
-            "byteswap",
-            "base",
-            "data",
-            "dump",
-            "flags",
-            "getfield",
-            "resize",
-            "setfield",
-            "setflags",
-            "tofile",
-        ],
-        NUMPYS,
-    ),
-    "nonzero": WITH_AXES,
-    **dict.fromkeys(["set shape", "set flat", "set real", "set size"], NUMBERS),
-}
+    **dict.fromkeys(("complex(x)", "f'{x:.2f}'", "'%d' % x"), "0-d"),
+    **dict.fromkeys(("str(x)", "repr(x)", "f'{x}'", "tobytes", "dumps", "weakref.ref(x)() is x"), ARRAYS),
+    **dict.fromkeys(("bytes(x)", "memoryview(x).nbytes", "strides", "byteswap", "base", "ctypes", "data"), NUMPYS),
+    **dict.fromkeys(("dump", "flags", "getfield", "resize", "setfield", "setflags", "tofile"), NUMPYS),
+    "pickle.loads(pickle.dumps(x))": " ".join(KINDS),
+    "nonzero": "matrix integers",
+}  # fmt: skip
 
 ENTRIES = {source: source for source in PROTOCOLS} | ATTRIBUTES
 NAMES = dict(
@@ -196,14 +156,23 @@ def functions(tmp_path_factory):
 
 
 def test_every_attribute_of_ndarray_has_an_entry():
-    assert {name for name in dir(np.ndarray) if name[0] != "_"} <= ATTRIBUTES.keys()
+    withdrawn = {"itemset", "newbyteorder", "ptp", "tostring"}
+    assert {
+        name for name in dir(np.ndarray) if name[0] != "_"
+    } <= ATTRIBUTES.keys() | withdrawn
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_each_entry_is_right_or_refused(entry, functions):
     for kind, values in KINDS.items():
-        if kind in REFUSED.get(entry, "").split():
-            refuses(functions[entry], values[0], must_run=False)
+        function = functions[entry]
+        wanted, _ = outcome(function, values[:1])
+        if isinstance(wanted, Exception) and isinstance(
+            outcome(ml.jit(function), values[:1])[0], ml.TraceError
+        ):
+            continue
+        if kind in REFUSED.get(entry, "").split() and not isinstance(wanted, Exception):
+            refuses(function, values[0])
         else:
-            agrees_on(functions[entry], *((value,) for value in values), rtol=1e-6)
+            agrees_on(function, *((value,) for value in values), rtol=1e-6)

@@ -135,7 +135,7 @@ def test_the_rest_is_refused_with_the_line(source):
         ("a.sum(2)", np.exceptions.AxisError),
         ("la.inv(a)", la.LinAlgError),
         ("la.cholesky(-s)", la.LinAlgError),
-        ("sl.solve(g, n)", ValueError),
+        ("sl.solve(g + np.nan, w)", ValueError),
         ("np.take(v, i + 4)", IndexError),
         ("np.unravel_index(i + 12, a.shape)", ValueError),
         ("np.flatnonzero(v > 9)[0]", IndexError),

@@ -15,15 +15,7 @@ from matlower.jit.flow.lists import GrowingList
 from matlower.jit.flow.merge import Merger
 from matlower.jit.flow.merge_storages import Edge
 from matlower.jit.flow.snapshot import Snapshot
-from matlower.jit.graph.nodes import (
-    Check,
-    Fail,
-    If,
-    Jump,
-    Loop,
-    Node,
-    Statement,
-)
+from matlower.jit.graph.nodes import Check, Fail, If, Jump, Loop, Node, Statement
 from matlower.jit.trace.context import Refusal, Signal, current, here, is_users, refuse
 from matlower.jit.trace.either import TracedEither
 from matlower.jit.trace.errors import as_refusal, explained
@@ -203,8 +195,12 @@ def choose(
     otherwise: Callable[[], Any],
     *,
     is_pure: bool = False,
+    roots: Sequence[Any] | None = None,
 ) -> Any:
-    """The value of the first arm whose test holds: an `if` with its `elif`s."""
+    """The value of the first arm whose test holds: an `if` with its `elif`s.
+
+    `roots` leads to all the state that the arms can reach, if fewer objects than they do.
+    """
     trace = current()
     for position, (test, then) in enumerate(arms):
         condition = test()
@@ -229,7 +225,8 @@ def choose(
                 side(holds, then, label, label.roots)
         return otherwise()
 
-    with pushed(trace.frames, (*(part for arm in arms for part in arm), otherwise)):
+    roots = [part for arm in arms for part in arm] if roots is None else roots
+    with pushed(trace.frames, (*roots, otherwise)):
         label = Label(is_pure=is_pure and not is_inside_handler())
         return scope(label, run)
 

@@ -7,6 +7,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any, NoReturn
 
 from matlower.jit.flow import loops, paths
@@ -113,7 +114,20 @@ def choose(arms: Sequence[tuple[_Thunk, _Thunk]], otherwise: _Thunk | None) -> N
         (lambda condition=condition: truth(condition()), then)
         for condition, then in arms
     ]
-    paths.choose(tests, otherwise or _nothing)
+    paths.choose(tests, otherwise or _nothing, roots=_fewest(arms))
+
+
+def _fewest(arms: Sequence[tuple[Any, Any]]) -> list[Any]:
+    """The arms share their variables, so a few of a long chain lead to all of those."""
+    owners = {
+        id(held): part
+        for arm in arms
+        for part in arm
+        for held in (
+            part.__closure__ or () if isinstance(part, FunctionType) else [part]
+        )
+    }
+    return list(dict.fromkeys(owners.values()))
 
 
 def match(subject: Any, arms: Sequence[tuple[Callable[[Any], Any], _Thunk]]) -> None:

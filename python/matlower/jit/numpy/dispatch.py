@@ -322,7 +322,12 @@ def _operate(ufunc: np.ufunc, operands: tuple[Any, ...]) -> Any:
                 has_numpy and isinstance(item, str) or has_array and item is None
             ):
                 other = next(operand for operand in operands if operand is not item)
-                return call(np.full, other.shape, ufunc is np.not_equal)[()]
+                if not other.ndim:  # The type of the answer depends on NumPy's version.
+                    zero = np.zeros((), other.dtype)
+                    return HANDLERS[operator, ufunc](
+                        zero if has_array else zero[()], item
+                    )
+                return call(np.full, other.shape, ufunc is np.not_equal)
             defers = getattr(type(item), "__array_ufunc__", 0) is None or hasattr(
                 item, "__array_priority__"
             )

@@ -124,6 +124,22 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
     return call(np.where, np.isnan(at) & (last > 0), at, result)[()]
 
 
+@handles(np.unwrap)
+def _unwrap(
+    p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi
+) -> Any:
+    if (source := as_array(p)).dtype.kind != "f":
+        return NotImplemented
+    result, half = source.copy(), period / 2
+    series = call(np.moveaxis, result, axis, 0)
+    steps = series[1:] - series[:-1]
+    wrapped = (steps + half) % period - half
+    wrapped = call(np.where, (wrapped == -half) & (steps > 0), half, wrapped)
+    is_small = abs(steps) < (half if discont is None else discont)
+    series[1:] += call(np.where, is_small, 0, wrapped - steps).cumsum(0)
+    return result
+
+
 def _sliding_products(a: Any, v: Any, mode: str) -> Any:
     """Each sum of `v` times a window of `a`, which is the longer. Only real terms are summed."""
     np.convolve([1], [1], mode)  # type: ignore[call-overload]  # NumPy's own error.

@@ -73,6 +73,8 @@ class Flags:
 
     def __getattr__(self, name: str) -> bool:
         array: TracedArray = vars(self)["array"]
+        if name == "writeable" and not (array.storage.port or array.storage.owner):
+            return array.is_writable
         if name == "fnc":
             return self.f_contiguous and not self.c_contiguous
         if (

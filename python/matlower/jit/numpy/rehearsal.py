@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from matlower.jit.trace.array import TracedArray
-from matlower.jit.trace.values import Traced, TracedNumber, TracedScalar, is_a
+from matlower.jit.trace.values import (
+    NumpyValue,
+    Traced,
+    TracedNumber,
+    TracedScalar,
+    is_a,
+)
 
 _MAX_SAMPLE_SIZE = 1 << 16
 
@@ -66,14 +72,18 @@ def is_foreign(error: Exception, rehearsed: Any) -> bool:
 def conformed(
     result: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    """`result`, with Python's numbers just where the installed version gives those."""
+    """`result`, with numbers and scalars just where the installed version gives those."""
     parts = result if type(result) is tuple else (result,)
-    if not any(isinstance(part, TracedScalar) for part in parts):
+    if not any(isinstance(part, NumpyValue) and not part.ndim for part in parts):
         return result
     rehearsed = rehearse(function, args, kwargs)
     models = rehearsed if type(rehearsed) is tuple else (rehearsed,) * len(parts)
     parts = tuple(
-        part.item() if type(model) in (int, float) else part
+        part.item()
+        if type(model) in (int, float)
+        else part[()]
+        if isinstance(model, np.generic)
+        else part
         for part, model in zip(parts, models, strict=True)
     )
     return parts if type(result) is tuple else parts[0]

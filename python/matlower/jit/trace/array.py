@@ -77,6 +77,9 @@ class Ndarray(NumpyValue):
     def __array_wrap__(self, array: Any, *_: object) -> Any:
         return array
 
+    def __bytes__(self) -> bytes:
+        return bytes(self.require_known(f"bytes() needs this array, which {NOT_KNOWN}"))
+
     def __buffer__(self, _: int) -> memoryview:
         return memoryview(
             self.require_known(f"a buffer needs this array, which {NOT_KNOWN}")

@@ -23,6 +23,7 @@ _TRUE_OF_THE_REAL_VALUE = (
     *(
         "has no len",
         "not iterable",
+        "not a container",
         "not subscriptable",
         "not callable",
         "not reversible",
