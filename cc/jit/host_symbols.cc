@@ -46,15 +46,14 @@ namespace matlower {
 namespace {
 
 // glibc's vector functions are two to four times as fast as SLEEF's, but most
-// came only with glibc 2.35. Its cbrt(27) and log10(1e14) are not whole
-// numbers, as programs expect them to be. SLEEF lies beside this library, if
+// came only with glibc 2.35. Its log10(1e14) is not a whole number, as
+// programs expect it to be. SLEEF lies beside this library, if
 // anywhere.
 void* FindVectorFunction(const std::string& name) {
   static void* const kGlibc = dlopen("libmvec.so.1", RTLD_LAZY);
   static void* const kSleef = dlopen("$ORIGIN/libsleefgnuabi.so.3", RTLD_LAZY);
   std::array libraries = {kGlibc, kSleef};
-  if (absl::StrContains(name, "_cbrt") || absl::StrContains(name, "_log10"))
-    std::ranges::reverse(libraries);
+  if (absl::StrContains(name, "_log10")) std::ranges::reverse(libraries);
   for (void* library : libraries) {
     if (library == nullptr) continue;
     if (void* address = dlsym(library, name.c_str())) return address;

@@ -133,6 +133,14 @@ Term IfElse(Site site, llvm::Value* condition, llvm::function_ref<Term()> usual,
               [&] { return Values{rare().value()}; })[0]};
 }
 
+// glibc's root of 27 is not 3, as programs expect it to be, until Newton's
+// method has taken one more step.
+Term RefineCubeRoot(Term x, Term root) {
+  const Term square = root * root;
+  const Term step = MulAdd(-square, root, x) / (square * x.Like(3));
+  return Select((Abs(step) > 0) & (Abs(step) < kInfinity), root + step, root);
+}
+
 Term CallIfLinked(MathFunction function, llvm::ArrayRef<Term> operands) {
   const Term x = operands.front();
   llvm::IRBuilderBase& builder = x.site().builder;
@@ -144,6 +152,7 @@ Term CallIfLinked(MathFunction function, llvm::ArrayRef<Term> operands) {
   // SLEEF loses the sign of the smallest denormal.
   if (function == kAsinh || function == kAtanh || function == kLog1p)
     result = CopySign(result, x);
+  if (function == kCbrt) result = RefineCubeRoot(x, result);
   if (const std::optional<Term> is_beyond = IsBeyondVectorForm(function, x))
     RedoLanes(*is_beyond, function, operands, result);
   return result;
