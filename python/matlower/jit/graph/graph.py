@@ -12,7 +12,7 @@ import numpy as np
 
 from matlower._native import MIN_LENGTH
 from matlower.builder.types import BOOL, INT64, MAX_ELEMENTS, UINT8, DType, is_float
-from matlower.jit.graph import integers
+from matlower.jit.graph import integers, scalars
 from matlower.jit.graph.integers import Linear, linear
 from matlower.jit.graph.layout import Layout, NDArray, Shape, dense
 from matlower.jit.graph.nodes import (
@@ -32,15 +32,7 @@ _Statement = TypeVar("_Statement", bound=Statement)
 
 # Work on larger constants is left to the kernel, which may need only a part.
 _MAX_FOLDED = 1 << 16
-_MAX_LINEAR_TERMS = 4
 _MAX_MERGED_INSERTS = 256
-# Each comparison, as `a + margin <= b` with its operands in this order.
-_ORDERINGS = {
-    "less": (1, 1),
-    "less_equal": (1, 0),
-    "greater": (-1, 1),
-    "greater_equal": (-1, 0),
-}
 
 
 def known(node: Node) -> NDArray | None:
@@ -217,7 +209,7 @@ class Graph:
                 with np.errstate(all="ignore"):
                     return self.constant(getattr(np, name)(*values).astype(dtype))
         if not first.shape and first.dtype.kind in "biu":
-            simpler = self._simplify_scalar(name, dtype, operands)
+            simpler = scalars.simplified(self, name, dtype, operands)
             if simpler is not None:
                 return simpler
         is_fast = self.math_of(first.dtype) == "fast"
@@ -239,7 +231,7 @@ class Graph:
         if chosen.dtype == BOOL and not chosen.shape:
             if chosen.op is Op.CONSTANT:
                 flipped = condition if chosen.detail else self.negation(condition)
-                return self.map(_JOINS[bool(chosen.detail)], flipped, other)
+                return self.map(scalars.JOINS[bool(chosen.detail)], flipped, other)
             if other.op is Op.CONSTANT:
                 return self.select(self.negation(condition), other, chosen)
         operands = condition, chosen, other
@@ -290,47 +282,6 @@ class Graph:
         node = self.node(Op.MAP, INT64, (), tuple(map(self.from_linear, parts)), name)
         node.linear = form
         return node
-
-    def _simplify_scalar(
-        self, name: str, dtype: DType, operands: Sequence[Node]
-    ) -> Node | None:
-        a, b = operands[0], operands[-1]
-        if a.dtype == BOOL:
-            if name == "logical_not" and a.op is Op.MAP and a.detail == name:
-                return a.operands[0]
-            if name in _JOINS.values() and (a is b or Op.CONSTANT in (a.op, b.op)):
-                fixed, other = (a, b) if a.op is Op.CONSTANT else (b, a)
-                return (
-                    a
-                    if a is b
-                    else fixed
-                    if _JOINS[bool(fixed.detail)] == name
-                    else other
-                )
-            return None
-        if name in _ORDERINGS:
-            order, margin = _ORDERINGS[name]
-            low, high = (a, b)[::order]
-            if integers.is_at_most(low, high, margin):
-                return self.constant(True)
-            is_false = integers.is_at_most(high, low, 1 - margin)
-            return self.constant(False) if is_false else None
-        if name in ("equal", "not_equal"):
-            differ = integers.is_at_most(a, b, 1) or integers.is_at_most(b, a, 1)
-            is_settled = differ or a is b
-            return self.constant(differ == (name != "equal")) if is_settled else None
-        if name in ("maximum", "minimum"):
-            for low, high in ((a, b), (b, a)):
-                if integers.is_at_most(low, high):
-                    return high if name == "maximum" else low
-            return None
-        if name == "floor_divide" and as_int(b) == 1:
-            return a
-        form = _linear_result(name, linear(a), linear(b)) if dtype == INT64 else None
-        if form is None or len(form.terms) > _MAX_LINEAR_TERMS:
-            return None
-        numbers = form.constant, *(factor for _, factor in form.terms)
-        return self.from_linear(form) if max(map(abs, numbers)) < 2**62 else None
 
     # Moving elements.
 
@@ -515,17 +466,3 @@ def _weight(node: Node) -> int:
     if node.op in (Op.MATMUL, Op.LINALG, Op.SCAN):
         return 12 if node.op is Op.MATMUL else 60
     return 1 if node.size == 1 or node.op is Op.VIEW else 4
-
-
-# The function of two conditions that this value of one of them settles.
-_JOINS = {True: "logical_or", False: "logical_and"}
-
-
-def _linear_result(name: str, a: Linear, b: Linear) -> Linear | None:
-    if name in ("add", "subtract"):
-        return a.plus(b, 1 if name == "add" else -1)
-    if name == "negative":
-        return Linear().plus(a, -1)
-    if name == "multiply" and not (a.terms and b.terms):
-        return Linear().plus(a, b.constant) if a.terms else Linear().plus(b, a.constant)
-    return None
