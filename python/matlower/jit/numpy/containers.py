@@ -28,7 +28,7 @@ from matlower.jit.flow.paths import (
     truth,
 )
 from matlower.jit.graph.nodes import Op
-from matlower.jit.numpy import indexing, series
+from matlower.jit.numpy import indexing, python_rounding, series
 from matlower.jit.numpy.attributes import item
 from matlower.jit.numpy.conversion import (
     as_array,
@@ -134,7 +134,15 @@ def _fold(produce: _Producer, combine: Callable[[Any, Any], Any], start: Any) ->
 def _sum(produce: _Producer, /, start: Any = 0) -> Any:
     if isinstance(start, str | bytes):
         sum((), start)  # Python's own error.
-    return _fold(produce, operator.add, start)
+
+    @for_each_case
+    def add(total: Any, lost: Any, member: Any) -> Any:
+        if isinstance(member, TracedEither):
+            return distribute(member, lambda case: add(total, lost, case))
+        return python_rounding.add_to_sum(total, lost, member)
+
+    total, lost = _fold(produce, lambda so_far, new: add(*so_far, new), (start, 0.0))
+    return for_each_case(python_rounding.with_lost)(total, lost)
 
 
 _NOTHING = object()

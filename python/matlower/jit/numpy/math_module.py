@@ -14,7 +14,7 @@ from matlower.builder.types import BOOL, FLOAT64, INT64, is_float
 from matlower.errors import IntegerOverflowError, InvalidTypeError, InvalidValueError
 from matlower.jit.flow.paths import check
 from matlower.jit.graph.nodes import Node, Op
-from matlower.jit.numpy import math_loops
+from matlower.jit.numpy import math_loops, python_rounding
 from matlower.jit.numpy.conversion import constant, node_of, shape_of
 from matlower.jit.numpy.dispatch import evaluate, follow
 from matlower.jit.numpy.python_numbers import exactly, float_power, to_int
@@ -322,7 +322,12 @@ def _dist(p: Any, q: Any, /) -> Any:
 
 
 def _sumprod(p: Any, q: Any, /) -> Any:
-    return sum(a * b for a, b in zip(p, q, strict=True))
+    total, lost = 0, 0.0
+    for a, b in zip(p, q, strict=True):
+        total, lost = python_rounding.add_to_sum(total, lost, a * b)
+        if python_type(total) is python_type(a * b) is float:
+            lost += python_rounding.product_error(a, b)
+    return python_rounding.with_lost(total, lost)
 
 
 _of_iterables(math.fsum, _fsum)

@@ -23,6 +23,7 @@ from matlower.jit.flow.paths import check
 from matlower.jit.graph import integers
 from matlower.jit.graph.functions import COMPARISONS
 from matlower.jit.graph.nodes import Node, Op
+from matlower.jit.numpy import python_rounding
 from matlower.jit.numpy.conversion import check_fits, constant, node_of
 from matlower.jit.numpy.ufuncs import call_ufunc, power
 from matlower.jit.trace.context import current, refuse
@@ -62,6 +63,12 @@ def _operate(ufunc: np.ufunc, *numbers: Any) -> Any:
     if len(numbers) > 2:
         refuse("pow() with a modulus is not supported", *nodes_of(numbers))
     with exactly():
+        may_round = any(map(python_rounding.may_round, numbers))
+        if name in COMPARISONS and float in kinds and may_round:
+            return number(python_rounding.comparison(name, *numbers))
+        if name == "divide" and float not in kinds and may_round:
+            _check_divisor(name, node_of(numbers[1], FLOAT64))
+            return number(python_rounding.quotient(*numbers))
         if name in COMPARISONS:
             return number(node_of(call_ufunc(ufunc, *numbers)))
         if name == "power" and float not in kinds:
