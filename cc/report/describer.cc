@@ -13,6 +13,7 @@
 #include "cc/plan/sparse_terms.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/Support/Format.h"
@@ -21,8 +22,22 @@
 namespace matlower {
 namespace {
 
-const char* Infix(unsigned opcode) {
-  switch (opcode) {
+const char* Relation(llvm::CmpInst::Predicate predicate) {
+  const llvm::StringRef name = llvm::CmpInst::getPredicateName(predicate);
+  return llvm::StringSwitch<const char*>(name.take_back(2))
+      .Case("eq", " == ")
+      .Case("ne", " != ")
+      .Case("lt", " < ")
+      .Case("le", " <= ")
+      .Case("gt", " > ")
+      .Case("ge", " >= ")
+      .Default(nullptr);
+}
+
+const char* Infix(const llvm::Instruction& inst) {
+  if (const auto* comparison = llvm::dyn_cast<llvm::CmpInst>(&inst))
+    return Relation(comparison->getPredicate());
+  switch (inst.getOpcode()) {
     case llvm::Instruction::Add:
     case llvm::Instruction::FAdd:
       return " + ";
@@ -43,6 +58,12 @@ const char* Infix(unsigned opcode) {
 std::string OperationName(const llvm::Instruction& inst) {
   if (const auto* math = llvm::dyn_cast<MathCall>(&inst))
     return InfoOf(math->function()).name.str();
+  if (const auto* comparison = llvm::dyn_cast<llvm::FCmpInst>(&inst)) {
+    if (comparison->getPredicate() == llvm::CmpInst::FCMP_UNO)
+      return "isunordered";
+    if (comparison->getPredicate() == llvm::CmpInst::FCMP_ORD)
+      return "!isunordered";
+  }
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
   if (call == nullptr) return inst.getOpcodeName();
   llvm::StringRef name = llvm::Intrinsic::getBaseName(call->getIntrinsicID());
@@ -327,6 +348,11 @@ std::string Describer::ValueName(const Matrix& matrix) {
   if (matrix.home == Home::kInPlace)
     return absl::StrCat(has_pointers ? "*" : "", PointerName(*matrix.pointer));
   const llvm::Value* splat = llvm::getSplatValue(matrix.value);
+  // A large splat is a view of one lane.
+  if (auto* view = llvm::dyn_cast<llvm::CallInst>(matrix.value);
+      view != nullptr && matrix.home == Home::kSplat) {
+    splat = llvm::findScalarElement(view->getArgOperand(0), 0);
+  }
   return absl::StrCat(Name(splat != nullptr ? *splat : *matrix.value),
                       matrix.is_phi_input ? ".in" : "");
 }
@@ -355,7 +381,7 @@ std::string Describer::Term(const Step& step, int index, bool nested,
   if (IsFence(*node.value) && node.inputs[0] != kNone)
     return Term(step, node.inputs[0], nested, subscript);
   const auto& inst = *llvm::cast<llvm::Instruction>(node.value);
-  const char* infix = Infix(inst.getOpcode());
+  const char* infix = Infix(inst);
   std::vector<std::string> terms;
   for (const auto [position, input] : llvm::enumerate(node.inputs)) {
     const llvm::Value* operand = inst.getOperand(position);

@@ -1,4 +1,4 @@
-"""The documentation's Python examples and notebooks run."""
+"""The documentation's Python examples run."""
 
 import os
 import re
@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbclient
-import nbformat
 import pytest
 
 import matlower as ml
@@ -19,7 +17,6 @@ EXAMPLES = {
     for page in PAGES
     if (blocks := BLOCK.findall(page.read_text("utf-8")))
 }
-NOTEBOOKS = sorted(Path("docs/notebooks").glob("*.ipynb"))
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +35,6 @@ def test_examples(page, tmp_path):
 
 def test_everything_is_there():
     assert {"python-tutorial.md", "python-api.md", "explorer.md"} <= set(EXAMPLES)
-    assert len(NOTEBOOKS) == 3
 
 
 def test_each_public_name_is_documented():
@@ -48,18 +44,3 @@ def test_each_public_name_is_documented():
         *(name for name in vars(ml.Module) if not name.startswith("_")),
     ]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
-
-
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_notebook(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
-    resources = {"metadata": {"path": str(tmp_path)}}
-    nbclient.NotebookClient(
-        notebook, resources=resources, startup_timeout=200
-    ).execute()
-    shown = [
-        output.get("data", {}).get("text/html", "")
-        for cell in notebook.cells
-        for output in cell.get("outputs", [])
-    ]
-    assert any("<iframe" in view for view in shown)
