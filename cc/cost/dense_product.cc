@@ -141,6 +141,11 @@ class Search {
     if (LeavesCache(kernel)) kernel.cycles *= kPenaltyOutOfCache;
     kernel.cycles += CopyBackCycles(problem_, block, target_);
     visit_(kernel);
+    kernel.is_unfused = true;
+    if (problem_.may_unfuse && block == result &&
+        kernel.schedule != Schedule::kAlongDepth &&
+        RegisterCount(block, {.lanes = kernel.lanes}) <= core_.SumsInFlight())
+      visit_(kernel);
   }
 
   // Whether the left operand leaves the L1 cache between one block of columns
@@ -288,8 +293,9 @@ KernelChoice BestKernel(const ProductProblem& problem, const Target& target) {
       [&](KernelVisitor visit) { ForEachKernel(problem, target, visit); });
 }
 
-KernelChoice RegisterKernel(const ProductProblem& problem,
-                            const Blocking& registers, const Target& target) {
+void ForEachRegisterKernel(const ProductProblem& problem,
+                           const Blocking& registers, const Target& target,
+                           KernelVisitor visit) {
   const Shape result = problem.result;
   const auto depth = static_cast<double>(problem.depth);
   const auto sums = static_cast<double>(RegisterCount(result, registers));
@@ -306,13 +312,24 @@ KernelChoice RegisterKernel(const ProductProblem& problem,
     work.shuffles += work.multiplies;
   }
   work.stores = sums;
-  return {.schedule = Schedule::kUnrolled,
-          .block = result,
-          .lanes = registers.lanes,
-          .in_registers = true,
-          .columns_per_register = registers.columns_per_register,
-          .cycles = work.StraightCycles(
-              target.core, target.core.accumulate_latency * depth)};
+  KernelChoice kernel{.schedule = Schedule::kUnrolled,
+                      .block = result,
+                      .lanes = registers.lanes,
+                      .in_registers = true,
+                      .columns_per_register = registers.columns_per_register};
+  const CoreModel& core = target.core;
+  kernel.cycles =
+      problem.is_on_chain
+          ? work.Cycles(core, core.accumulate_latency * depth)
+          : work.StraightCycles(core, core.accumulate_latency * depth);
+  visit(kernel);
+  kernel.is_unfused = true;
+  work.adds = work.multiplies;
+  kernel.cycles =
+      problem.is_on_chain
+          ? work.Cycles(core, core.add_latency * depth + 1)
+          : work.StraightCycles(core, core.accumulate_latency * depth);
+  if (problem.may_unfuse) visit(kernel);
 }
 
 bool IsShortProduct(Shape result, int64_t depth, const Blocking& blocking) {
@@ -333,9 +350,22 @@ int StepsInFlight(int64_t accumulators, const CoreModel& core) {
       std::clamp<int64_t>(core.SumsInFlight() / accumulators, 1, 4))));
 }
 
-int PartialSums(int64_t accumulators, int64_t steps, const CoreModel& core) {
+int PartialSums(int64_t accumulators, int64_t steps, const CoreModel& core,
+                bool is_on_chain) {
   const int copies = StepsInFlight(accumulators, core);
-  return steps >= 4 * int64_t{copies} ? copies : 1;
+  if (steps >= 4 * int64_t{copies}) return copies;
+  // Elsewhere, other work hides the latency of so short a sum.
+  return is_on_chain && steps >= 4 ? std::min(copies, 2) : 1;
+}
+
+int TransposedSteps(int64_t side, int64_t vectors, int64_t cols,
+                    const Target& target) {
+  if (!target.HasMasksAndPermutes())
+    return static_cast<int>(std::min<int64_t>(side, 4));
+  const int64_t live =
+      vectors * cols + side * (1 + std::min(vectors, cols + 1));
+  return static_cast<int>(std::min<int64_t>(
+      8, live <= target.vector_registers || side <= 2 ? side : side / 2));
 }
 
 double CopyBackCycles(const ProductProblem& problem, Shape block,

@@ -26,6 +26,10 @@ struct ProductProblem {
   int lanes = 1;
   InnerStep inner;
   bool may_reorder = false;
+  // Its multiplies and adds may be fused, but need not be.
+  bool may_unfuse = false;
+  // Each run waits for the one before, so nothing hides its latency.
+  bool is_on_chain = false;
 
   // A column of the left operand is scattered, so that it takes transposing.
   bool lhs_is_strided = false;
@@ -58,10 +62,11 @@ void ForEachKernel(const ProductProblem& problem, const Target& target,
 KernelChoice Fastest(llvm::function_ref<void(KernelVisitor)> list);
 KernelChoice BestKernel(const ProductProblem& problem, const Target& target);
 
-// The kernel that is straight code on `registers`, which hold all of the
-// result.
-KernelChoice RegisterKernel(const ProductProblem& problem,
-                            const Blocking& registers, const Target& target);
+// Visits the kernels that are straight code on `registers`, which hold all of
+// the result.
+void ForEachRegisterKernel(const ProductProblem& problem,
+                           const Blocking& registers, const Target& target,
+                           KernelVisitor visit);
 
 // Whether a product in these registers takes so few multiplies that straight
 // code beats any of the kernels above.
@@ -77,7 +82,13 @@ double CyclesPerTerm(Shape result, const Blocking& blocking,
 // How many steps of k it takes to keep the multipliers busy, and into how many
 // independent sums to split `steps` of them where their order is free.
 int StepsInFlight(int64_t accumulators, const CoreModel& core);
-int PartialSums(int64_t accumulators, int64_t steps, const CoreModel& core);
+int PartialSums(int64_t accumulators, int64_t steps, const CoreModel& core,
+                bool is_on_chain = false);
+
+// How many steps of k a loop takes from one shuffle network, whose squares may
+// have up to that `side`. The block has `cols` columns of that many `vectors`.
+int TransposedSteps(int64_t side, int64_t vectors, int64_t cols,
+                    const Target& target);
 
 // The cycles to copy the result into place, if blocks of that shape can't go
 // straight there.

@@ -14,7 +14,9 @@
 #include "cc/memory/store_forwarding.h"
 #include "cc/plan/choices.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Attributes.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/ValueHandle.h"
@@ -102,6 +104,28 @@ void KeepLoopsInOtherAddressSpaces(llvm::Function& function, const Plan& plan) {
     function.addFnAttr(name);
 }
 
+// Element-wise work that the matrix types can't say is written as a loop nest.
+// LLVM unrolls the short inner loop, and vectorises the outer one with
+// scatters. The feature is added only where that can happen, as it hinders
+// inlining.
+void AvoidSlowScatters(llvm::Function& function, const Plan& plan) {
+  const llvm::Attribute features = function.getFnAttribute("target-features");
+  if (!plan.target.core.scatters_slowly || !features.isValid() ||
+      features.getValueAsString().empty() ||
+      features.getValueAsString().contains("prefer-no-scatter"))
+    return;
+  const llvm::DominatorTree dominators(function);
+  const llvm::LoopInfo loops(dominators);
+  if (llvm::any_of(llvm::instructions(function), [&](llvm::Instruction& inst) {
+        return llvm::isa<llvm::StoreInst>(inst) &&
+               !inst.getOperand(0)->getType()->isVectorTy() &&
+               loops.getLoopFor(inst.getParent()) != nullptr;
+      })) {
+    function.addFnAttr("target-features", features.getValueAsString().str() +
+                                              ",+prefer-no-scatter");
+  }
+}
+
 }  // namespace
 
 absl::Status Emit(llvm::Function& function, const Plan& plan) {
@@ -112,6 +136,7 @@ absl::Status Emit(llvm::Function& function, const Plan& plan) {
 
   DropFalseAttributes(function, plan);
   DropForcedChoices(function);
+  AvoidSlowScatters(function, plan);
   KeepLoopsInOtherAddressSpaces(function, plan);
   Frame frame(plan, builder);
   // The old values are replaced last, as the plan and later steps still name

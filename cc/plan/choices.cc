@@ -27,7 +27,8 @@ std::string KernelName(const KernelChoice& kernel) {
     absl::StrAppend(&name, kSchedules[static_cast<size_t>(kernel.schedule)],
                     kernel.packs_lhs ? " packed" : " unpacked");
   }
-  return absl::StrCat(name, " lanes=", kernel.lanes);
+  return absl::StrCat(name, " lanes=", kernel.lanes,
+                      kernel.is_unfused ? " unfused" : "");
 }
 
 bool ForcesChoice(const llvm::Attribute& attribute) {

@@ -87,6 +87,13 @@ InnerStep PlainInnerStep(const ProductMeaning& product) {
                              : MultiplyInstruction::kMultiplyAdd};
 }
 
+bool MayUnfuse(const ProductMeaning& product, const Target& target) {
+  return product.flags.allowContract() && target.fma &&
+         target.core.add_latency < target.core.accumulate_latency &&
+         (product.element()->isFloatTy() || product.element()->isDoubleTy()) &&
+         product.has_default_zeros && !LikelyInnerStep(product, target).IsDot();
+}
+
 InnerStep InnerStepFor(const ProductMeaning& product, const llvm::CastInst* lhs,
                        const llvm::CastInst* rhs, const Target& target) {
   return FindDot(lhs, rhs, product, target).value_or(PlainInnerStep(product));

@@ -23,6 +23,9 @@ InnerStep InnerStepFor(const ProductMeaning& product, const llvm::CastInst* lhs,
 // if there is enough work to repay packing.
 InnerStep LikelyInnerStep(const ProductMeaning& product, const Target& target);
 
+// Whether a sum that could use FMA may be faster without.
+bool MayUnfuse(const ProductMeaning& product, const Target& target);
+
 const char* InstructionName(MultiplyInstruction instruction);
 
 }  // namespace matlower

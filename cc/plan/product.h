@@ -122,9 +122,16 @@ struct KernelChoice {
   // several columns share a register.
   bool in_registers = false;
   int columns_per_register = 1;
+  // It multiplies and then adds though it may fuse the two, because an add
+  // waits less for the one before it.
+  bool is_unfused = false;
   // An estimate for the whole product, edges and packing included.
   double cycles = 0;
 };
+
+// Whether each run of a product waits for the result of the one before, so that
+// its latency counts.
+enum class Chain : uint8_t { kNone, kAcrossTrips, kAcrossCalls };
 
 // What a step computes of the product that the IR asks for.
 enum class Form : uint8_t { kDirect, kTransposed, kPart };
@@ -213,6 +220,7 @@ struct Product {
   std::vector<KernelChoice> alternatives;
   int chosen = 0;
   bool is_forced = false;
+  Chain chain = Chain::kNone;
 
   const TileKernel* tiles() const {
     return std::get_if<TileKernel>(&fast_path);

@@ -58,6 +58,13 @@ int64_t SquareSide(llvm::Type* element) {
       std::max(1U, 128 / StoredType(element)->getScalarSizeInBits()));
 }
 
+int64_t TransposedSide(llvm::Type* element, const Target& target) {
+  const bool permutes = target.HasMasksAndPermutes() &&
+                        target.vector_bits == 512 &&
+                        element->getScalarSizeInBits() >= 32;
+  return SquareSide(element) * (permutes ? 2 : 1);
+}
+
 int64_t RegisterCount(Shape shape, const Blocking& blocking) {
   return llvm::divideCeilSigned(shape.rows, blocking.lanes) *
          llvm::divideCeilSigned(shape.cols, blocking.columns_per_register);
@@ -80,8 +87,23 @@ Blocking SingleBlock(Shape shape, int lanes, const Target& target) {
   return blocking;
 }
 
+bool IsCarriedByColumns(const llvm::Value& value, Shape shape) {
+  const auto* phi = llvm::dyn_cast<llvm::PHINode>(&value);
+  if (phi == nullptr) return false;
+  if (shape.cols <= kMaxChainedColumns)
+    return llvm::any_of(phi->users(), llvm::IsaPred<MatrixMultiply>);
+  return shape.cols == kMaxChainedColumns + 1 &&
+         llvm::any_of(phi->incoming_values(), [&](const llvm::Value* next) {
+           const auto* product = llvm::dyn_cast<MatrixMultiply>(next);
+           return product != nullptr && product->lhs() == phi &&
+                  product->rhs() != phi && product->shape() == shape;
+         });
+}
+
 Blocking PhiBlocking(const Matrix& phi, const Target& target) {
   Blocking blocking = SingleBlock(phi.shape, target.Lanes(phi.element), target);
+  if (IsCarriedByColumns(*phi.value, phi.shape))
+    blocking.columns_per_register = 1;
   // Products keep one column to a register on such a core. The phi does the
   // same, so that no trip has to split and join the halves.
   if (target.core.may_split &&

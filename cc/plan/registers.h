@@ -27,6 +27,14 @@ std::vector<Lanes> BlockLanes(Shape shape, const Blocking& blocking);
 // every target: 128 bits' worth.
 int64_t SquareSide(llvm::Type* element);
 
+// The side of the squares that fill whole registers from memory. It is twice
+// that with AVX-512, where fewer, longer loads make up for one more shuffle.
+int64_t TransposedSide(llvm::Type* element, const Target& target);
+
+// With AVX-512, a matrix that has at most this many rows or columns is
+// transposed by permuting whole vectors.
+inline constexpr int64_t kMaxPermuted = 4;
+
 // The size of `BlockLanes`, where padding is allowed.
 int64_t RegisterCount(Shape shape, const Blocking& blocking);
 
@@ -36,6 +44,14 @@ int64_t AccumulatorCount(const Step& step);
 // All of `shape` as one block, with several columns to a register where they
 // fit and `target` shuffles them cheaply.
 Blocking SingleBlock(Shape shape, int lanes, const Target& target);
+
+// On a chain of products, a matrix with up to this many columns has a register
+// for each.
+inline constexpr int64_t kMaxChainedColumns = 3;
+
+// Whether `value` is a phi that does so. X in a loop that does `X = X * A` may
+// have one more column, since no shuffle at all is then on the chain.
+bool IsCarriedByColumns(const llvm::Value& value, Shape shape);
 
 // The registers in which a phi carries its matrix.
 Blocking PhiBlocking(const Matrix& phi, const Target& target);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cc/cost/dense_product.h"
+#include "cc/cost/instruction.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "cc/planner/product/kernel_choice.h"
@@ -70,19 +71,64 @@ bool IsShortFill(const Plan& plan, const Step& step) {
          step.shape().size() <= kMaxFillRegisters * step.blocking.lanes;
 }
 
-void BlockElementWise(const Plan& plan, Step& step) {
+// Where whole vectors can be permuted, a block takes all of a thin side. Short
+// columns then share their registers, so that each store is a full one.
+bool BlockThinTranspose(const Plan& plan, Step& step) {
   const int lanes = step.blocking.lanes;
+  const Shape shape = step.shape();
+  if (!plan.target.HasMasksAndPermutes()) return false;
+  if (shape.cols <= kMaxPermuted && shape.rows > lanes) {
+    step.blocking = {.block = {lanes, shape.cols}, .lanes = lanes};
+    return true;
+  }
+  const auto pitch = static_cast<int>(llvm::PowerOf2Ceil(shape.rows));
+  if (shape.rows > kMaxPermuted || shape.rows == 1 || 2 * pitch > lanes ||
+      step.kind != Step::Kind::kCompute || step.nodes.size() != 1 ||
+      !plan.matrices[step.result].IsDense())
+    return false;
+  step.blocking = {.block = {shape.rows, std::min<int64_t>(lanes, shape.cols)},
+                   .lanes = lanes,
+                   .columns_per_register = lanes / pitch};
+  return true;
+}
+
+// Arrays are seldom aligned to 64 bytes, so each 512-bit access straddles two
+// lines. That slows a loop which only waits for memory beyond the L2 cache.
+bool IsFasterAtHalfWidth(const Plan& plan, const Step& step) {
+  constexpr double kMaxCyclesPerVector = 2;
+  const Matrix& result = plan.matrices[step.result];
+  int64_t bytes = result.home == Home::kInPlace
+                      ? step.shape().size() * result.element_bytes
+                      : 0;
+  double cycles = 0;
+  for (const Node& node : step.nodes) {
+    if (node.kind != Node::Kind::kRead) {
+      cycles += CyclesPerVector(*llvm::cast<llvm::Instruction>(node.value),
+                                plan.target);
+    } else if (plan.MatrixOf(node).home == Home::kInPlace) {
+      bytes += node.access.extent.size() * plan.MatrixOf(node).element_bytes;
+    }
+  }
+  return plan.target.vector_bits == 512 && step.blocking.lanes > 1 &&
+         bytes > 4 * plan.target.core.l2_bytes && cycles <= kMaxCyclesPerVector;
+}
+
+void BlockElementWise(const Plan& plan, Step& step) {
   const Shape shape = step.shape();
   const bool transposes = llvm::any_of(step.nodes, [&](const Node& node) {
     return node.kind == Node::Kind::kRead && !IsAlongColumns(plan, node);
   });
+  if (transposes && BlockThinTranspose(plan, step)) return;
+  const int lanes = step.blocking.lanes /
+                    (!transposes && IsFasterAtHalfWidth(plan, step) ? 2 : 1);
   // A transposing block is as wide as the shuffle network that reads it.
   int64_t rows = transposes ? lanes : lanes * kElementWiseRegisters;
   if (shape.rows < 2 * rows || IsShortFill(plan, step)) rows = shape.rows;
   const int64_t cols =
-      transposes
-          ? std::max<int64_t>(2, 16 / plan.matrices[step.result].element_bytes)
-          : kElementWiseRegisters / llvm::divideCeilSigned(rows, lanes);
+      transposes ? std::max<int64_t>(
+                       2, TransposedSide(plan.matrices[step.result].element,
+                                         plan.target))
+                 : kElementWiseRegisters / llvm::divideCeilSigned(rows, lanes);
   step.blocking = {.block = {rows, std::clamp<int64_t>(cols, 1, shape.cols)},
                    .lanes = lanes};
 }
@@ -99,9 +145,10 @@ void ChooseDepthLoop(const Plan& plan, Step& step) {
     product.kernel.unroll = 1;
     return;
   }
-  if (product.meaning.MayReorder())
-    product.kernel.partial_sums =
-        PartialSums(accumulators, steps, plan.target.core);
+  if (product.meaning.MayReorder()) {
+    product.kernel.partial_sums = PartialSums(
+        accumulators, steps, plan.target.core, product.chain != Chain::kNone);
+  }
   if (along_depth ? accumulators * steps <= kMaxStraightMultiplies
                   : product.kernel.schedule != Schedule::kLoop) {
     return;
@@ -112,8 +159,10 @@ void ChooseDepthLoop(const Plan& plan, Step& step) {
       !IsAlongColumns(plan, lhs)) {
     // One shuffle network gives this many columns of the left operand.
     product.kernel.unroll = std::max(
-        product.kernel.unroll, static_cast<int>(std::min<int64_t>(
-                                   4, SquareSide(plan.MatrixOf(lhs).element))));
+        product.kernel.unroll,
+        TransposedSteps(TransposedSide(plan.MatrixOf(lhs).element, plan.target),
+                        accumulators / step.blocking.block.cols,
+                        step.blocking.block.cols, plan.target));
   }
 }
 

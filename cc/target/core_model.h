@@ -23,6 +23,11 @@ struct CoreModel {
 
   // The cycles from one multiply-add to the next on the same sum.
   double accumulate_latency = 4;
+  // The same for an add. Where that is shorter, a sum that waits for each of
+  // its terms is faster unfused.
+  double add_latency = 4;
+  // What a shuffle adds to a chain if it crosses 128-bit lanes.
+  double permute_latency = 3;
   // The throughput of a vector division or square root.
   double division_cycles = 4;
   // Work on single elements, which mostly waits for the operation before it.
@@ -64,6 +69,9 @@ struct CoreModel {
   // No CPU is named, and some at this level have only half-width units. Wide
   // registers are then used only where they don't lose on those.
   bool may_split = false;
+
+  // A scatter takes longer than the scalar stores that it stands for.
+  bool scatters_slowly = false;
 
   // How many independent sums keep the multipliers busy.
   int64_t SumsInFlight() const {

@@ -25,8 +25,8 @@
 {"diamondrapids", 512, "multiplies_per_cycle=2 loads_per_cycle=2 stores_per_cycle=1"},
 {"lunarlake", 0, "multiplies_per_cycle=2 vector_operations_per_cycle=4 loads_per_cycle=3"},
 {"znver2", 0, "loads_per_cycle=2 stores_per_cycle=1"},
-{"znver5", 0, "multiplies_per_cycle=2 vector_operations_per_cycle=4 instructions_in_flight=448 division_cycles=4"},
+{"znver5", 0, "multiplies_per_cycle=2 vector_operations_per_cycle=4 instructions_in_flight=448 add_latency=2 permute_latency=5 division_cycles=4"},
 {"apple-m", 0, "multiplies_per_cycle=4 vector_operations_per_cycle=4 loads_per_cycle=3"},
 
 // The rows below are fitted to timings, by //tests/regret.
-{"znver1", 0, "vector_operations_per_cycle=2.5 loads_per_cycle=2 stores_per_cycle=1 instructions_per_cycle=5 instructions_in_flight=200 multiplies_per_cycle=2 accumulate_latency=4 division_cycles=4"},
+{"znver1", 0, "vector_operations_per_cycle=2.5 loads_per_cycle=2 stores_per_cycle=1 instructions_per_cycle=5 instructions_in_flight=200 multiplies_per_cycle=2 accumulate_latency=4 add_latency=4 division_cycles=4"},

@@ -32,6 +32,8 @@ constexpr Figure kFigures[] = {
     {"instructions_per_cycle", &CoreModel::instructions_per_cycle, kLeastRate},
     {"instructions_in_flight", &CoreModel::instructions_in_flight, 1},
     {"accumulate_latency", &CoreModel::accumulate_latency, 1},
+    {"add_latency", &CoreModel::add_latency, 1},
+    {"permute_latency", &CoreModel::permute_latency},
     {"division_cycles", &CoreModel::division_cycles},
     {"shuffle_cycles", &CoreModel::shuffle_cycles},
     {"move_cycles", &CoreModel::move_cycles},
@@ -71,6 +73,8 @@ void DescribeX86Units(const Target& target, CoreModel& core) {
                    IsGeneric(target.cpu);
   core.double_pumped = core.splits_instructions ||
                        (target.cpu == "znver4" && target.vector_bits == 512);
+  core.scatters_slowly =
+      target.isa == Isa::kAvx512 && target.cpu.starts_with("znver");
   // Intel's cores shuffle 512 bits on one of the two ports that multiply.
   if (target.vector_bits == 512 && !target.cpu.starts_with("znver"))
     core.shuffle_cycles = 0.625;

@@ -131,9 +131,10 @@ void ReadSchedulingTables(const Target& target,
   core.vector_operations_per_cycle =
       std::max(core.multiplies_per_cycle,
                tables.PerCycleTogether({multiply, add, shuffle}));
+  core.add_latency = std::max(1.0, tables.Latency(*add));
   core.accumulate_latency =
-      std::max(1.0, target.fma ? tables.AccumulateLatency(*multiply)
-                               : tables.Latency(*add));
+      target.fma ? std::max(1.0, tables.AccumulateLatency(*multiply))
+                 : core.add_latency;
   // Some tables leave the divider out, as if it took an instruction each cycle.
   if (const auto* divide = tables.Find(probes.divide);
       divide != nullptr && tables.PerCycle(*divide) < 0.5)

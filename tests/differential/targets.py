@@ -27,8 +27,8 @@ CPUS = [
     Cpu("znver1", "x86_64", "avx2 fma sse4a"),
     Cpu("alderlake", "x86_64", "avx_vnni gfni"),
     Cpu("x86-64-v4", "x86_64", "avx512vl avx512bw"),
-    # Their conversion to bfloat flushes denormals, so these are never run as they are.
-    Cpu("znver4", "x86_64", "never", has_bfloat_dots=True),
+    Cpu("znver4", "x86_64", "avx512_bf16 sse4a", has_bfloat_dots=True),
+    Cpu("znver5", "x86_64", "avx512_bf16 sse4a avx_vnni", has_bfloat_dots=True),
     Cpu("sapphirerapids", "x86_64", "never", has_bfloat_dots=True),
     Cpu("cortex-a53", "aarch64"),
     Cpu("neoverse-n2", "aarch64", has_bfloat_dots=True),
@@ -46,7 +46,9 @@ def for_host(ir, cpu, emulate_tiles=True):
     The blocking and vector widths stay those of `cpu`; the back end splits the vectors.
     """
     features = host_features()
-    if set(cpu.needs.split()) <= features:
+    # That extension's conversion to bfloat flushes denormals, as the reference does not.
+    flushes = "avx512_bf16" in cpu.needs and "bfloat" in ir
+    if set(cpu.needs.split()) <= features and not flushes:
         return ir
     if emulate_tiles and ("x86_amx" in ir or "@llvm.x86.ldtilecfg" in ir):
         ir = opt(ir, "matlower-amx-emulate")

@@ -1,5 +1,6 @@
 """Products of random shapes, and the time of each kernel that could compute one."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,9 @@ import matlower as ml
 from matlower.measuring import Workload
 from matlower.plans import FORMS
 
-# Kernels that seem this close to the fastest are timed again, for longer.
-_CLOSE = 1.2
+# Kernels that seem this close to the fastest are timed again in later passes, since
+# a busy neighbour, or a place in memory, can slow some of them for a whole race.
+_CLOSE, _PASSES = 1.6, 5
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,21 @@ def every_kernel(problem, cpu):
             yield f"{form} {kernel}", forced.compile(cpu)["f"]
 
 
-def time_every_kernel(problem, cpu):
-    """Returns the nanoseconds of each kernel, by its name."""
-    kernels = dict(every_kernel(problem, cpu))
-    workload = Workload(next(iter(kernels.values())))
-    times = workload.race(kernels, rounds=8)
-    limit = _CLOSE * min(times.values())
-    again = workload.race({k: kernels[k] for k in times if times[k] < limit})
-    return {name: min(time, again.get(name, time)) for name, time in times.items()}
+def _race(kernels):
+    return Workload(next(iter(kernels.values()))).race(kernels, rounds=6)
+
+
+def time_every_kernel(problems, cpu):
+    """Returns the nanoseconds of each problem's kernels, by their names."""
+    timings, close = {}, {}
+    for index, problem in enumerate(problems):
+        print(f"\r{index}/{len(problems)} products", end="", flush=True)
+        kernels = dict(every_kernel(problem, cpu))
+        times = timings[problem] = _race(kernels)
+        limit = _CLOSE * min(times.values())
+        close[problem] = {k: kernels[k] for k in times if times[k] < limit}
+    for _, problem in itertools.product(range(_PASSES), problems):
+        for name, time in _race(close[problem]).items():
+            timings[problem][name] = min(timings[problem][name], time)
+    print("\r", end="")
+    return timings

@@ -23,18 +23,14 @@ def timings_of(arguments, seed):
     problems = products.draw(np.random.default_rng(seed), arguments.count)
     path = arguments.keep and arguments.keep / f"{arguments.cpu}-{seed}.json"
     known = json.loads(path.read_text()) if path and path.exists() else {}
-    timings = {}
-    for index, problem in enumerate(problems):
-        key = repr(astuple(problem))
-        if key not in known:
-            print(f"\rseed {seed}: {index}/{len(problems)}", end="", flush=True)
-            known[key] = products.time_every_kernel(problem, arguments.cpu)
-        timings[problem] = known[key]
-    print("\r", end="")
+    keys = {problem: repr(astuple(problem)) for problem in problems}
+    missing = [problem for problem in keys if keys[problem] not in known]
+    for problem, times in products.time_every_kernel(missing, arguments.cpu).items():
+        known[keys[problem]] = times
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(known))
-    return timings
+    return {problem: known[key] for problem, key in keys.items()}
 
 
 def report(title, timings, cpu, figures):

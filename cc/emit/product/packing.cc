@@ -266,6 +266,8 @@ View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
     PackGroups(builder, node, product.kernel.inner.packed_element,
                step.blocking, from, panel, rows);
   } else {
+    const int64_t cols = std::max(
+        kColumnsPerTrip, TransposedSide(panel.element, frame.plan().target));
     ForEachSpan(builder, rows, step.blocking.block.rows,
                 [&](llvm::Value* offset, int64_t height) {
                   const View source =
@@ -273,8 +275,7 @@ View PrepareLhs(Frame& frame, const Step& step, llvm::Value* row,
                   CopyBlocks(
                       builder, source, PanelOf(frame, step, offset, height),
                       {height, product.meaning.depth},
-                      {.block = {height, kColumnsPerTrip},
-                       .lanes = step.blocking.lanes},
+                      {.block = {height, cols}, .lanes = step.blocking.lanes},
                       [&](llvm::Value* vector) {
                         return Widen(builder, node, vector, panel.element);
                       });

@@ -154,10 +154,14 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
                     : arithmetic_.Accumulate(sum, a, b);
         };
         // A strip of rows uses up what its shuffle network gave before the next
-        // strip takes any registers.
-        const bool by_strips = product_.kernel.reads_memory && lhs_.IsStrided();
-        const size_t strips = by_strips ? count / block.shape.cols : 1;
-        const int64_t stretch = by_strips ? SquareSide(lhs_.element) : 1;
+        // strip takes any registers. That keeps the broadcasts live instead, so
+        // it suits a block of few columns.
+        const auto cols = static_cast<size_t>(block.shape.cols);
+        const bool by_strips = product_.kernel.reads_memory &&
+                               lhs_.IsStrided() && count / cols > cols;
+        const size_t strips = by_strips ? count / cols : 1;
+        const int64_t stretch =
+            by_strips ? TransposedSide(lhs_.element, *lhs_.target) : 1;
         for (int64_t start = 0; start < steps; start += stretch) {
           for (size_t strip = 0; strip < strips; ++strip) {
             for (int64_t k = start; k < std::min(steps, start + stretch); ++k) {

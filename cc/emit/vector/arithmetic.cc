@@ -66,9 +66,19 @@ llvm::Value* Arithmetic::Merge(llvm::Value* a, llvm::Value* b) const {
   return Add(first, builder_.CreateArithmeticFence(b, b->getType()));
 }
 
+bool Arithmetic::IsUnfusedByChoice() const {
+  return inner_.instruction == MultiplyInstruction::kMultiplyAdd &&
+         meaning_.flags.allowContract();
+}
+
 llvm::Value* Arithmetic::Multiply(llvm::Value* a, llvm::Value* b) const {
-  if (!element_->isIntegerTy())
-    return builder_.CreateFMulFMF(a, b, meaning_.flags);
+  if (!element_->isIntegerTy()) {
+    llvm::Value* product = builder_.CreateFMulFMF(a, b, meaning_.flags);
+    // The back end would otherwise fuse it after all.
+    return IsUnfusedByChoice()
+               ? builder_.CreateArithmeticFence(product, product->getType())
+               : product;
+  }
   // At -O0, LLVM 22's back end can recurse forever making this scalar itself.
   llvm::Value* x = llvm::getSplatValue(a);
   llvm::Value* y = llvm::getSplatValue(b);
@@ -90,6 +100,11 @@ llvm::Value* Arithmetic::Accumulate(llvm::Value* sum, llvm::Value* lhs,
       builder_.getIsFPConstrained()) {
     return Add(sum, Multiply(lhs, rhs));
   }
+  return Fused(sum, lhs, rhs);
+}
+
+llvm::Value* Arithmetic::Fused(llvm::Value* sum, llvm::Value* lhs,
+                               llvm::Value* rhs) const {
   return builder_.CreateIntrinsic(id::fmuladd, {sum->getType()},
                                   {lhs, rhs, sum}, meaning_.flags);
 }
@@ -101,11 +116,13 @@ llvm::Value* Arithmetic::AccumulateTerm(int64_t k, llvm::Value* sum,
                                         llvm::Value* rhs) const {
   if (!meaning_.starts_from_zero ||
       inner_.instruction != MultiplyInstruction::kMultiplyAdd ||
-      meaning_.depth < 3 || !meaning_.has_default_zeros)
+      meaning_.depth < (IsUnfusedByChoice() ? 2 : 3) ||
+      !meaning_.has_default_zeros)
     return Accumulate(sum, lhs, rhs);
-  llvm::Value* term = Multiply(lhs, rhs);
-  if (k == meaning_.depth - 1)
-    term = Add(term, Zero(LaneCount(lhs->getType())));
+  llvm::Value* zero = Zero(LaneCount(lhs->getType()));
+  llvm::Value* term = k < meaning_.depth - 1 ? Multiply(lhs, rhs)
+                      : IsUnfusedByChoice()  ? Fused(zero, lhs, rhs)
+                                             : Add(Multiply(lhs, rhs), zero);
   return sum == nullptr ? term : Add(sum, term);
 }
 

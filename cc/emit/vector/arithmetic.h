@@ -34,6 +34,9 @@ class Arithmetic {
   llvm::Value* SumAcrossLanes(Values vectors) const;
 
  private:
+  bool IsUnfusedByChoice() const;
+  llvm::Value* Fused(llvm::Value* sum, llvm::Value* lhs,
+                     llvm::Value* rhs) const;
   llvm::Value* Add(llvm::Value* a, llvm::Value* b) const;
   llvm::Value* Multiply(llvm::Value* a, llvm::Value* b) const;
   llvm::Value* Dot(llvm::Value* sum, llvm::Value* lhs, llvm::Value* rhs) const;

@@ -6,6 +6,7 @@
 
 #include "cc/emit/vector/memory_access.h"
 #include "cc/plan/plan.h"
+#include "cc/plan/registers.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallSet.h"
 #include "llvm/ADT/bit.h"
@@ -27,6 +28,26 @@ std::optional<Offsets> CommonHalf(
     if (!low) low = high;
   }
   return half;
+}
+
+// A vector whose length is no power of two is passed as scalars, mostly on the
+// stack. To splat one, SSE2's back end would load the 16 bytes around it, and
+// so wait for the caller's stores to reach the cache. A fence keeps the load
+// scalar.
+llvm::Value* SplatArgument(llvm::IRBuilderBase& builder,
+                           llvm::ArrayRef<LaneRef> lanes) {
+  const LaneRef first = lanes.front();
+  if (!llvm::isa_and_nonnull<llvm::Argument>(first.vector) ||
+      !first.vector->getType()->getScalarType()->isFloatTy() ||
+      llvm::isPowerOf2_64(LaneCount(first.vector->getType())) ||
+      LaneCount(first.vector->getType()) < 4 || lanes.size() != 4 ||
+      !llvm::all_of(lanes, [&](LaneRef ref) {
+        return ref.vector == first.vector && ref.lane == first.lane;
+      }))
+    return nullptr;
+  llvm::Value* scalar = builder.CreateExtractElement(first.vector, first.lane);
+  return builder.CreateVectorSplat(
+      lanes.size(), builder.CreateArithmeticFence(scalar, scalar->getType()));
 }
 
 }  // namespace
@@ -52,6 +73,8 @@ llvm::Value* Reader::Read(const Lanes& lanes) {
   if (const auto found = known_.find(offsets); found != known_.end()) {
     return found->second;
   }
+  if (llvm::Value* vector = ReadPermuting(lanes))
+    return known_[offsets] = vector;
   if (llvm::Value* column = ReadTransposing(lanes)) return column;
   int64_t slack = view_.spare_rows;
   if (view_.gapless && view_.row_step == kNextElement &&
@@ -61,6 +84,48 @@ llvm::Value* Reader::Read(const Lanes& lanes) {
     slack = std::max(slack, view_.col_step.elements);
   }
   return ReadOffsets(offsets, slack, /*allow_chunks=*/true);
+}
+
+LaneRef Reader::FindInRun(Offset start, int64_t count, int64_t index,
+                          int64_t width) {
+  const int64_t first = index - index % width;
+  const int64_t size = std::min(width, count - first);
+  Offsets chunk(llvm::PowerOf2Ceil(size));
+  for (int64_t lane = 0; lane < size; ++lane)
+    chunk[lane] = start + kNextElement * (first + lane);
+  return {ReadOffsets(chunk), static_cast<int>(index - first)};
+}
+
+// Transposes a thin matrix by permuting whole vectors. Either its rows are
+// short and follow each other, or the lanes are a few rows of several columns.
+llvm::Value* Reader::ReadPermuting(const Lanes& lanes) {
+  const auto width = static_cast<int64_t>(lanes.size());
+  if (!view_.target->HasMasksAndPermutes() || view_.base == nullptr ||
+      !view_.IsStrided() || !view_.IsVectorizable() || view_.is_volatile ||
+      width != view_.target->Lanes(view_.element) || !lanes[0] ||
+      (view_.dense_size != 0 && view_.dense_size <= 2 * width))
+    return nullptr;
+  const int64_t top = lanes[0]->row;
+  int64_t rows = 0;
+  for (const auto& lane : llvm::make_filter_range(lanes, kIsReal)) {
+    if (lane->row < top || lane->col >= cols_) return nullptr;
+    rows = std::max(rows, lane->row - top + 1);
+  }
+  const bool is_column = lanes == InColumn(lanes, lanes[0]->col);
+  if (is_column ? view_.row_step != Offset{cols_} || cols_ > kMaxPermuted ||
+                      2 * rows <= width
+                : rows == 1 || rows > kMaxPermuted)
+    return nullptr;
+  llvm::SmallVector<LaneRef, 16> refs;
+  for (const std::optional<Coord>& lane : lanes) {
+    refs.push_back(
+        !lane ? LaneRef{}
+        : is_column
+            ? FindInRun(view_.At({top, 0}), rows * cols_,
+                        (lane->row - top) * cols_ + lane->col, width)
+            : FindInRun(view_.At({lane->row, 0}), cols_, lane->col, width));
+  }
+  return CountSources(refs) <= kMaxPermuted ? Permute(builder_, refs) : nullptr;
 }
 
 // Where rows are contiguous and a column is wanted, reads short stretches of
@@ -86,23 +151,36 @@ llvm::Value* Reader::ReadTransposing(const Lanes& lanes) {
     return nullptr;
   }
   const auto width = static_cast<int64_t>(lanes.size());
-  int64_t side = std::min(width, SquareSide(view_.element));
+  int64_t side =
+      view_.base != nullptr && width == view_.target->Lanes(view_.element)
+          ? std::min(width, TransposedSide(view_.element, *view_.target))
+          : std::min(width, SquareSide(view_.element));
   while (side > 1 && col >= cols_ - cols_ % side) side /= 2;
   if (side < 2) return nullptr;
 
   const int64_t first = col - col % side;
+  // Shuffles are cheapest within 128 bits. So stretches that are twice as long
+  // are transposed as two sets of such squares, which then swap their halves.
+  const int64_t square = std::min(side, SquareSide(view_.element));
   Values vectors;
-  for (int64_t row = 0; row < side; ++row) {
-    Offsets offsets;
-    for (int64_t lane = 0; lane < width; ++lane) {
-      const std::optional<Coord>& source = lanes[lane - lane % side + row];
-      offsets.emplace_back();
-      if (source) offsets.back() = view_.At({source->row, first + lane % side});
+  for (int64_t top = 0; top < width; top += width * square / side) {
+    Values set;
+    for (int64_t row = top; row < top + square; ++row) {
+      Offsets offsets;
+      for (int64_t lane = 0; lane < width; ++lane) {
+        const std::optional<Coord>& source = lanes[lane / side * square + row];
+        offsets.emplace_back();
+        if (source)
+          offsets.back() = view_.At({source->row, first + lane % side});
+      }
+      set.push_back(llvm::any_of(offsets, kIsReal) ? ReadOffsets(offsets)
+                    : set.empty()                  ? vectors.back()
+                                                   : set.back());
     }
-    vectors.push_back(llvm::any_of(offsets, kIsReal) ? ReadOffsets(offsets)
-                                                     : vectors.back());
+    TransposeSquares(builder_, set);
+    vectors.append(set);
   }
-  TransposeSquares(builder_, vectors);
+  if (side > square) SeparateSquares(builder_, vectors);
   for (int64_t index = 0; index < side; ++index) {
     known_[view_.At(InColumn(lanes, first + index))] = vectors[index];
   }
@@ -126,7 +204,10 @@ llvm::Value* Reader::ReadOffsets(OffsetsRef offsets, int64_t slack,
   if (view_.splat != nullptr) {
     known = builder_.CreateVectorSplat(offsets.size(), view_.splat);
   } else if (view_.registers != nullptr) {
-    known = Gather(builder_, FindInRegisters(offsets));
+    const llvm::SmallVector<LaneRef, 16> refs = FindInRegisters(offsets);
+    known = view_.target->isa == Isa::kSse2 ? SplatArgument(builder_, refs)
+                                            : nullptr;
+    if (known == nullptr) known = Gather(builder_, refs);
   } else {
     known = ReadMemory(offsets, slack, allow_chunks);
   }
@@ -184,15 +265,9 @@ llvm::Value* Reader::ReadFromChunks(OffsetsRef offsets) {
   if (chunks.size() > 2) return nullptr;
   llvm::SmallVector<LaneRef, 16> refs;
   for (const std::optional<Offset>& offset : offsets) {
-    refs.emplace_back();
-    if (!offset) continue;
-    const int64_t start = offset->elements - offset->elements % lanes;
-    const int64_t count = std::min<int64_t>(lanes, view_.dense_size - start);
-    Offsets chunk(llvm::PowerOf2Ceil(count));
-    for (int64_t lane = 0; lane < count; ++lane)
-      chunk[lane] = Offset{start + lane};
-    refs.back() = {ReadOffsets(chunk),
-                   static_cast<int>(offset->elements - start)};
+    refs.push_back(
+        offset ? FindInRun({}, view_.dense_size, offset->elements, lanes)
+               : LaneRef{});
   }
   return Gather(builder_, refs);
 }

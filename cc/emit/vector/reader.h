@@ -32,11 +32,15 @@ class Reader {
  private:
   using OffsetsRef = llvm::ArrayRef<std::optional<Offset>>;
 
+  llvm::Value* ReadPermuting(const Lanes& lanes);
   llvm::Value* ReadTransposing(const Lanes& lanes);
   llvm::Value* ReadOffsets(OffsetsRef offsets, int64_t slack = 0,
                            bool allow_chunks = false);
   llvm::Value* ReadMemory(OffsetsRef offsets, int64_t slack, bool allow_chunks);
   llvm::Value* ReadFromChunks(OffsetsRef offsets);
+  // Element `index` of the `count` from `start` on, which are loaded in vectors
+  // of `width`.
+  LaneRef FindInRun(Offset start, int64_t count, int64_t index, int64_t width);
   llvm::SmallVector<LaneRef, 16> FindInRegisters(OffsetsRef offsets) const;
 
   llvm::IRBuilderBase& builder_;

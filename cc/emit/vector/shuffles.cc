@@ -81,6 +81,24 @@ llvm::Value* Gather(llvm::IRBuilderBase& builder,
   return GatherExactly(builder, filled);
 }
 
+llvm::Value* Permute(llvm::IRBuilderBase& builder,
+                     llvm::ArrayRef<LaneRef> lanes) {
+  const auto sources = Sources(lanes);
+  if (sources.size() <= 2) return Gather(builder, lanes);
+  const auto is_early = [&](LaneRef ref) {
+    return ref.vector == sources[0] || ref.vector == sources[1];
+  };
+  llvm::SmallVector<LaneRef, 16> early;
+  for (const LaneRef ref : lanes)
+    early.push_back(is_early(ref) ? ref : LaneRef{});
+  llvm::Value* joined = Gather(builder, early);
+  llvm::SmallVector<LaneRef, 16> rest;
+  for (const auto [index, ref] : llvm::enumerate(lanes))
+    rest.push_back(is_early(ref) ? LaneRef{joined, static_cast<int>(index)}
+                                 : ref);
+  return Permute(builder, rest);
+}
+
 llvm::Value* Subvector(llvm::IRBuilderBase& builder, llvm::Value* vector,
                        int start, int count) {
   if (count == Width(vector)) return vector;
@@ -128,6 +146,22 @@ void TransposeSquares(llvm::IRBuilderBase& builder, Values& vectors) {
                             index % 2 != 0));
     }
     vectors = std::move(next);
+  }
+}
+
+void SeparateSquares(llvm::IRBuilderBase& builder, Values& vectors) {
+  const auto side = static_cast<int>(vectors.size() / 2);
+  llvm::SmallVector<int, 16> even;
+  llvm::SmallVector<int, 16> odd;
+  for (int lane = 0; lane < Width(vectors.front()); ++lane) {
+    even.push_back(lane / side * 2 * side + lane % side);
+    odd.push_back(even.back() + side);
+  }
+  for (int index = 0; index < side; ++index) {
+    llvm::Value* a = vectors[index];
+    llvm::Value* b = vectors[side + index];
+    vectors[index] = builder.CreateShuffleVector(a, b, even);
+    vectors[side + index] = builder.CreateShuffleVector(a, b, odd);
   }
 }
 

@@ -25,6 +25,11 @@ struct LaneRef {
 llvm::Value* Gather(llvm::IRBuilderBase& builder,
                     llvm::ArrayRef<LaneRef> lanes);
 
+// As Gather, for a CPU that picks any lanes of two registers in one
+// instruction. Each source after the second takes one more.
+llvm::Value* Permute(llvm::IRBuilderBase& builder,
+                     llvm::ArrayRef<LaneRef> lanes);
+
 // How many vectors `Gather` would draw on.
 size_t CountSources(llvm::ArrayRef<LaneRef> lanes);
 
@@ -44,6 +49,10 @@ llvm::Value* Unpack(llvm::IRBuilderBase& builder, llvm::Value* a,
 // Transposes each square of `vectors.size()` lanes, a power of two, in place.
 // Squares of 128 bits take one unpack instruction per vector and round.
 void TransposeSquares(llvm::IRBuilderBase& builder, Values& vectors);
+
+// Each half of `vectors` is a row of squares. Afterwards, the first half has
+// the even squares of both rows, and the second half the odd ones.
+void SeparateSquares(llvm::IRBuilderBase& builder, Values& vectors);
 
 // A matrix held in SSA vectors.
 class RegisterSet {

@@ -7,6 +7,7 @@
 
 #include "cc/ir/math_ops.h"
 #include "cc/plan/inner_step.h"
+#include "cc/planner/analysis/chains.h"
 #include "cc/planner/fusion/operand_sources.h"
 #include "cc/planner/product/estimate.h"
 #include "cc/planner/product/forced_choices.h"
@@ -122,6 +123,7 @@ void ExpandProduct(StepGraph& graph, const ProductMeaning& meaning,
   Product product{.meaning = meaning,
                   .form = FormOf(*meaning.call, part),
                   .number = graph.plan().product_numbers.lookup(meaning.call)};
+  product.chain = ChainOf(*meaning.call, graph.loops());
   if (product.form == Form::kPart) {
     product.part =
         static_cast<int>(llvm::count_if(graph.plan().steps, [&](auto& step) {

@@ -7,6 +7,7 @@
 
 #include "cc/cost/dense_product.h"
 #include "cc/cost/sparse_product.h"
+#include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "cc/planner/product/forced_choices.h"
 #include "cc/planner/product/packed_operands.h"
@@ -51,7 +52,29 @@ ProductProblem ProblemOf(const Plan& plan, const Step& step, int lanes) {
   };
   problem.lhs_stride_bytes = stride_bytes(plan.MatrixOf(lhs), lhs.access);
   problem.result_stride_bytes = stride_bytes(result, step.result_access);
+  problem.may_unfuse =
+      MayUnfuse(product.meaning, plan.target) && product.sparse() == nullptr;
+  problem.is_on_chain = product.chain != Chain::kNone;
   return problem;
+}
+
+// Columns that share a register take a shuffle across it before each product,
+// which a chain has to wait for. That outweighs a few more multiplies.
+bool ShufflesDelayChain(const Step& step) {
+  const Shape shape = step.shape();
+  switch (step.product->chain) {
+    case Chain::kNone:
+      return false;
+    case Chain::kAcrossTrips:
+      return shape.cols <= kMaxChainedColumns ||
+             IsCarriedByColumns(*step.Operand(Role::kLhs).value, shape);
+    case Chain::kAcrossCalls:
+      // The caller may have other items to do, so the price must be low.
+      return shape.cols <= kMaxChainedColumns ||
+             (shape.cols == kMaxChainedColumns + 1 &&
+              step.blocking.columns_per_register == 2);
+  }
+  llvm_unreachable("unknown chain");
 }
 
 // Takes columns out of the registers of a small product, where that is faster.
@@ -62,7 +85,8 @@ void ThinOutColumns(const Plan& plan, Step& step) {
   Blocking& blocking = step.blocking;
   // Alone in a register, a column's zeros and ones fold, and its scalars need
   // no vector.
-  if (!plan.target.HasMasksAndPermutes() && product.rhs.is_known) {
+  if ((!plan.target.HasMasksAndPermutes() && product.rhs.is_known) ||
+      ShufflesDelayChain(step)) {
     blocking.columns_per_register = 1;
     return;
   }
@@ -126,16 +150,16 @@ void ListDenseKernels(const Plan& plan, Step& step, int lanes) {
   Product& product = *step.product;
   step.looped |= SuitsTiles(product.meaning, plan.target);
   const ProductProblem problem = ProblemOf(plan, step, lanes);
-  ForEachKernel(problem, plan.target, [&](const KernelChoice& kernel) {
+  const auto list = [&](const KernelChoice& kernel) {
     product.alternatives.push_back(kernel);
-  });
+  };
+  ForEachKernel(problem, plan.target, list);
   if (step.looped || product.kernel.inner.IsDot()) return;
   for (Blocking registers = step.blocking; registers.columns_per_register > 0;
        registers.columns_per_register /= 2) {
     if (RegisterCount(step.shape(), registers) * problem.depth <=
         kMaxListedMultiplies)
-      product.alternatives.push_back(
-          RegisterKernel(problem, registers, plan.target));
+      ForEachRegisterKernel(problem, registers, plan.target, list);
   }
 }
 
@@ -170,6 +194,8 @@ void UseKernel(const Plan& plan, Step& step) {
   product.kernel.reads_memory = !kernel.in_registers && !is_short;
   product.kernel.schedule = kernel.schedule;
   product.kernel.packs_lhs = kernel.packs_lhs;
+  if (kernel.is_unfused)
+    product.kernel.inner.instruction = MultiplyInstruction::kMultiplyAdd;
   step.blocking = {.block = kernel.block,
                    .lanes = kernel.lanes,
                    .columns_per_register = kernel.columns_per_register};
