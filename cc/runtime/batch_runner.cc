@@ -31,7 +31,7 @@ constexpr double kShareNanoseconds = 100'000;
 constexpr double kSharesPerThread = 2;
 // A kernel may take this many items at once, one in each lane. A share or a
 // block has as many, unless that would delay Ctrl-C or take much memory.
-constexpr int64_t kGroup = 16;
+constexpr int64_t kGroup = 32;
 constexpr double kMaxGroupNanoseconds = 2e8;
 constexpr int64_t kMaxGroupBytes = 32 << 20;
 // All the buffers of a thread together: half of a small L1 cache.

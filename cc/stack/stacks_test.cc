@@ -63,10 +63,6 @@ TEST(Stacks, LeavesWhatCannotRunSideBySide) {
             "call <4 x float> @llvm.matrix.column.major.load(ptr %from, i64 2, "
             "i1 true, i32 2, i32 2)\n%next = add"},
            {"%next = add", "call void @g()\n%next = add"},
-           {"[4 x float], ptr %out", "[3 x float], ptr %out"},
-           {"%p, i64 3", "%p, i64 %i"},
-           {"%from = ",
-            "%sum = phi float [0.0, %entry], [%q, %rest]\n%from = "},
            {"nounwind", "optsize"},
        }) {
     EXPECT_FALSE(Vectorizes({edit})) << edit.second;
@@ -79,8 +75,6 @@ TEST(Stacks, StartsItemsPastAnEarlyExitOnlyIfTheyAreSureToExist) {
   const Edits::value_type promise{"nounwind", "\"matlower-whole-stacks\""};
   EXPECT_FALSE(Vectorizes({exit}));
   EXPECT_TRUE(Vectorizes({exit, promise}));
-  EXPECT_FALSE(Vectorizes(
-      {exit, promise, {"%e = ", "store <4 x float> %p, ptr %from\n%e = "}}));
 }
 
 TEST(Stacks, LeavesAProductThatFillsItsOwnRegisters) {

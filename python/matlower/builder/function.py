@@ -64,6 +64,8 @@ class Function(Body):
         self.returns = None if returns is None else as_type(returns)
         self.is_internal = False
         self.is_inlined = False
+        # A promise: a counted loop could start any trip, even after one that leaves it.
+        self.has_whole_stacks = False
         self._entry = self.bookmark()
         self._parameters: list[Any] = []
         if isinstance(self.returns, Tile):
@@ -230,7 +232,8 @@ class Function(Body):
     def poll(self) -> Value:
         """Whether the call has been interrupted. Only code that is run in this process can ask."""
         self.globals.declare(
-            "i1 @matlower.poll() nounwind memory(inaccessiblemem: readwrite)"
+            "i1 @matlower.poll() nounwind memory(inaccessiblemem: readwrite) "
+            '"matlower-once-per-group"'
         )
         return self.emit(Value, Scalar(BOOL), "call i1 @matlower.poll()")
 
@@ -345,6 +348,7 @@ class Function(Body):
         linkage = "internal " if self.is_internal else ""
         head = f"define {linkage}{self.result_ir} @{literals.name(self.name)}({parameters})"
         head += " alwaysinline" if self.is_inlined else ""
+        head += ' "matlower-whole-stacks"' if self.has_whole_stacks else ""
         end = "" if self._is_finished else "\n  ret void"
         return f"{head}{self.attributes} {{\nentry:\n{self._lines()}{end}\n}}\n"
 

@@ -168,6 +168,8 @@ class Loop:
 
     In the body, `index` counts and `values` are the carried values; `next()`
     gives those of the following iteration. After it, `results` are the last.
+    Setting `is_independent` promises that no trip touches memory which another
+    writes, apart from locals that each trip first tells to `forget`.
     """
 
     def __init__(
@@ -178,6 +180,7 @@ class Loop:
         self._body = body
         self._start, self._stop = (as_index(body, bound) for bound in bounds)
         self._step = step
+        self.is_independent = False
         self._initial = [as_operand(body, value) for value in carry]
         self._following: list[Operand] | None = None
         self._results: tuple[Any, ...] | None = None
@@ -229,6 +232,7 @@ class Loop:
         more = index < self._stop if self._step > 0 else index > self._stop
         self._head.add_edge([index, *carried])
         self._end.add_edge(carried)
-        self._body.jump(
-            f"br {more.ir}, label %{self._head.label}, label %{self._end.label}"
-        )
+        text = f"br {more.ir}, label %{self._head.label}, label %{self._end.label}"
+        if self.is_independent:
+            text += ", !matlower.independent !{}"
+        self._body.jump(text)

@@ -109,6 +109,7 @@ class Kernel:
         """Returns whether the function lacks something that it has turned out to need."""
         self.builder = Builder()
         f = self.function = self.builder.function(self.name)
+        f.has_whole_stacks = True
         self.failures: dict[BaseException, int] = {}
         count = f.add_parameter("count", INT64) if self.is_stacked else None
         self._parameters: dict[Port | Node, Any] = {
@@ -172,6 +173,8 @@ class Kernel:
                 f.add_parameter("statuses", Pointer(INT32, noalias=True))[
                     loop.index
                 ] = status
+            # All items take turns with the temporaries that are on the heap.
+            loop.is_independent = not self._is_standalone and not self._heap
             loop.next(*(f.select(first == 0, status, first) for first in loop.values))
         return next(iter(loop.results), success)
 

@@ -1,0 +1,79 @@
+#include "cc/stack/analysis/odds.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/ProfDataUtils.h"
+
+namespace matlower::stack {
+namespace {
+
+constexpr double kUnknownTrips = 16;
+constexpr double kRare = 0.02;
+// A group runs a loop for as long as its slowest item does.
+constexpr double kSlowestItem = 1.5;
+// A side of a branch runs if any of about this many items takes it.
+constexpr double kItems = 4;
+
+// The chance that the only edge into `node` is taken.
+double ChanceOf(const Node& node, const Node& from) {
+  const llvm::Instruction& branch = *from.block->getTerminator();
+  const auto targets = DistinctSuccessors(from.block);
+  uint64_t first = 0;
+  uint64_t second = 0;
+  if (llvm::isa<llvm::BranchInst>(branch) && targets.size() == 2 &&
+      llvm::extractBranchWeights(branch, first, second) && first + second > 0) {
+    return static_cast<double>(targets[0] == node.block ? first : second) /
+           static_cast<double>(first + second);
+  }
+  return 1 / static_cast<double>(std::max<int64_t>(
+                 1, llvm::count_if(targets, [&](const llvm::BasicBlock* to) {
+                   return from.loop->contains(to);
+                 })));
+}
+
+}  // namespace
+
+double GuessTrips(const llvm::Loop& loop, llvm::ScalarEvolution& evolution) {
+  const double most = evolution.getSmallConstantMaxTripCount(&loop);
+  if (most == 0) return kUnknownTrips;
+  return evolution.getSmallConstantTripCount(&loop) != 0
+             ? most
+             : std::min(most, kUnknownTrips);
+}
+
+std::vector<Odds> GuessOdds(const Region& region, const Variation& variation,
+                            llvm::ScalarEvolution& evolution) {
+  // For a header, these leave out the loop's own trips.
+  std::vector<Odds> entries(region.nodes.size());
+  std::vector<Odds> odds(region.nodes.size());
+  for (const auto [at, node] :
+       llvm::drop_begin(llvm::enumerate(region.nodes))) {
+    const bool is_after =
+        llvm::is_contained(region.nodes[node.parent].after, at);
+    Odds& entry = entries[at] = (is_after ? entries : odds)[node.parent];
+    const int from = region.PositionOf(
+        node.HeadsInnerLoop() ? node.loop->getLoopPredecessor()
+                              : node.block->getUniquePredecessor());
+    if (from >= 0 && !node.always_follows) {
+      const double chance = ChanceOf(node, region.nodes[from]);
+      const bool diverges = variation.flow[from].diverges;
+      entry.alone *= chance;
+      entry.in_group *= diverges ? std::min(1.0, chance * kItems) : chance;
+      entry.is_rare |= chance < kRare;
+      entry.is_mostly_full &= !diverges || chance > 1 - kRare;
+    }
+    odds[at] = entry;
+    if (!node.HeadsInnerLoop()) continue;
+    const double trips = GuessTrips(*node.loop, evolution);
+    odds[at].alone *= trips;
+    odds[at].in_group *=
+        variation.flow[at].thins_out ? trips * kSlowestItem : trips;
+  }
+  return odds;
+}
+
+}  // namespace matlower::stack
