@@ -435,3 +435,22 @@ def test_a_scalar_of_each_type_arrives_whole(kind):
         x = kind(number)
         captured = [x, kind(1)]
         agrees(lambda a, many: (a, np.array(many), np.array(captured), x), x, [x] * 40)  # noqa: B023
+
+
+@pytest.mark.parametrize("types", ["dd", "fd", "df"])
+@pytest.mark.parametrize(
+    "text, shapes",
+    [
+        ("a,b->", [4, 2]),
+        ("a,b->a", [4, 3]),
+        ("ab,a->a", [(4, 3), 4]),
+        ("a,ab->", [4, (4, 3)]),
+        ("abcb,deaf->a", [(2, 2, 2, 2)] * 2),
+        ("ab,cd->ac", [(2, 900), (2, 900)]),
+    ],
+)
+def test_einsum_puts_infinities_where_numpy_does(text, shapes, types):
+    for infinite in 0, 1:
+        operands = [np.ones(shape, kind) for shape, kind in zip(shapes, types)]
+        operands[infinite].flat[0], operands[1 - infinite].flat[1] = np.inf, -0.5
+        agrees(lambda a, b: np.einsum(text, a, b), *operands)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from matlower.builder.types import is_float
 from matlower.errors import ShapeError
 from matlower.jit.graph import products
-from matlower.jit.graph.layout import Layout
+from matlower.jit.graph.layout import Layout, NDArray
 from matlower.jit.graph.products import Factor
 from matlower.jit.numpy.conversion import as_array, constant, element_type
 from matlower.jit.numpy.products import widened
@@ -19,6 +20,8 @@ from matlower.jit.trace.values import handles
 
 # As NumPy numbers them in lists of axes. Those of an ellipsis count back from -1.
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
+# The most multiplications that NumPy is asked to show its order on.
+_MAX_PROBE = 1 << 20
 
 
 def _as_text(labels: Any) -> str:
@@ -54,26 +57,56 @@ def _distinct(
     return source.viewed(view), tuple(strides)
 
 
-def _presummed(factor: Factor, view: TracedArray, summed: list[int]) -> Factor:
-    """Of two operands, NumPy adds up adjacent elements of one before it multiplies by the other's.
+def _laid_out_like(view: TracedArray, limit: int) -> NDArray:
+    """An array with this order of axes, and these gaps, and no axis over `limit`."""
+    layout = view.layout
+    shape = [min(extent, limit) for extent in layout.shape]
+    order = sorted(range(view.ndim), key=lambda axis: abs(layout.strides[axis]))
+    strides, size, dense = [0] * view.ndim, 1, 1
+    for axis in order:
+        if stride := abs(layout.strides[axis]):
+            strides[axis] = size + (stride != dense and shape[axis] > 1)
+            size, dense = strides[axis] * shape[axis], stride * layout.shape[axis]
+    in_bytes = [stride * view.dtype.itemsize for stride in strides]
+    array = np.ndarray(shape, view.dtype, np.empty(size, view.dtype), 0, in_bytes)
+    return np.flip(array, tuple(i for i in order if layout.strides[i] < 0))
 
-    That happens along its innermost loop, and decides where infinities give NaN.
+
+def _summed_first(
+    views: list[tuple[TracedArray, tuple[int, ...]]],
+    this: int,
+    output: list[int],
+    options: dict[str, Any],
+) -> list[int]:
+    """The axes of one of two operands that NumPy adds up before it multiplies.
+
+    They decide where infinities give NaN. They depend on the loops and buffers
+    that this version of NumPy picks, so it is asked.
     """
-    run, axes = 1, []
-    by_stride = sorted(
-        (stride, axis) for axis, stride in enumerate(view.layout.strides) if stride
-    )
-    for stride, axis in by_stride if max(summed) in factor.labels else ():
-        if stride != run or summed.count(factor.labels[axis]) != 1:
-            break
-        run *= view.layout.shape[axis]
-        axes.append(axis)
-    kept = tuple(label for axis, label in enumerate(factor.labels) if axis not in axes)
-    return (
-        Factor(products.total(current().graph, factor.node, axes), kept)
-        if axes
-        else factor
-    )
+    (view, labels), (other, others) = views[this], views[1 - this]
+    own = [
+        axis
+        for axis, label in enumerate(labels)
+        if label not in (*others, *output) and view.layout.shape[axis] > 1
+    ]
+    if not (own and is_float(other.dtype) and view.layout.size and other.layout.size):
+        return []
+    names = sorted({*labels, *others})
+    is_small = view.layout.size * other.layout.size <= _MAX_PROBE
+    limit = _MAX_PROBE if is_small else max(2, int(_MAX_PROBE ** (1 / len(names))))
+    probes = [_laid_out_like(each, limit) for each, _ in views]
+    probes[1 - this][...] = np.inf
+    subscripts = [[names.index(label) for label in term] for _, term in views]
+    result = [names.index(label) for label in output if label in names]
+
+    def is_summed_first(axis: int) -> bool:
+        probes[this][...] = 1
+        np.moveaxis(probes[this], axis, 0)[0] = 0
+        operands = probes[0], subscripts[0], probes[1], subscripts[1], result
+        with np.errstate(all="ignore"):
+            return not np.isnan(np.einsum(*operands, **options)).any()
+
+    return list(filter(is_summed_first, own))
 
 
 @handles(np.einsum, always=True)
@@ -130,15 +163,9 @@ def _einsum(
             else first[()]
         )
     factors = [Factor(widened(view, result_type), labels) for view, labels in views]
-    summed = [
-        label
-        for _, labels in views
-        for label in labels
-        if label not in output and extents[label] > 1
-    ]
-    if len(views) == 2 and summed:
-        factors = [
-            _presummed(factor, view, summed)
-            for factor, (view, _) in zip(factors, views, strict=True)
-        ]
+    options = {"dtype": dtype, "casting": casting, "optimize": constant(optimize)}
+    for this, (node, term) in enumerate(factors if len(factors) == 2 else ()):
+        if axes := _summed_first(views, this, output, options):
+            rest = tuple(label for i, label in enumerate(term) if i not in axes)
+            factors[this] = Factor(products.total(graph, node, axes), rest)
     return value(graph.cast(products.einsum(graph, factors, output), result_type))
