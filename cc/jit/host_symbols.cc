@@ -8,7 +8,6 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "cc/runtime/interrupt.h"
 
 // The back end calls these conversions where the CPU has no instruction. Only
@@ -46,15 +45,11 @@ namespace matlower {
 namespace {
 
 // glibc's vector functions are two to four times as fast as SLEEF's, but most
-// came only with glibc 2.35. Its log10(1e14) is not a whole number, as
-// programs expect it to be. SLEEF lies beside this library, if
-// anywhere.
+// came only with glibc 2.35. SLEEF lies beside this library, if anywhere.
 void* FindVectorFunction(const std::string& name) {
   static void* const kGlibc = dlopen("libmvec.so.1", RTLD_LAZY);
   static void* const kSleef = dlopen("$ORIGIN/libsleefgnuabi.so.3", RTLD_LAZY);
-  std::array libraries = {kGlibc, kSleef};
-  if (absl::StrContains(name, "_log10")) std::ranges::reverse(libraries);
-  for (void* library : libraries) {
+  for (void* library : {kGlibc, kSleef}) {
     if (library == nullptr) continue;
     if (void* address = dlsym(library, name.c_str())) return address;
   }

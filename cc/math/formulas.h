@@ -1,5 +1,6 @@
 // The functions that are computed in place. Each is so short that a call, which
-// spills every vector register, would cost as much again.
+// spills every vector register, would cost as much again, or else its vector
+// form in the libraries is slower than NumPy's.
 //
 // A formula does the same arithmetic in every lane and at every width.
 
@@ -24,6 +25,9 @@ struct Formulas {
 };
 
 bool HasFormula(MathFunction function, const Target& target);
+
+// Whether the C library's tables are quicker than the formula on one number.
+bool IsForVectorsOnly(MathFunction function);
 
 // Whether `function` is sin, cos or tan, which share nearly all their work.
 bool IsCircular(MathFunction function);

@@ -1,6 +1,5 @@
 #include "cc/math/library.h"
 
-#include <limits>
 #include <optional>
 #include <string>
 
@@ -21,8 +20,6 @@ namespace {
 
 using enum MathFunction;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr const char* kCpuAttributes[] = {"target-cpu", "target-features",
                                           "tune-cpu"};
 
@@ -81,24 +78,6 @@ llvm::FunctionCallee DeclareVectorForm(MathFunction function, Term x) {
                                 name, module);
 }
 
-// The lanes for which SLEEF overflows or underflows too soon.
-std::optional<Term> IsBeyondVectorForm(MathFunction function, Term x) {
-  switch (function) {
-    case kSinh:
-    case kCosh:
-      return Abs(x) > (x.is_double() ? 709 : 88);
-    case kAsinh:
-    case kAcosh:
-      return Abs(x) > (x.is_double() ? 1e154 : 1e19);
-    case kLog1p:
-      return x > (x.is_double() ? 1e307 : 1e38);
-    case kTgamma:
-      return x < (x.is_double() ? -170 : -33);
-    default:
-      return std::nullopt;
-  }
-}
-
 // lgamma itself would write the sign to a global, which threads share.
 Term CallLgamma(Term x) {
   llvm::IRBuilderBase& builder = x.site().builder;
@@ -125,22 +104,6 @@ Term CallOnEachLane(MathFunction function, llvm::ArrayRef<Term> operands) {
   return {site, result[0]};
 }
 
-Term IfElse(Site site, llvm::Value* condition, llvm::function_ref<Term()> usual,
-            llvm::function_ref<Term()> rare) {
-  return {site,
-          EmitIfElse(
-              site.builder, condition, [&] { return Values{usual().value()}; },
-              [&] { return Values{rare().value()}; })[0]};
-}
-
-// glibc's root of 27 is not 3, as programs expect it to be, until Newton's
-// method has taken one more step.
-Term RefineCubeRoot(Term x, Term root) {
-  const Term square = root * root;
-  const Term step = MulAdd(-square, root, x) / (square * x.Like(3));
-  return Select((Abs(step) > 0) & (Abs(step) < kInfinity), root + step, root);
-}
-
 Term CallIfLinked(MathFunction function, llvm::ArrayRef<Term> operands) {
   const Term x = operands.front();
   llvm::IRBuilderBase& builder = x.site().builder;
@@ -150,40 +113,11 @@ Term CallIfLinked(MathFunction function, llvm::ArrayRef<Term> operands) {
       [&] { return Call(callee, operands); },
       [&] { return CallScalarForm(function, operands); });
   // SLEEF loses the sign of the smallest denormal.
-  if (function == kAsinh || function == kAtanh || function == kLog1p)
-    result = CopySign(result, x);
-  if (function == kCbrt) result = RefineCubeRoot(x, result);
-  if (const std::optional<Term> is_beyond = IsBeyondVectorForm(function, x))
-    RedoLanes(*is_beyond, function, operands, result);
+  if (function == kAtanh) result = CopySign(result, x);
+  // Its gamma function underflows too soon.
+  if (function == kTgamma)
+    RedoLanes(x < (x.is_double() ? -170 : -33), function, operands, result);
   return result;
-}
-
-double PoleOf(MathFunction function) { return function == kLog1p ? -1 : 0; }
-
-// glibc's logarithms and powers leave vector code for each lane that is zero,
-// negative or NaN. Such lanes are common, so these two settle them first.
-
-Term LogarithmOfAnything(MathFunction function, Term x) {
-  const double pole = PoleOf(function);
-  const Term is_usual = x > pole;
-  return Select(is_usual,
-                CallIfLinked(function, Select(is_usual, x, x.Like(1))),
-                Select(x == pole, x.Like(-kInfinity), x.Like(kNan)));
-}
-
-Term PowerOfAnyBase(Term x, Term y) {
-  const Term size = Abs(x);
-  const Term is_usual = size > 0;
-  const Term one = x.Like(1);
-  const Term power = CallIfLinked(kPow, {Select(is_usual, size, one), y});
-  const Term of_zero_or_nan =
-      Select(y == 0, one, Select(y < 0, one / size, Select(y > 0, size, y)));
-  const Term magnitude = Select(is_usual, power, of_zero_or_nan);
-  const Term is_whole = IsWhole(y);
-  const Term is_odd = is_whole & !IsWhole(y * y.Like(0.5));
-  const Term is_complex = (x < 0) & (x > -kInfinity) & !is_whole;
-  return Select(is_odd, CopySign(magnitude, x),
-                Select(is_complex, x.Like(kNan), magnitude));
 }
 
 }  // namespace
@@ -209,14 +143,7 @@ bool GainsFromVectors(const llvm::Instruction& inst, const Target& target) {
 
 Term CallVectorForm(MathFunction function, llvm::ArrayRef<Term> operands) {
   const auto body = [&](llvm::ArrayRef<Term> parameters) {
-    const auto plainly = [&] { return CallIfLinked(function, parameters); };
-    if (!llvm::is_contained({kLog, kLog2, kLog10, kLog1p, kPow}, function))
-      return plainly();
-    const Term x = parameters.front();
-    return IfElse(x.site(), All(x > PoleOf(function)), plainly, [&] {
-      return function == kPow ? PowerOfAnyBase(x, parameters[1])
-                              : LogarithmOfAnything(function, x);
-    });
+    return CallIfLinked(function, parameters);
   };
   const Term x = operands.front();
   return Call(Helper(x.site(), "vector", function, x.value()->getType(), body),

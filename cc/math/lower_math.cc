@@ -18,6 +18,7 @@
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -37,6 +38,14 @@ using Terms = llvm::SmallVector<Term, 3>;
 // A function with more formulas than this calls one copy of each. Code of that
 // size would take long to compile, and would overflow the CPU's caches.
 constexpr size_t kMaxFormulasInPlace = 96;
+
+// A long formula is one chain, longer than a core can see past. So this many
+// registers' worth go through it together, a step at a time.
+int InterleavingOf(MathFunction function, const Target& target) {
+  return math::IsForVectorsOnly(function) && math::HasFormula(function, target)
+             ? std::max(target.vector_registers / 8, 1)
+             : 1;
+}
 
 // It marks a vector form that the vectoriser may call, and names its function.
 constexpr llvm::StringLiteral kOfferedAttribute = "matlower-offered";
@@ -112,6 +121,26 @@ llvm::Function* OutOfLine(Site site, MathFunction function, llvm::Type* type) {
                       });
 }
 
+// Moves what `call` needs to before `here`, which precedes it in its block.
+// Fails if that includes a function's result, or if an effect lies between.
+bool HoistOperands(llvm::Instruction& call, llvm::Instruction& here) {
+  llvm::SmallPtrSet<llvm::Value*, 16> needed(llvm::from_range,
+                                             call.operand_values());
+  llvm::SmallVector<llvm::Instruction*, 16> moved;
+  for (llvm::Instruction* inst = call.getPrevNode(); inst != &here;
+       inst = inst->getPrevNode()) {
+    if (inst->mayHaveSideEffects()) return false;
+    if (!needed.contains(inst)) continue;
+    if (MathFunctionOf(*inst)) return false;
+    needed.insert_range(inst->operand_values());
+    moved.push_back(inst);
+  }
+  if (needed.contains(&here)) return false;
+  for (llvm::Instruction* inst : llvm::reverse(moved))
+    inst->moveBefore(here.getIterator());
+  return true;
+}
+
 class Lowering {
  public:
   Lowering(llvm::Function& function, const Target& target)
@@ -148,6 +177,7 @@ class Lowering {
         static_cast<size_t>(llvm::count_if(jobs_, [&](const Job& job) {
           return math::HasFormula(job.functions[0], target_);
         })) > kMaxFormulasInPlace;
+    if (!is_crowded) JoinNeighbours();
     for (const Job& job : jobs_) {
       llvm::Instruction* first = job.calls.front();
       builder_.SetInsertPoint(first);
@@ -186,13 +216,69 @@ class Lowering {
     jobs_[index].functions.push_back(function);
   }
 
+  // Readies `later` to be computed along with `first`, if it can be.
+  bool BringTogether(const Job& first, const Job& later) const {
+    llvm::Instruction& here = *first.calls[0];
+    llvm::Instruction& call = *later.calls[0];
+    return later.functions == first.functions &&
+           call.getParent() == here.getParent() &&
+           call.getType() == here.getType() &&
+           LaneCount(call.getType()) == target_.Lanes(call.getType()) &&
+           HoistOperands(call, here);
+  }
+
+  // Replaces the calls of `group` by one on all their lanes.
+  Job Join(llvm::ArrayRef<Job> group) {
+    const MathFunction function = group[0].functions[0];
+    builder_.SetInsertPoint(group[0].calls[0]);
+    Values operands;
+    for (unsigned i = 0; i < InfoOf(function).operands; ++i) {
+      operands.push_back(llvm::concatenateVectors(
+          builder_, llvm::map_to_vector<4>(group, [&](const Job& job) {
+            return job.calls[0]->getOperand(i);
+          })));
+    }
+    llvm::CallInst* joined = builder_.CreateCall(
+        DeclareMathOp(*function_.getParent(), function, operands[0]->getType()),
+        operands);
+    const int lanes = target_.Lanes(joined->getType());
+    for (const auto [index, job] : llvm::enumerate(group)) {
+      job.calls[0]->replaceAllUsesWith(Piece({{builder_, target_}, joined},
+                                             static_cast<int>(index) * lanes,
+                                             lanes)
+                                           .value());
+    }
+    for (const Job& job : group) job.calls[0]->eraseFromParent();
+    return {{joined}, {function}};
+  }
+
+  void JoinNeighbours() {
+    std::vector<Job> joined;
+    for (llvm::ArrayRef<Job> rest = jobs_; !rest.empty();) {
+      const size_t others =
+          rest.take_front(InterleavingOf(rest[0].functions[0], target_))
+              .drop_front()
+              .take_while(
+                  [&](const Job& job) { return BringTogether(rest[0], job); })
+              .size();
+      joined.push_back(others == 0 ? rest[0]
+                                   : Join(rest.take_front(others + 1)));
+      rest = rest.drop_front(others + 1);
+    }
+    jobs_ = std::move(joined);
+  }
+
   Terms Compute(llvm::ArrayRef<MathFunction> functions,
                 llvm::ArrayRef<Term> operands, bool is_crowded) {
     const MathFunction function = functions.front();
     llvm::Type* type = operands.front().value()->getType();
+    // A scalar goes the way of the vectors, whose remainder it may be.
+    const bool has_vectors =
+        on_vectors_.contains({function, type->getScalarType()});
+    const bool has_formula = math::HasFormula(function, target_) &&
+                             (has_vectors || !math::IsForVectorsOnly(function));
     const auto apply = [&](llvm::ArrayRef<Term> pieces) -> Terms {
-      if (!math::HasFormula(function, target_))
-        return {math::CallScalarForm(function, pieces)};
+      if (!has_formula) return {math::CallScalarForm(function, pieces)};
       // A division must see whether its divisor is a splat.
       if (!is_crowded || InfoOf(function).IsOnIntegers())
         return ApplyFormulas(functions, pieces);
@@ -202,15 +288,15 @@ class Lowering {
                           pieces);
       });
     };
-    // A scalar goes the way of the vectors, whose remainder it may be.
-    if (!math::HasFormula(function, target_) &&
-        math::HasVectorForm(function, function_, target_) &&
-        on_vectors_.contains({function, type->getScalarType()})) {
+    if (!has_formula && has_vectors &&
+        math::HasVectorForm(function, function_, target_)) {
       return {CallVectorFormByPieces(function, operands)};
     }
     const int width = target_.Lanes(type);
-    return LaneCount(type) > width ? ByPieces(operands, width, apply)
-                                   : apply(operands);
+    const int together =
+        is_crowded || !has_formula ? 1 : InterleavingOf(function, target_);
+    return LaneCount(type) > together * width ? ByPieces(operands, width, apply)
+                                              : apply(operands);
   }
 
   void Offer(llvm::CallInst& call, MathFunction function,

@@ -1,8 +1,10 @@
 #include "cc/math/term.h"
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
+#include "cc/emit/vector/loops.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Intrinsics.h"
 
@@ -119,6 +121,21 @@ Term Polynomial(Term x, llvm::ArrayRef<double> coefficients) {
   return MulAdd(odd, x, Horner(square, coefficients, 2));
 }
 
+Sum ExactSum(Term larger, Term smaller) {
+  const Term sum = larger + smaller;
+  return {sum, smaller - (sum - larger)};
+}
+
+Sum ExactProduct(Term a, Term b) {
+  const Term product = a * b;
+  return {product, MulAdd(a, b, -product)};
+}
+
+Term Clamp(Term x, double limit) {
+  x = Select(x < -limit, x.Like(-limit), x);
+  return Select(x > limit, x.Like(limit), x);
+}
+
 Term Select(Term mask, Term chosen, Term other) {
   return {mask.site(), mask.site().builder.CreateSelect(
                            mask.value(), chosen.value(), other.value())};
@@ -130,7 +147,7 @@ Term Trunc(Term x) { return Apply(llvm::Intrinsic::trunc, x); }
 
 Term IsWhole(Term x) {
   // SSE2 has no instruction that rounds. From here on, every float is whole.
-  const double large = x.is_double() ? 0x1p52 : 0x1p23;
+  const double large = std::ldexp(1, x.fraction_bits());
   const Term size = Abs(x);
   return (size > large) | (size + large - large - size == 0);
 }
@@ -138,6 +155,14 @@ Term IsWhole(Term x) {
 Term CopySign(Term magnitude, Term sign) {
   return {sign.site(),
           sign.site().builder.CreateCopySign(magnitude.value(), sign.value())};
+}
+
+Term IfElse(Site site, llvm::Value* condition, llvm::function_ref<Term()> usual,
+            llvm::function_ref<Term()> rare) {
+  return {site,
+          EmitIfElse(
+              site.builder, condition, [&] { return Values{usual().value()}; },
+              [&] { return Values{rare().value()}; })[0]};
 }
 
 llvm::Value* All(Term mask) {

@@ -8,6 +8,7 @@
 
 #include "cc/target/target.h"
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/IR/IRBuilder.h"
 
 namespace matlower::math {
@@ -32,6 +33,7 @@ class Term {
     return static_cast<int>(value_->getType()->getScalarSizeInBits());
   }
   bool is_double() const { return bits() == 64; }
+  int fraction_bits() const { return is_double() ? 52 : 23; }
   // `constant` in each lane of this term's type.
   Term Like(double constant) const;
 
@@ -46,6 +48,7 @@ class Term {
   Term operator/(Term other) const;
   Term operator+(double other) const { return *this + Like(other); }
   Term operator-(double other) const { return *this - Like(other); }
+  Term operator*(double other) const { return *this * Like(other); }
 
   // These are false for a NaN.
   Term operator==(double other) const;
@@ -76,8 +79,24 @@ Term MulAdd(Term a, Term b, Term c);
 inline Term MulAdd(Term a, double b, Term c) { return MulAdd(a, a.Like(b), c); }
 
 // The sum of `coefficients[i]` times x to the power i. There are at least two.
+// Each polynomial in this folder interpolates its function at the Chebyshev
+// nodes of its range, and has the lowest degree whose error is lost in the
+// rounding.
 Term Polynomial(Term x, llvm::ArrayRef<double> coefficients);
 
+// A rounded result, and what the rounding lost.
+struct Sum {
+  Term high;
+  Term low;
+};
+
+// The first must be zero or the larger, or else its own rounding is lost.
+Sum ExactSum(Term larger, Term smaller);
+// It needs FMA.
+Sum ExactProduct(Term a, Term b);
+
+// The nearest value between -limit and limit. A NaN stays.
+Term Clamp(Term x, double limit);
 Term Select(Term mask, Term chosen, Term other);
 Term Abs(Term x);
 Term Sqrt(Term x);
@@ -85,6 +104,9 @@ Term Trunc(Term x);
 // An infinity counts as whole.
 Term IsWhole(Term x);
 Term CopySign(Term magnitude, Term sign);
+
+Term IfElse(Site site, llvm::Value* condition, llvm::function_ref<Term()> usual,
+            llvm::function_ref<Term()> rare);
 
 // Whether `mask` is set in every lane.
 llvm::Value* All(Term mask);

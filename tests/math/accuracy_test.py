@@ -26,10 +26,20 @@ FORMULAS = {
     "tan": 4,
     "hypot": 1.5,
     "fmod": 0,
+    "expm1": 2.5,
+    "sinh": 3,
+    "cosh": 2,
+    "log": 1.5,
+    "log2": 2,
+    "log10": 2,
+    "log1p": 1.5,
+    "asinh": 2.5,
+    "acosh": 2.5,
+    "cbrt": 1,
+    "pow": 1.5,
 }
 CALLS = dict.fromkeys(
-    "acos acosh asin asinh atan atan2 atanh cbrt cosh erf erfc exp2 expm1 lgamma log log10 "  # noqa: SIM905
-    "log1p log2 pow sinh tgamma".split(),
+    "acos asin atan atan2 atanh erf erfc exp2 lgamma tgamma".split(),  # noqa: SIM905
     4.5,
 )
 BINARY = ("atan2", "fmod", "hypot", "pow")
@@ -75,6 +85,10 @@ def samples(dtype):
     x[: special.size**2], y[: special.size**2] = (
         grid.ravel() for grid in np.meshgrid(special, special)
     )
+    # These powers span the range of floats, which is hardest for bases near 1.
+    x[-some:] = 1 + rng.uniform(-0.5, 1, some) ** rng.choice([1, 1, 9], some)
+    with np.errstate(divide="ignore"):
+        y[-some:] = rng.uniform(-1, 1, some) * np.log(info.max) / np.log(x[-some:])
     # A signalling NaN makes pow(1, x) and hypot(inf, x) NaN in some libraries only.
     return tuple(np.where(np.isnan(array), np.nan, array) for array in (x, y))
 
@@ -106,7 +120,7 @@ def assert_accurate(name, dtype, results, skipped=False):
     with np.errstate(all="ignore"):
         rounded = exact.astype(dtype)
         errors = abs(results[0] - exact) / np.spacing(
-            np.minimum(abs(rounded), np.finfo(dtype).max / 2)
+            np.minimum(abs(rounded), np.finfo(dtype).max * 0.75)
         )
     is_close = np.where(
         np.isfinite(rounded), errors <= (FORMULAS | CALLS)[name], results[0] == rounded
@@ -139,7 +153,7 @@ def test_formulas_on_arm(tmp_path):
     for key, results in run(FORMULAS, "cortex-a53", tmp_path).items():
         is_beyond = results[0] == FROM_LIBRARY
         sizes = abs(np.array(operands_of(*key)))
-        assert not is_beyond[((sizes > 1e-2) & (sizes < 1e4)).all(0)].any()
+        assert not is_beyond[((sizes > 1e-2) & (sizes < 80)).all(0)].any()
         assert_accurate(*key, results, is_beyond)
 
 

@@ -14,6 +14,11 @@ STAND_IN(tan)
 STAND_IN(hypot)
 STAND_IN(fmod)
 STAND_IN(atan2)
+STAND_IN(expm1)
+STAND_IN(sinh)
+STAND_IN(cosh)
+STAND_IN(asinh)
+STAND_IN(acosh)
 
 // This is the only vector form, so the floats go without.
 typedef double Pair __attribute__((vector_size(16)));

@@ -140,6 +140,27 @@ def test_whole_results_are_whole():
     assert (jitted(np.hypot)(3 * k, 4 * k) == 5 * k).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_results_that_a_float_can_hold_are_exact(dtype):
+    info = np.finfo(dtype)
+    tens = np.arange(1 - int(np.log10(info.max)), int(np.log10(info.max)))
+    powers = np.array([f"1e{k}" for k in tens], dtype)
+    assert (jitted(np.log10)(powers) == tens).all()
+    roots = np.arange(-255, 256, dtype=dtype) / 16
+    assert (jitted(np.cbrt)(roots * roots * roots) == roots).all()
+    x, y, exact = np.array(
+        [
+            case
+            for base in range(2, 200)
+            for n in range(1, 54)
+            if base**n < 2 ** (info.nmant + 1)
+            for case in [(-base, n, (-base) ** n), (base**2, n / 2, base**n)]
+        ],
+        dtype,
+    ).T
+    assert (jitted(np.power)(x, y) == exact).all()
+
+
 @pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "i8", "u8"])
 def test_integers(dtype):
     rng, info = np.random.default_rng(0), np.iinfo(dtype)
@@ -426,3 +447,10 @@ def test_an_exported_function_links_with_libm_alone(tmp_path):
     out = np.empty(5)
     ctypes.CDLL(library).kernel(*(ctypes.c_void_p(a.ctypes.data) for a in (x, out)))
     np.testing.assert_allclose(out, kernel(x), 1e-14)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("exponent", [-2.5, -1.5, -0.5, 1.5, 2.5, 3.5, 0.3])
+def test_constant_powers(exponent, dtype):
+    x = np.r_[reals(dtype, 1)[0], np.finfo(dtype).max ** dtype(0.68)]
+    assert_near(ml.jit(lambda x: x**exponent)(x), x**exponent, 4, [x])

@@ -40,6 +40,7 @@ from matlower.jit.trace.values import (
 
 # Up to this power, repeated products lose under 4 units in the last place.
 _MAX_PRODUCT_POWER = 8
+_HALVES = (-1.5, -0.5, 1.5, 2.5)
 # Functions in terms of others. They get arrays of one shape, in the types of NumPy's loop.
 COMPOSITES: dict[str, Callable[..., Any]] = {}
 # These get 16-bit floats as they are, and not as float32.
@@ -214,9 +215,28 @@ def power(base: Node, exponent: Node) -> Node:
         result = graph.map("divide", graph.full(x.shape, 1, x.dtype), x)
     elif number in range(3 if graph.math == "strict" else _MAX_PRODUCT_POWER + 1):
         result = repeated_product(x, int(number))
+    elif graph.math != "strict" and number in _HALVES:
+        result = _half_power(x, number)
     else:
         return graph.map("power", base, exponent)
     return graph.cast(result, base.dtype)
+
+
+def _half_power(x: Node, exponent: float) -> Node:
+    """By a square root, and factors that overflow no sooner than the result does."""
+    graph = current().graph
+    # These powers are real for -inf, and positive for -0.
+    is_real = graph.map(
+        "logical_or", graph.compare("equal", x, -np.inf), graph.compare("equal", x, 0)
+    )
+    x = graph.select(is_real, graph.map("absolute", x), x)
+    result = graph.map("sqrt", x)
+    if exponent == -0.5:
+        return graph.map("divide", graph.full(x.shape, 1, x.dtype), result)
+    if exponent > 0:
+        return graph.map("multiply", repeated_product(x, int(exponent)), result)
+    reciprocal = graph.map("divide", graph.full(x.shape, 1, x.dtype), x)
+    return graph.map("divide", reciprocal, result)
 
 
 def repeated_product(x: Node, count: int) -> Node:
