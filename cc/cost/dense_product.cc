@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cc/cost/work.h"
+#include "cc/ir/small_frame.h"
 #include "cc/plan/registers.h"
 #include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
@@ -93,6 +94,11 @@ class Search {
       if (packs ? !problem_.lhs_is_strided && !problem_.inner.IsDot() &&
                       problem_.result.cols <= block.cols
                 : problem_.inner.IsDot())
+        continue;
+      // A dot product has to pack, so its lowest block always stays.
+      if (packs && problem_.max_panel_lanes != 0 &&
+          vectors * lanes * steps_ > problem_.max_panel_lanes &&
+          (vectors > 1 || !problem_.inner.IsDot()))
         continue;
       Try({Schedule::kLoop, block, lanes, packs});
       if (unrolls &&
@@ -266,7 +272,10 @@ ProductProblem ProductProblem::Of(const ProductMeaning& meaning,
           .depth = meaning.depth,
           .lanes = lanes,
           .inner = inner,
-          .may_reorder = meaning.MayReorder()};
+          .may_reorder = meaning.MayReorder(),
+          .max_panel_lanes = HasSmallFrame(*meaning.call->getFunction())
+                                 ? MaxPanelLanes(*meaning.element())
+                                 : 0};
 }
 
 bool ProductProblem::MultipliesSeparately(const Target& target) const {

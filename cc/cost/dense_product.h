@@ -16,7 +16,7 @@ inline constexpr int64_t kMaxStraightMultiplies = 40;
 // All that the cost of a product depends on. It names no IR, so a stage can ask
 // about a product that it has yet to make.
 struct ProductProblem {
-  // Fills in the first five fields.
+  // Fills in the first five fields, and the last.
   static ProductProblem Of(const ProductMeaning& meaning,
                            const InnerStep& inner, Shape result, int lanes);
 
@@ -43,6 +43,8 @@ struct ProductProblem {
   // unless a block is all of some rows, or of some columns.
   bool overwrites_lhs = false;
   bool overwrites_rhs = false;
+  // The most lanes that a packed panel may have, or 0 for any number.
+  int64_t max_panel_lanes = 0;
 
   // The bytes from one column to the next, or 0 if that is not known.
   int64_t lhs_stride_bytes = 0;

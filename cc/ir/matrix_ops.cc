@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "cc/ir/math_ops.h"
+#include "cc/ir/multiply_add.h"
 #include "cc/ir/strided_ops.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -30,7 +31,8 @@ bool HasMatrixIntrinsic(const llvm::Function& function) {
 }
 
 bool IsMatrixOperation(const llvm::Instruction& inst) {
-  return IsMatrixIntrinsic(&inst) || CallsStridedOp(inst);
+  return IsMatrixIntrinsic(&inst) || CallsStridedOp(inst) ||
+         CallsMultiplyAdd(&inst);
 }
 
 int64_t LaneCount(const llvm::Type* type) {

@@ -16,6 +16,9 @@ llvm::ArrayRef<OptionInfo> AllOptions() {
       {"amx-registers",
        "Always assign AMX tile registers, not leaving it to LLVM",
        &Options::amx_registers},
+      {"no-raise", "Leave plain loop nests as they are", &Options::no_raise},
+      {"raise-blas", "Inline calls of BLAS that have small constant sizes",
+       &Options::raise_blas},
   };
   return kOptions;
 }

@@ -16,6 +16,8 @@ struct Options {
   bool row_major = false;
   bool amx_emulate = false;
   bool amx_registers = false;
+  bool no_raise = false;
+  bool raise_blas = false;
 };
 
 struct OptionInfo {

@@ -12,6 +12,7 @@
 #include "cc/ir/linalg_ops.h"
 #include "cc/ir/math_ops.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/ir/multiply_add.h"
 #include "cc/ir/strided_ops.h"
 #include "cc/math/lower_math.h"
 #include "cc/pipeline/planning.h"
@@ -39,6 +40,12 @@ absl::Status CheckRowStride(const llvm::Value* stride, Shape shape) {
 
 // Finds what LLVM's verifier lets through but no stage can lower.
 absl::Status CheckIntrinsic(const llvm::CallBase& call, bool row_major) {
+  if (CallsMultiplyAdd(&call) && !llvm::isa<MatrixMultiplyAdd>(call)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        call.getCalledFunction()->getName().str(),
+        " takes two operands, their three constant sizes, and an addend of "
+        "the result's type"));
+  }
   const auto is_scalable = [](const llvm::Value* value) {
     return value->getType()->isScalableTy();
   };
@@ -161,7 +168,7 @@ class Runner {
     for (llvm::Function& function : llvm::make_early_inc_range(*module_)) {
       if ((IsMatrixIntrinsic(function.getIntrinsicID()) ||
            IsStridedOp(function) || IsLinalgOp(function) ||
-           IsMathOp(function)) &&
+           IsMathOp(function) || IsMultiplyAdd(function)) &&
           function.use_empty()) {
         function.eraseFromParent();
         outcome_.changed = true;

@@ -6,10 +6,12 @@
 #include "cc/amx/emulate.h"
 #include "cc/amx/lower_types.h"
 #include "cc/canonicalize/canonicalize.h"
+#include "cc/canonicalize/forward.h"
 #include "cc/hoist/hoist.h"
 #include "cc/ir/linalg_ops.h"
 #include "cc/ir/math_ops.h"
 #include "cc/ir/matrix_ops.h"
+#include "cc/ir/small_frame.h"
 #include "cc/linalg/expand.h"
 #include "cc/linalg/header_calls.h"
 #include "cc/math/gather.h"
@@ -18,6 +20,7 @@
 #include "cc/pipeline/planning.h"
 #include "cc/pipeline/tile_stages.h"
 #include "cc/planner/planner.h"
+#include "cc/raise/raise.h"
 #include "cc/stack/stacks.h"
 #include "cc/target/target.h"
 #include "cc/transpose/transposes.h"
@@ -59,6 +62,26 @@ bool CanonicalizeModule(llvm::Module& module) {
   return changed;
 }
 
+bool Raises(const Options& options) {
+  return (!options.no_raise || options.raise_blas) && !options.minimal;
+}
+
+absl::StatusOr<bool> RunRaise(llvm::Function& function,
+                              const StageContext& context) {
+  // Other stages' own loops are all that could be left by then.
+  if (context.is_before_codegen) return false;
+  return raising::Raise(function,
+                        DescribeTarget(function, context.tti(function)),
+                        {.loops = !context.options.no_raise,
+                         .blas = context.options.raise_blas,
+                         .is_final = !context.is_while_inlining});
+}
+
+absl::StatusOr<bool> RunForward(llvm::Function& function,
+                                const StageContext& /*context*/) {
+  return ForwardStoredMatrices(function);
+}
+
 absl::StatusOr<bool> RunGather(llvm::Function& function,
                                const StageContext& context) {
   return GatherMathCalls(function,
@@ -67,18 +90,24 @@ absl::StatusOr<bool> RunGather(llvm::Function& function,
 
 absl::StatusOr<bool> RunHoist(llvm::Function& function,
                               const StageContext& context) {
+  // What is hoisted takes room for as long as the loop runs.
+  if (HasSmallFrame(function)) return false;
   return HoistSharedWork(function,
                          DescribeTarget(function, context.tti(function)));
 }
 
 absl::StatusOr<bool> RunTransposes(llvm::Function& function,
                                    const StageContext& context) {
+  // A product that is turned around or bracketed anew may need a larger slot.
+  if (HasSmallFrame(function)) return false;
   return OptimizeTransposes(
       function, DescribeTarget(function, context.tti(function)).core);
 }
 
 absl::StatusOr<bool> RunStacks(llvm::Function& function,
                                const StageContext& context) {
+  // A group of items takes many times the room of one.
+  if (HasSmallFrame(function)) return false;
   return VectorizeStacks(function,
                          DescribeTarget(function, context.tti(function)),
                          context.options.allow_contract);
@@ -109,6 +138,10 @@ llvm::ArrayRef<Stage> AllStages() {
       {"canonicalize",
        "Makes element accesses scalar, and passes wide matrices by pointer",
        Always, NeedsCanonicalizing, RunCanonicalize, CanonicalizeModule},
+      {"raise", "Turns loop nests of constant size into matrix operations",
+       Raises, raising::MayRaise, RunRaise},
+      {"forward", "Makes one value of a matrix that is stored and loaded again",
+       UnlessMinimal, HasMatrixIntrinsic, RunForward},
       {"amx-emulate", "Replaces AMX tile intrinsics with portable vector code",
        [](const Options& options) { return options.amx_emulate; },
        NeedsTileEmulation, RunAmxEmulate},

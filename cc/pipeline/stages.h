@@ -31,6 +31,8 @@ struct StageContext {
   bool is_before_codegen = false;
   // Optional. It gives the CPU and features of a function that names none.
   const llvm::TargetMachine* machine = nullptr;
+  // Whether LLVM is still inlining, so that all stages will run later.
+  bool is_while_inlining = false;
 };
 
 struct Stage {

@@ -1,5 +1,6 @@
 #include "cc/plan/product.h"
 
+#include "cc/ir/multiply_add.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Function.h"
 #include "llvm/IR/Operator.h"
@@ -37,7 +38,7 @@ ProductMeaning ProductMeaning::Of(MatrixMultiply& call, bool allow_contract) {
           llvm::DenormalMode::getIEEE();
   // The sign of a zero term can't change a later sum that is never -0.
   meaning.starts_from_zero =
-      !meaning.flags.noSignedZeros() &&
+      AddendOf(call) == nullptr && !meaning.flags.noSignedZeros() &&
       !(meaning.has_default_zeros && IsOnlyMultiplied(call));
   return meaning;
 }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "cc/plugin/flags.h"
+#include "cc/raise/sized_helpers.h"
 #include "cc/report/report.h"
 #include "cc/shape/shape_map.h"
 #include "llvm/ADT/StringExtras.h"
@@ -79,6 +80,10 @@ absl::StatusOr<MatlowerPass> MatlowerPass::Parse(
         name == "matlower-plan" ? Kind::kPrintPlans : Kind::kPrintShapes;
   } else if (name == "matlower-leftovers") {
     pass.kind_ = Kind::kLeftovers;
+  } else if (name == "matlower-inline-helpers") {
+    pass.kind_ = Kind::kInlineHelpers;
+  } else if (name == "matlower-early-raise") {
+    pass.kind_ = Kind::kEarlyRaise;
   } else if (name.consume_front("matlower-")) {
     const absl::StatusOr<const Stage*> stage = FindStage(name);
     if (!stage.ok()) return stage.status();
@@ -90,11 +95,16 @@ absl::StatusOr<MatlowerPass> MatlowerPass::Parse(
   pass.options_ = OptionsFromCommandLine();
   for (llvm::StringRef parameter : llvm::split(parameters, ';')) {
     if (parameter.empty()) continue;
+    if (SetOption(pass.options_, parameter).ok()) continue;
     const bool value = !parameter.consume_front("no-");
     absl::Status status = SetOption(pass.options_, parameter, value);
     if (!status.ok()) return status;
   }
   if (pass.stages_.empty()) pass.stages_ = DefaultStages(pass.options_);
+  if (pass.kind_ == Kind::kEarlyRaise) {
+    std::erase_if(pass.stages_,
+                  [](const Stage* stage) { return stage->name != "raise"; });
+  }
   return pass;
 }
 
@@ -107,7 +117,11 @@ Outcome MatlowerPass::RunOnModule(llvm::Module& module,
       return PrintAllShapes(module);
     case Kind::kPrintPlans:
       return PrintAllPlans(module, context);
+    case Kind::kInlineHelpers:
+      return {.changed = !options_.no_raise && !options_.minimal &&
+                         raising::InlineSizedHelpers(module)};
     case Kind::kStages:
+    case Kind::kEarlyRaise:
       break;
   }
   return RunStages(module, stages_, context);
@@ -118,9 +132,11 @@ llvm::PreservedAnalyses MatlowerPass::run(
   const auto tti = [&](llvm::Function& of) -> const llvm::TargetTransformInfo& {
     return analyses.getResult<llvm::TargetIRAnalysis>(of);
   };
-  return Conclude(
-      RunStages(function, stages_,
-                {.options = options_, .tti = tti, .machine = machine_}));
+  return Conclude(RunStages(function, stages_,
+                            {.options = options_,
+                             .tti = tti,
+                             .machine = machine_,
+                             .is_while_inlining = kind_ == Kind::kEarlyRaise}));
 }
 
 llvm::PreservedAnalyses MatlowerPass::run(
@@ -134,8 +150,11 @@ llvm::PreservedAnalyses MatlowerPass::run(
     function_analyses.clear(function, function.getName());
     return function_analyses.getResult<llvm::TargetIRAnalysis>(function);
   };
-  return Conclude(RunOnModule(
-      module, {.options = options_, .tti = tti, .machine = machine_}));
+  return Conclude(
+      RunOnModule(module, {.options = options_,
+                           .tti = tti,
+                           .machine = machine_,
+                           .is_while_inlining = kind_ == Kind::kEarlyRaise}));
 }
 
 void MatlowerPass::printPipeline(

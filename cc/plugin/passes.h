@@ -24,7 +24,9 @@ class MatlowerPass : public llvm::PassInfoMixin<MatlowerPass> {
                                             const llvm::TargetMachine* machine);
 
   // Like LLVM's own pass, the stages can also run among function passes.
-  bool CanRunOnFunction() const { return kind_ == Kind::kStages; }
+  bool CanRunOnFunction() const {
+    return kind_ == Kind::kStages || kind_ == Kind::kEarlyRaise;
+  }
 
   // The pass manager's interface.
   llvm::PreservedAnalyses run(llvm::Module& module,
@@ -39,7 +41,14 @@ class MatlowerPass : public llvm::PassInfoMixin<MatlowerPass> {
   static bool isRequired() { return true; }
 
  private:
-  enum class Kind : uint8_t { kStages, kLeftovers, kPrintShapes, kPrintPlans };
+  enum class Kind : uint8_t {
+    kStages,
+    kInlineHelpers,
+    kEarlyRaise,
+    kLeftovers,
+    kPrintShapes,
+    kPrintPlans
+  };
 
   MatlowerPass() = default;
   Outcome RunOnModule(llvm::Module& module, const StageContext& context) const;

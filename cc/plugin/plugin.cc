@@ -1,5 +1,7 @@
 // The plugin's entry point: where its passes go in LLVM's pipelines.
 
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -61,6 +63,33 @@ auto PassParser(const llvm::TargetMachine* machine) {
   };
 }
 
+// Loop nests are raised once their sizes are inlined, and before LLVM unrolls
+// them. That is at the first peephole point of the inliner's pipeline. The
+// point comes many times, so the callbacks that lead up to it keep count.
+void RegisterEarlyRaise(llvm::PassBuilder& builder,
+                        const llvm::TargetMachine* machine) {
+  enum class Place : uint8_t { kElsewhere, kSimplification, kInliner };
+  auto place = std::make_shared<Place>(Place::kElsewhere);
+  builder.registerPipelineEarlySimplificationEPCallback(
+      [place, machine](ModulePassManager& passes, OptimizationLevel level,
+                       llvm::ThinOrFullLTOPhase /*phase*/) {
+        if (level == OptimizationLevel::O0) return;
+        AddPass(passes, "matlower-inline-helpers", machine);
+        *place = Place::kSimplification;
+      });
+  builder.registerCGSCCOptimizerLateEPCallback(
+      [place](llvm::CGSCCPassManager& /*passes*/, OptimizationLevel /*level*/) {
+        if (*place == Place::kSimplification) *place = Place::kInliner;
+      });
+  builder.registerPeepholeEPCallback(
+      [place, machine](llvm::FunctionPassManager& passes,
+                       OptimizationLevel /*level*/) {
+        if (*place != Place::kInliner) return;
+        *place = Place::kElsewhere;
+        AddPass(passes, "matlower-early-raise", machine);
+      });
+}
+
 void RegisterCallbacks(llvm::PassBuilder& builder) {
   const llvm::TargetMachine* machine = MachineOf(builder);
   builder.registerPipelineParsingCallback(PassParser<llvm::Module>(machine));
@@ -75,6 +104,8 @@ void RegisterCallbacks(llvm::PassBuilder& builder) {
                                                : "matlower-canonicalize",
                 machine);
       });
+
+  RegisterEarlyRaise(builder, machine);
 
   // After inlining and simplification, and before the vectorisers. Compiles
   // for both kinds of LTO get here too, so the linker needs no plugin.

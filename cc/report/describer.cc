@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cc/ir/math_ops.h"
+#include "cc/ir/multiply_add.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/product_part.h"
 #include "cc/plan/registers.h"
@@ -115,7 +116,7 @@ bool NamesTranspose(llvm::StringRef name) {
 // Whether `step` copies a product's operand ahead of a loop, and turns it.
 bool IsTransposingCopy(const Plan& plan, const Step& step) {
   return step.kind == Step::Kind::kCompute && !step.product &&
-         llvm::isa_and_nonnull<MatrixMultiply>(step.source) &&
+         step.source != nullptr && AsProduct(step.source) != nullptr &&
          plan.matrices[step.result].value != step.source &&
          step.nodes[0].access.IsStrided();
 }
@@ -374,9 +375,13 @@ std::string Describer::Term(const Step& step, int index, bool nested,
   if (node.kind == Node::Kind::kRead) return Operand(step, node, subscript);
   if (node.kind == Node::Kind::kProduct) {
     if (subscript != nullptr) return "sum";
-    return absl::StrCat(
+    std::string product = absl::StrCat(
         Operand(step, SourceOperand(step, Role::kLhs), nullptr), " @ ",
         Operand(step, SourceOperand(step, Role::kRhs), nullptr));
+    if (node.inputs.empty()) return product;
+    return absl::StrCat(nested ? "(" : "",
+                        Term(step, node.inputs[0], true, nullptr), " + ",
+                        product, nested ? ")" : "");
   }
   if (IsFence(*node.value) && node.inputs[0] != kNone)
     return Term(step, node.inputs[0], nested, subscript);
@@ -446,6 +451,10 @@ BlockFormula Describer::Formula(const Step& step) {
   if (step.product) {
     formula.lhs = Operand(step, SourceOperand(step, Role::kLhs), "[i, k]");
     formula.rhs = Operand(step, SourceOperand(step, Role::kRhs), "[k, j]");
+  }
+  for (const Node& node : step.nodes) {
+    if (node.kind == Node::Kind::kProduct && !node.inputs.empty())
+      formula.start = Term(step, node.inputs[0], false, "[i, j]");
   }
   return formula;
 }

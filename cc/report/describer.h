@@ -21,10 +21,11 @@ struct MissedRemark {
 };
 
 // A step's formula for one block of rows i and columns j, as in
-// `result` = `value`, where "sum" is that of `lhs` * `rhs` over k.
+// `result` = `value`, where "sum" is `start` plus `lhs` * `rhs` for each k.
 struct BlockFormula {
   std::string result;
   std::string value;
+  std::string start = "0";
   std::string lhs;
   std::string rhs;
 };

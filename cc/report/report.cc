@@ -154,6 +154,7 @@ json::Value FormulaToJson(const Step& step, Describer& describer) {
                       {"cols", shape.cols},
                       {"result", Text(formula.result)},
                       {"value", Text(formula.value)},
+                      {"start", Text(formula.start)},
                       {"lhs", Text(formula.lhs)},
                       {"rhs", Text(formula.rhs)}};
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "cc/ir/multiply_add.h"
 #include "cc/ir/strided_ops.h"
 #include "llvm/IR/Function.h"
 #include "llvm/IR/InstIterator.h"
@@ -12,8 +13,7 @@ namespace matlower {
 namespace {
 
 std::optional<Shape> StatedShape(const llvm::Instruction& inst) {
-  if (const auto* op = llvm::dyn_cast<MatrixMultiply>(&inst))
-    return op->shape();
+  if (const MatrixMultiply* op = AsProduct(&inst)) return op->shape();
   if (const auto* op = llvm::dyn_cast<MatrixTranspose>(&inst)) {
     return op->shape();
   }
@@ -120,7 +120,9 @@ ShapeMap InferShapes(const llvm::Function& function) {
 std::optional<Shape> ShapeReadBy(const llvm::Use& use, const ShapeMap& shapes) {
   if (LaneCount(use->getType()) == 0) return std::nullopt;
   const auto* user = llvm::cast<llvm::Instruction>(use.getUser());
-  if (const auto* product = llvm::dyn_cast<MatrixMultiply>(user)) {
+  if (const MatrixMultiply* product = AsProduct(user)) {
+    if (use.getOperandNo() == MatrixMultiplyAdd::kAddendOperand)
+      return product->shape();
     return use.getOperandNo() == 0 ? product->lhs_shape()
                                    : product->rhs_shape();
   }

@@ -109,7 +109,10 @@ def _sum(step: _Record, lines: _Lines) -> None:
     )
     sets = product["partial_sums"]
     registers = f"{_count(product['accumulators'], 'register')} of {lanes} lanes"
-    lines.add("sum = 0", registers + f", as {sets} partial sums" * (sets > 1))
+    lines.add(
+        f"sum = {formula['start']}",
+        registers + f", as {sets} partial sums" * (sets > 1),
+    )
     width = lanes if product["along_depth"] else product["group"]
     loop = f"for k in {_count(product['k'], 'term')}" + f", {width} at a time" * (
         width > 1

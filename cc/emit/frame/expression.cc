@@ -21,11 +21,11 @@ class Evaluator {
         block_(block),
         readers_(step.nodes.size()) {}
 
-  llvm::Value* Register(const Lanes& lanes, llvm::Value* sum) {
+  llvm::Value* Register(const Lanes& lanes, llvm::Value* sum, int root = 0) {
     values_.assign(step_.nodes.size(), nullptr);
     lanes_ = &lanes;
     sum_ = sum;
-    return Evaluate(0);
+    return Evaluate(root);
   }
 
  private:
@@ -130,6 +130,17 @@ Values EvaluateBlock(Frame& frame, const Step& step, const Block& block,
   for (const auto& [index, lanes] : llvm::enumerate(block.registers)) {
     results.push_back(
         evaluator.Register(lanes, sums.empty() ? nullptr : sums[index]));
+  }
+  return results;
+}
+
+Values EvaluateAddend(Frame& frame, const Step& step, const Block& block) {
+  Values results;
+  for (const Node& node : step.nodes) {
+    if (node.kind != Node::Kind::kProduct || node.inputs.empty()) continue;
+    Evaluator evaluator(frame, step, block);
+    for (const Lanes& lanes : block.registers)
+      results.push_back(evaluator.Register(lanes, nullptr, node.inputs[0]));
   }
   return results;
 }

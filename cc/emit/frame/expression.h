@@ -24,6 +24,9 @@ struct Block {
 Values EvaluateBlock(Frame& frame, const Step& step, const Block& block,
                      llvm::ArrayRef<llvm::Value*> sums);
 
+// The block's registers of the addend of `step`'s product, if it has one.
+Values EvaluateAddend(Frame& frame, const Step& step, const Block& block);
+
 // Stores `values`, which are `block`'s registers, to `result`.
 void StoreBlock(llvm::IRBuilderBase& builder, const View& result,
                 const Block& block, const Values& values);

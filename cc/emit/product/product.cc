@@ -69,18 +69,26 @@ Values ProductKernel::Sums(const Block& block) {
   const llvm::DebugLoc outer = builder_.getCurrentDebugLocation();
   builder_.SetCurrentDebugLocation(product_.meaning.call->getDebugLoc());
   const View rhs = rhs_.Shifted(builder_, builder_.getInt64(0), block.col);
+  // Where the order is free, the addend comes last and delays no sum.
   Values sums;
+  const bool adds_last = product_.meaning.MayReorder();
+  if (!adds_last) sums = EvaluateAddend(frame_, step_, block);
   if (sparse_) {
     sums = sparse_->Sums(block, lhs_, rhs);
   } else if (product_.kernel.schedule == Schedule::kAlongDepth) {
     sums = SumAlongDepth(block, rhs);
   } else {
-    for (size_t index = 0; index < block.registers.size(); ++index) {
+    for (size_t index = sums.size(); index < block.registers.size(); ++index) {
       sums.push_back(corrections_.empty()
                          ? nullptr
                          : corrections_[index % corrections_.size()]);
     }
     sums = SumOuterProducts(block, rhs, std::move(sums));
+  }
+  if (adds_last) {
+    const Values addend = EvaluateAddend(frame_, step_, block);
+    for (auto [start, sum] : llvm::zip_first(addend, sums))
+      sum = arithmetic_.Merge(start, sum);
   }
   builder_.SetCurrentDebugLocation(outer);
   return sums;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cc/ir/lane_index.h"
+#include "cc/ir/multiply_add.h"
 #include "cc/plan/access.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/STLExtras.h"
@@ -157,7 +158,7 @@ void LoweredValues::PropagateShapes(const ShapeMap& shapes) {
     if (const std::optional<Shape> shape = shapes.Of(inst)) offer(inst, *shape);
   }
   for (llvm::Instruction* inst : ordered_) {
-    if (auto* product = llvm::dyn_cast<MatrixMultiply>(inst)) {
+    if (MatrixMultiply* product = AsProduct(inst)) {
       offer(product->lhs(), product->lhs_shape());
       offer(product->rhs(), product->rhs_shape());
     } else if (auto* transpose = llvm::dyn_cast<MatrixTranspose>(inst)) {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "cc/ir/math_ops.h"
+#include "cc/ir/multiply_add.h"
+#include "cc/ir/small_frame.h"
 #include "cc/plan/inner_step.h"
 #include "cc/planner/analysis/chains.h"
 #include "cc/planner/fusion/operand_sources.h"
@@ -49,7 +51,7 @@ bool CanFuse(StepGraph& graph, const llvm::Instruction& inst, Request request,
       graph.plan().function->hasFnAttribute(llvm::Attribute::StrictFP)) {
     return false;
   }
-  const auto* product = llvm::dyn_cast<MatrixMultiply>(&inst);
+  const MatrixMultiply* product = AsProduct(&inst);
   if (product == nullptr) return step.nodes.size() < kMaxNodes;
   if (step.product || step.nodes.size() > kMaxEpilogueNodes ||
       llvm::any_of(step.nodes, BecomesLibraryCall)) {
@@ -143,6 +145,11 @@ void ExpandProduct(StepGraph& graph, const ProductMeaning& meaning,
                     graph.AddNode(request.step, operands.rhs, Role::kRhs,
                                   operands.rhs_access));
   graph.plan().steps[request.step].product = std::move(product);
+  if (llvm::Value* addend = AddendOf(*meaning.call)) {
+    const int input = graph.Ask(
+        graph.AddNode(request.step, addend, Role::kElementWise, part));
+    graph.NodeOf(request).inputs.push_back(input);
+  }
 }
 
 bool ComputePieces(StepGraph& graph, const ProductMeaning& product,
@@ -171,6 +178,8 @@ bool ComputePieces(StepGraph& graph, const ProductMeaning& product,
 
 bool ComputeSymmetric(StepGraph& graph, const ProductMeaning& product,
                       const Requests& requests) {
+  if (AddendOf(*product.call) != nullptr || !MayCopyForSpeed(*product.call))
+    return false;
   const auto ends = SymmetricBands(product, graph.known(), graph.plan().target);
   if (ends.empty()) return false;
   MatrixMultiply& call = *product.call;
@@ -225,7 +234,11 @@ bool ComputeTransposed(StepGraph& graph, const ProductMeaning& product,
   }
   const Shape shape = call.shape().Transposed();
   const auto patches = graph.Through(TransposeOf(shape), requests);
-  if (llvm::is_contained(patches, std::nullopt)) return false;
+  // A product that could not fuse needs a matrix either way.
+  if (llvm::is_contained(patches, std::nullopt) ||
+      (!MayCopyForSpeed(call) && requests.size() == 1 &&
+       CanFuse(graph, call, requests[0])))
+    return false;
   const int matrix = graph.plan().AddMatrix(
       &call, call.getType()->getScalarType(), shape, Home::kRegisters);
   graph.Bind(requests, matrix);
@@ -269,7 +282,7 @@ void VisitComputation(StepGraph& graph, llvm::Instruction& inst,
     });
     if (requests.empty()) return;
   }
-  auto* call = llvm::dyn_cast<MatrixMultiply>(&inst);
+  MatrixMultiply* call = AsProduct(&inst);
   if (call == nullptr)
     return ExpandLaneWise(graph, inst, FindHost(graph, inst, requests));
   const ProductMeaning product =

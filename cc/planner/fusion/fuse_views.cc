@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "cc/ir/small_frame.h"
 #include "cc/planner/fusion/assembly.h"
 #include "cc/planner/fusion/grouped_operand.h"
 #include "llvm/ADT/STLExtras.h"
@@ -18,6 +19,7 @@ constexpr int64_t kMaxStridedRhsBytes = 64 << 10;
 // input with a stride.
 bool PrefersCopy(StepGraph& graph, const llvm::Instruction& view,
                  Request request, int strided_readers) {
+  if (!MayCopyForSpeed(view)) return false;
   const Node& node = graph.NodeOf(request);
   if (node.role == Role::kRhs) {
     const Shape result = graph.plan().steps[request.step].shape();

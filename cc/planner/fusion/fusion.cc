@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cc/ir/multiply_add.h"
 #include "cc/ir/strided_ops.h"
 #include "cc/planner/fusion/assembly.h"
 #include "cc/planner/fusion/fuse_computations.h"
@@ -96,7 +97,7 @@ void Visit(StepGraph& graph, llvm::Instruction& inst,
         graph, inst, graph.AddRoot(graph.Materialize(inst, requests), &inst));
   }
   if (requests.empty()) return;
-  if (llvm::isa<MatrixMultiply>(inst) || IsLaneWise(inst)) {
+  if (AsProduct(&inst) != nullptr || IsLaneWise(inst)) {
     return VisitComputation(graph, inst, std::move(requests));
   }
   if (auto* transpose = llvm::dyn_cast<MatrixTranspose>(&inst)) {

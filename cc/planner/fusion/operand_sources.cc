@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "cc/ir/multiply_add.h"
+#include "cc/ir/small_frame.h"
 #include "cc/planner/product/operands.h"
 #include "cc/planner/product/packed_operands.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -39,6 +41,21 @@ bool IsWorthTransposing(const Node& node) {
          !llvm::isa<MatrixTranspose>(node.value);
 }
 
+// Whether a small frame has room for one more transposed copy.
+bool HasRoomAhead(const Plan& plan, const Node& node) {
+  const auto bytes = [](const Node& read) {
+    return read.access.extent.size() *
+           read.value->getType()->getScalarSizeInBits() / 8;
+  };
+  int64_t total = bytes(node);
+  for (const Step& step : plan.steps) {
+    if (!step.product && step.source != nullptr && !step.nodes.empty() &&
+        step.position != step.source && AsProduct(step.source) != nullptr)
+      total += bytes(step.nodes[0]);
+  }
+  return node.role == Role::kLhs && total <= kMaxTemporaryBytes;
+}
+
 // SSE2 has no load that broadcasts.
 bool IsWorthBroadcasting(const Node& node, const Product& product, int64_t rows,
                          int lanes, const Target& target) {
@@ -71,6 +88,10 @@ int SupplyOperand(StepGraph& graph, Product& product, Request request) {
 
   const Shape shape = node.access.extent;
   const int lanes = target.Lanes(element);
+  // Such copies live through the whole loop, so they add up.
+  if (HasSmallFrame(*graph.plan().function) &&
+      !HasRoomAhead(graph.plan(), node))
+    return graph.Ask(request);
   if (IsWorthTransposing(node)) {
     CopyAhead(graph, product, request, position, node.access, shape);
   } else if (IsWorthBroadcasting(node, product,

@@ -7,6 +7,7 @@
 
 #include "cc/cost/dense_product.h"
 #include "cc/cost/sparse_product.h"
+#include "cc/ir/multiply_add.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "cc/plan/sparse_terms.h"
@@ -81,7 +82,7 @@ Estimate EstimatePart(const ProductMeaning& product, const Access& part,
       FitsRegisters(part.extent, problem.lanes, target) &&
       SingleBlock(part.extent, problem.lanes, target).columns_per_register > 1;
   if (dense < kMinSparseCycles * (shares_registers ? 2 : 1) ||
-      ReadsNarrowOperands(product, target) ||
+      ReadsNarrowOperands(product, target) || AddendOf(call) != nullptr ||
       (product.starts_from_zero && !product.has_default_zeros) ||
       call.getFunction()->hasFnAttribute(llvm::Attribute::StrictFP) ||
       call.getFunction()->hasOptSize())

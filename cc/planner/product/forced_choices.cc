@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "cc/ir/multiply_add.h"
 #include "cc/plan/choices.h"
 #include "cc/plan/registers.h"
 #include "llvm/ADT/STLExtras.h"
@@ -93,7 +94,7 @@ absl::Status CheckForm(const Plan& plan, const Product& product) {
 
 void NumberProducts(Plan& plan) {
   for (const llvm::Instruction& inst : llvm::instructions(*plan.function)) {
-    if (llvm::isa<MatrixMultiply>(inst))
+    if (AsProduct(&inst) != nullptr)
       plan.product_numbers.try_emplace(&inst, plan.product_numbers.size());
   }
 }

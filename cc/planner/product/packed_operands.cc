@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "cc/ir/small_frame.h"
 #include "cc/memory/memory_op.h"
 #include "cc/planner/product/tile_kernel.h"
 #include "llvm/Analysis/ConstantFolding.h"
@@ -83,7 +84,7 @@ int PackAheadOfLoops(const llvm::LoopInfo& loops, Plan& plan, const Step& step,
   const Node& lhs = step.Operand(Role::kLhs);
   llvm::Instruction* position =
       AheadOfLoops(loops, *plan.MatrixOf(lhs).value, *step.position);
-  if (position == nullptr) return kNone;
+  if (position == nullptr || HasSmallFrame(*plan.function)) return kNone;
   const int packed = AddGroups(plan, step, step.shape().rows);
   added.push_back({.kind = Step::Kind::kPack,
                    .source = step.product->meaning.call,
@@ -134,7 +135,9 @@ void PackLhs(Plan& plan, Step& step) {
   const auto rows =
       static_cast<int64_t>(llvm::alignTo(block.rows, step.blocking.lanes));
   const int64_t depth_bytes = product.meaning.depth * matrix.element_bytes;
-  if (depth_bytes * step.shape().cols > plan.target.core.l2_bytes) {
+  if (HasSmallFrame(*plan.function)) {
+    if (rows * depth_bytes > kMaxPanelBytes) return;
+  } else if (depth_bytes * step.shape().cols > plan.target.core.l2_bytes) {
     product.lhs.panels = static_cast<int>(std::clamp<int64_t>(
         plan.target.core.l2_bytes / (rows * depth_bytes), 1,
         std::min(kMaxPanels, step.shape().rows / block.rows)));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cc/cost/work.h"
+#include "cc/ir/small_frame.h"
 #include "cc/planner/product/estimate.h"
 #include "cc/planner/product/operands.h"
 #include "cc/planner/product/tile_kernel.h"
@@ -55,6 +56,10 @@ bool IsFasterTransposed(const ProductMeaning& product, ReadAs read_as,
                         KnownElements& known, const Target& target) {
   const MatrixMultiply& call = *product.call;
   const Shape shape = call.shape();
+  // Only the right operand is known to be small enough to pack whole.
+  if (HasSmallFrame(*call.getFunction()) &&
+      ReadsNarrowOperands(product, target))
+    return false;
   // (A Bᵀ)ᵀ is B Aᵀ, which has no more to pack.
   if (SuitsTiles(product, target))
     return read_as == ReadAs::kTransposed &&

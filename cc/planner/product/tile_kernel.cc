@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cc/ir/multiply_add.h"
+#include "cc/ir/small_frame.h"
 #include "cc/plan/inner_step.h"
 #include "cc/target/tiles.h"
 #include "llvm/ADT/STLExtras.h"
@@ -56,7 +58,7 @@ bool SuitsTiles(const ProductMeaning& product, const Target& target) {
   const MatrixMultiply& call = *product.call;
   const llvm::Type* element = TileElement(
       FindWidening(call.lhs()), FindWidening(call.rhs()), product, target);
-  if (element == nullptr) return false;
+  if (element == nullptr || AddendOf(call) != nullptr) return false;
   const Shape shape = call.shape();
   const int64_t groups = call.depth() / GroupOf(element);
   return std::min({shape.rows, shape.cols, groups}) >= kMinSide &&
@@ -104,7 +106,7 @@ void RestrictTiles(const llvm::Function& function, Target& target) {
   if (!target.amx_int8 && !target.amx_bf16) return;
   const llvm::Triple& triple = function.getParent()->getTargetTriple();
   if (!triple.isOSLinux() || triple.isX32() || triple.isAndroid() ||
-      function.hasFnAttribute("no-builtins") ||
+      function.hasFnAttribute("no-builtins") || HasSmallFrame(function) ||
       llvm::any_of(llvm::instructions(function), IsTileCode)) {
     target.amx_int8 = target.amx_bf16 = false;
   }

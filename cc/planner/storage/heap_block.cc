@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "cc/ir/small_frame.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/EHPersonalities.h"
@@ -32,7 +33,8 @@ bool NeedsHeap(const Plan& plan) {
   int64_t bytes = 0;
   for (const Slot& slot : plan.slots) bytes += slot.bytes;
   // A coroutine returns at each suspension, and its frame is not the stack.
-  if (bytes <= kMaxStackBytes || plan.function->isPresplitCoroutine())
+  if (bytes <= kMaxStackBytes || plan.function->isPresplitCoroutine() ||
+      HasSmallFrame(*plan.function))
     return false;
   // Freestanding code has no malloc.
   const llvm::TargetLibraryInfoImpl system(

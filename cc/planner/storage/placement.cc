@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "cc/ir/small_frame.h"
 #include "cc/plan/registers.h"
 #include "llvm/ADT/IntEqClasses.h"
 #include "llvm/ADT/STLExtras.h"
@@ -62,6 +63,22 @@ void AddOperandNeeds(const Plan& plan, const Step& step, const Node& node,
   needs.padding |= node.role == Role::kLhs;
 }
 
+// The stride that makes the columns of `matrix` whole vectors, if the frame has
+// room for that. `spare_bytes` is what padding may still take.
+int64_t PaddedStride(const Plan& plan, const Matrix& matrix,
+                     int64_t& spare_bytes) {
+  const int64_t rows = matrix.shape.rows;
+  const int lanes = plan.target.Lanes(matrix.element);
+  const auto stride = static_cast<int64_t>(
+      rows < lanes ? llvm::PowerOf2Ceil(rows) : llvm::alignTo(rows, lanes));
+  if (!HasSmallFrame(*plan.function)) return stride;
+  const int64_t bytes =
+      (stride - rows) * matrix.shape.cols * matrix.element_bytes;
+  if (bytes > spare_bytes) return rows;
+  spare_bytes -= bytes;
+  return stride;
+}
+
 absl::Status AddImport(Plan& plan, int matrix) {
   llvm::Value* value = plan.matrices[matrix].value;
   std::optional<llvm::BasicBlock::iterator> position =
@@ -112,6 +129,7 @@ absl::Status PlaceMatrices(Plan& plan) {
       AddOperandNeeds(plan, step, node, needs[webs[node.matrix]]);
     }
   }
+  int64_t spare_bytes = kMaxPaddingBytes;
   for (auto [index, matrix] : llvm::enumerate(plan.matrices)) {
     const Needs& need = needs[webs[index]];
     if (matrix.home == Home::kVector) {
@@ -126,13 +144,8 @@ absl::Status PlaceMatrices(Plan& plan) {
       }
     } else if (matrix.home == Home::kRegisters && need.memory) {
       matrix.home = Home::kSlot;
-      const int lanes = plan.target.Lanes(matrix.element);
-      if (need.padding && (!need.dense || matrix.shape.cols == 1)) {
-        matrix.stride =
-            static_cast<int64_t>(matrix.shape.rows < lanes
-                                     ? llvm::PowerOf2Ceil(matrix.shape.rows)
-                                     : llvm::alignTo(matrix.shape.rows, lanes));
-      }
+      if (need.padding && (!need.dense || matrix.shape.cols == 1))
+        matrix.stride = PaddedStride(plan, matrix, spare_bytes);
     }
   }
   return absl::OkStatus();

@@ -261,10 +261,14 @@ class SlotAssigner {
         const int slot = busy_until.extract(busy_until.begin()).mapped();
         free_by_size.emplace(plan_.slots[slot].bytes, slot);
       }
-      const auto fit = free_by_size.lower_bound(bytes[leader]);
+      auto fit = free_by_size.lower_bound(bytes[leader]);
+      // Failing that, the largest free slot grows.
+      if (fit == free_by_size.end() && !free_by_size.empty()) --fit;
       auto slot = static_cast<int>(plan_.slots.size());
       if (fit != free_by_size.end()) {
         slot = free_by_size.extract(fit).mapped();
+        plan_.slots[slot].bytes =
+            std::max(plan_.slots[slot].bytes, bytes[leader]);
       } else {
         plan_.slots.push_back({.bytes = bytes[leader]});
       }
