@@ -1,6 +1,9 @@
 #include "cc/report/describer.h"
 
+#include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +20,7 @@
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -70,6 +74,60 @@ std::string OperationName(const llvm::Instruction& inst) {
   llvm::StringRef name = llvm::Intrinsic::getBaseName(call->getIntrinsicID());
   name.consume_front("llvm.");
   return name.str();
+}
+
+// A maximum or a minimum that is written with selects.
+struct Extreme {
+  const char* name;
+  // It chooses between its last two operands.
+  const llvm::SelectInst* choice;
+};
+
+std::optional<Extreme> MatchExtreme(const llvm::Instruction& inst) {
+  namespace match = llvm::PatternMatch;
+  const llvm::Value* inner = &inst;
+  const llvm::Value* a = nullptr;
+  const llvm::Value* b = nullptr;
+  // NumPy's maximum has a second select, which lets a NaN through.
+  match::match(
+      &inst, match::m_Select(
+                 match::m_SpecificFCmp(llvm::CmpInst::FCMP_UNE,
+                                       match::m_Value(a), match::m_Deferred(a)),
+                 match::m_Deferred(a), match::m_Value(inner)));
+  const llvm::Value* tested = inner != &inst ? a : nullptr;
+  llvm::CmpPredicate predicate;
+  if (!match::match(
+          inner, match::m_Select(match::m_Cmp(predicate, match::m_Value(a),
+                                              match::m_Value(b)),
+                                 match::m_Deferred(a), match::m_Deferred(b))) ||
+      (tested != nullptr && tested != a)) {
+    return std::nullopt;
+  }
+  const char* relation = Relation(predicate);
+  if (relation == nullptr || llvm::CmpInst::isEquality(predicate))
+    return std::nullopt;
+  return Extreme{llvm::StringRef(relation).contains('>') ? "max" : "min",
+                 llvm::cast<llvm::SelectInst>(inner)};
+}
+
+// The scalar in each lane of a splat, or null.
+const llvm::Value* SplatScalar(const Matrix& matrix) {
+  // A large splat is a view of one lane, which may have come from a constant.
+  const auto* view = llvm::dyn_cast<llvm::CallInst>(matrix.value);
+  const llvm::Value* scalar =
+      view != nullptr && matrix.home == Home::kSplat
+          ? llvm::findScalarElement(view->getArgOperand(0), 0)
+          : llvm::getSplatValue(matrix.value);
+  const auto* extract =
+      llvm::dyn_cast_or_null<llvm::ExtractElementInst>(scalar);
+  const llvm::Value* source =
+      extract != nullptr ? llvm::getSplatValue(extract->getVectorOperand())
+                         : nullptr;
+  return source != nullptr ? source : scalar;
+}
+
+std::string Counted(int64_t count, const char* noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
 void AddProductMissedRemarks(const Plan& plan, const Product& product,
@@ -258,11 +316,12 @@ std::string Describer::ProductMethod(const Step& step) const {
   const char* right = is_flipped ? "left operand" : "right operand";
   const Product& product = *step.product;
   const Shape block = step.blocking.block;
-  std::string text = absl::StrCat(
-      IsaName(plan_.target.isa), " ",
-      InstructionName(product.kernel.inner.instruction), " kernel, ",
-      ShapeText(step, block), " block in ", AccumulatorCount(step),
-      " registers of ", step.blocking.lanes, " lanes");
+  std::string text =
+      absl::StrCat(IsaName(plan_.target.isa), " ",
+                   InstructionName(product.kernel.inner.instruction),
+                   " kernel, ", ShapeText(step, block), " block in ",
+                   Counted(AccumulatorCount(step), "register"), " of ",
+                   Counted(step.blocking.lanes, "lane"));
   if (product.kernel.unroll == 0) absl::StrAppend(&text, ", unrolled");
   if (const SparseOperand* sparse = step.sparse()) {
     absl::StrAppend(&text, ", unrolled over the ",
@@ -346,14 +405,15 @@ std::string Describer::Name(const Matrix& matrix) {
 std::string Describer::ValueName(const Matrix& matrix) {
   if (matrix.value == nullptr) return "scratch";
   const bool has_pointers = front_ == Front::kIr || front_ == Front::kClang;
-  if (matrix.home == Home::kInPlace)
+  // A factorisation leaves its results in memory that the source never saw.
+  const bool is_in_scratch = matrix.home == Home::kInPlace &&
+                             llvm::isa<MatrixLoad>(matrix.value) &&
+                             llvm::getUnderlyingObject(matrix.pointer)
+                                 ->getName()
+                                 .starts_with("linalg.");
+  if (matrix.home == Home::kInPlace && !is_in_scratch)
     return absl::StrCat(has_pointers ? "*" : "", PointerName(*matrix.pointer));
-  const llvm::Value* splat = llvm::getSplatValue(matrix.value);
-  // A large splat is a view of one lane.
-  if (auto* view = llvm::dyn_cast<llvm::CallInst>(matrix.value);
-      view != nullptr && matrix.home == Home::kSplat) {
-    splat = llvm::findScalarElement(view->getArgOperand(0), 0);
-  }
+  const llvm::Value* splat = SplatScalar(matrix);
   return absl::StrCat(Name(splat != nullptr ? *splat : *matrix.value),
                       matrix.is_phi_input ? ".in" : "");
 }
@@ -386,20 +446,15 @@ std::string Describer::Term(const Step& step, int index, bool nested,
   if (IsFence(*node.value) && node.inputs[0] != kNone)
     return Term(step, node.inputs[0], nested, subscript);
   const auto& inst = *llvm::cast<llvm::Instruction>(node.value);
+  if (std::optional<std::string> text = ExtremeTerm(step, node, subscript))
+    return *text;
   const char* infix = Infix(inst);
   std::vector<std::string> terms;
   for (const auto [position, input] : llvm::enumerate(node.inputs)) {
     const llvm::Value* operand = inst.getOperand(position);
-    if (input == kNone) {
-      if (!llvm::isa<llvm::Function, llvm::MetadataAsValue>(operand))
-        terms.push_back(Name(*operand));
-    } else if (step.nodes[input].kind == Node::Kind::kLaneWise &&
-               !operand->hasOneUse()) {
-      // Written out at each use, a shared term could double the text each time.
-      shared_terms_.insert({operand, input});
-      terms.push_back(Name(*operand));
-    } else {
-      terms.push_back(Term(step, input, infix != nullptr, subscript));
+    if (!llvm::isa<llvm::Function, llvm::MetadataAsValue>(operand)) {
+      terms.push_back(InputTerm(step, node, position, /*own_uses=*/1,
+                                infix != nullptr, subscript));
     }
   }
   if (infix == nullptr) {
@@ -408,6 +463,39 @@ std::string Describer::Term(const Step& step, int index, bool nested,
   }
   return absl::StrCat(nested ? "(" : "", absl::StrJoin(terms, infix),
                       nested ? ")" : "");
+}
+
+std::string Describer::InputTerm(const Step& step, const Node& node,
+                                 size_t position, unsigned own_uses,
+                                 bool nested, const char* subscript) {
+  const llvm::Value* operand =
+      llvm::cast<llvm::User>(node.value)->getOperand(position);
+  const int input = node.inputs[position];
+  if (input == kNone) return Name(*operand);
+  if (step.nodes[input].kind != Node::Kind::kLaneWise ||
+      !operand->hasNUsesOrMore(own_uses + 1)) {
+    return Term(step, input, nested, subscript);
+  }
+  // Written out at each use, a shared term could double the text each time.
+  shared_terms_.insert({operand, input});
+  return Name(*operand);
+}
+
+std::optional<std::string> Describer::ExtremeTerm(const Step& step,
+                                                  const Node& node,
+                                                  const char* subscript) {
+  const std::optional<Extreme> extreme =
+      MatchExtreme(*llvm::cast<llvm::Instruction>(node.value));
+  if (!extreme) return std::nullopt;
+  const bool tests_nan = extreme->choice != node.value;
+  if (tests_nan && node.inputs[2] == kNone) return std::nullopt;
+  const Node& choice = tests_nan ? step.nodes[node.inputs[2]] : node;
+  if (choice.kind != Node::Kind::kLaneWise) return std::nullopt;
+  // The comparison and the select each use both. The test uses one thrice more.
+  const std::string first = InputTerm(step, choice, 2, 2, false, subscript);
+  const std::string second =
+      InputTerm(step, choice, 1, tests_nan ? 5 : 2, false, subscript);
+  return absl::StrCat(extreme->name, "(", first, ", ", second, ")");
 }
 
 std::string Describer::Value(const Step& step, const char* subscript) {
@@ -466,8 +554,8 @@ std::string Describer::Method(const Step& step) const {
     case Step::Kind::kCompute:
       return absl::StrCat(step.looped ? "loop over " : "straight code, ",
                           ShapeText(step, step.blocking.block),
-                          " block in registers of ", step.blocking.lanes,
-                          " lanes");
+                          " block in registers of ",
+                          Counted(step.blocking.lanes, "lane"));
     case Step::Kind::kShuffle:
       return step.looped ? "loop over a table of lanes" : "register shuffles";
     case Step::Kind::kStridedCopy:

@@ -3,6 +3,8 @@
 #ifndef MATLOWER_CC_REPORT_DESCRIBER_H_
 #define MATLOWER_CC_REPORT_DESCRIBER_H_
 
+#include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -69,6 +71,12 @@ class Describer {
   // With a `subscript`, operands have that in place of their shapes.
   std::string Term(const Step& step, int index, bool nested,
                    const char* subscript);
+  // An input is only named if it has more than `own_uses`.
+  std::string InputTerm(const Step& step, const Node& node, size_t position,
+                        unsigned own_uses, bool nested, const char* subscript);
+  // "max(a, b)", if the node's selects come to that.
+  std::optional<std::string> ExtremeTerm(const Step& step, const Node& node,
+                                         const char* subscript);
   // Node 0's term, and then those of the shared values that it only names.
   std::string Value(const Step& step, const char* subscript);
   std::string Operand(const Step& step, const Node& node,

@@ -112,6 +112,18 @@ json::Value ZerosToJson(const SparseOperand& sparse, bool is_flipped) {
       {"needs_finite", sparse.needs_finite}};
 }
 
+// Each register of a block is a string, with "x" for an element and "." for
+// padding.
+json::Array LanesToJson(const Blocking& blocking) {
+  json::Array registers;
+  for (const Lanes& lanes : BlockLanes(blocking.block, blocking)) {
+    std::string text;
+    for (const auto& lane : lanes) text += lane ? 'x' : '.';
+    registers.push_back(text);
+  }
+  return registers;
+}
+
 json::Value ProductToJson(const Step& step, const Describer& describer) {
   const Product& product = *step.product;
   const Shape shape = describer.Oriented(step, step.shape());
@@ -139,6 +151,7 @@ json::Value ProductToJson(const Step& step, const Describer& describer) {
       {"unroll", product.kernel.unroll},
       {"partial_sums", product.kernel.partial_sums},
       {"accumulators", AccumulatorCount(step)},
+      {"register_lanes", LanesToJson(step.blocking)},
       {"along_depth", product.kernel.schedule == Schedule::kAlongDepth},
       {is_flipped ? "packs_rhs" : "packs_lhs", product.lhs.packed != kNone},
       {is_flipped ? "packs_lhs" : "packs_rhs", product.rhs.packed != kNone},

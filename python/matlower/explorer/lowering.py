@@ -54,7 +54,7 @@ _NOTHING_TO_DO = {
 }
 _IR_COUNTS = ("instructions", "matrix_operations", "loads", "stores", "stack_bytes")
 _FRAME_SIZE = re.compile(r"(\d+) stack bytes")
-
+_ITEMS = re.compile(r"(\d+) items at once")
 
 # LLVM's pass unrolls every product, and its back end takes minutes over more than this.
 _MOST_PEER_MULTIPLIES = 300_000
@@ -78,6 +78,7 @@ class Lowering:
         self.tabs: list[Record] = []
         self._work: list[tuple[str, Callable[[str], None]]] = []
         self._counts: Counter[str] = Counter()
+        self._remarks: list[Remark] = []
         self.functions: dict[str, dict[str, Record]] = {
             name: {"ir": self._listing(name, self._listed, None)}
             for name in self._listed
@@ -150,6 +151,7 @@ class Lowering:
         before = self._listed
         for stage in stages:
             self._module = self._module._run_stage(stage, self._cpu, self._settings)
+        self._remarks += self._module.remarks
         self._listed = {f["name"]: f for f in self._module._snapshot.listing()}
         self._relevant.update(n for n, f in self._listed.items() if f["relevant"])
         for name, tabs in self.functions.items():
@@ -211,7 +213,21 @@ class Lowering:
         plans = Plans(self._module._snapshot.plans(self._settings, prepares=False))
         for name, tabs in self.functions.items():
             idle = {"note": "Nothing to plan.", "idle": True}
-            tabs[key] = pictures.plan_tab(plans[name]) if name in plans else idle
+            tabs[key] = (
+                pictures.plan_tab(plans[name], self._stacks(name))
+                if name in plans
+                else idle
+            )
+
+    def _stacks(self, name: str) -> list[Record]:
+        nodes = self.functions[name].get("shapes", {}).get("nodes", ())
+        shapes = {node["operation"]: node["size"] for node in nodes if node["size"]}
+        return [
+            pictures.stack(remark, int(width[1]), shapes.get(remark.line, (1, 1)))
+            for remark in self._remarks
+            if (remark.function, remark.name) == (name, "Vectorized")
+            and (width := _ITEMS.search(remark.message))
+        ]
 
     def _assembly(self, key: str) -> None:
         text, rows = self._module._snapshot.assembly(

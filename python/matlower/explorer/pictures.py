@@ -1,9 +1,11 @@
 """What the page needs to draw the dataflow graph and the plan."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matlower.loop_nests import operand_name
+from matlower.module import Remark
 from matlower.plans import Plan, Product, Step
 
 Record = dict[str, Any]
@@ -21,6 +23,7 @@ def node(value: Mapping[str, Any], index: int) -> Record:
         "operation": value["line"] or -1 - index,
         "operands": value["operands"],
         "shape": "{rows}×{cols}".format(**value) if shaped else "",
+        "size": (value["rows"], value["cols"]) if shaped else None,
         "round": value.get("round", 0),
         "source": value.get("source"),
         "reason": "{reason} (round {round}, {direction})".format(**value)
@@ -48,6 +51,23 @@ def _alternatives(product: Product) -> list[tuple[str, str, float, bool]]:
     ]
 
 
+def _registers(step: Mapping[str, Any]) -> Record | None:
+    """A product's registers of sums, with a line for each row or column of its block."""
+    product, blocking = step["product"], step["blocking"]
+    if product["tiles"] or product["along_depth"] or blocking["lanes"] == 1:
+        return None
+    registers, together = product["register_lanes"], blocking["columns_per_register"]
+    noun, key = ("row", "rows") if blocking["is_along_rows"] else ("column", "cols")
+    length = len(registers) // math.ceil(blocking[key] / together)
+    lanes = "".join(registers)
+    line = f"one {noun}" if together == 1 else f"{together} {noun}s"
+    return {
+        "lines": [registers[i : i + length] for i in range(0, len(registers), length)],
+        "text": f"{lanes.count('x')} of {len(lanes)} hold sums. "
+        f"Each box is a register, and each line is {line} of the block.",
+    }
+
+
 def _product(product: Product, record: Mapping[str, Any]) -> Record:
     rows, cols = product.block
     edges = [
@@ -55,11 +75,15 @@ def _product(product: Product, record: Mapping[str, Any]) -> Record:
         for what, size, block in (("row", product.m, rows), ("column", product.n, cols))
         if size > block and (left := size % block)
     ]
+    named = [name for name in product.fused if not name.startswith("%")]
     facts = [
         ("Kernel", product.method + "; forced" * product.forced),
         *_estimate(product),
         ("Edges", " and ".join(edges) or "none"),
-        ("Fused", ", ".join(product.fused) if len(product.fused) > 1 else "nothing"),
+        (
+            "Fused",
+            ", ".join(named or product.fused) if len(product.fused) > 1 else "nothing",
+        ),
         *(("Held back", note) for note in product.notes),
     ]
     drawn = ("m", "k", "n", "block", "tile", "packs_lhs", "packs_rhs")
@@ -75,6 +99,7 @@ def _product(product: Product, record: Mapping[str, Any]) -> Record:
             operand_name(record["formula"][part]) for part in ("lhs", "rhs", "result")
         ],
         "zeros": record["product"]["zeros"],
+        "registers": _registers(record),
     }
 
 
@@ -91,9 +116,23 @@ def _other(step: Step) -> Record:
     }
 
 
-def plan_tab(plan: Plan) -> Record:
+def stack(remark: Remark, width: int, shape: tuple[int, int]) -> Record:
+    """A loop that has an item in each lane. `shape` is that of one of an item's matrices."""
+    rows, cols = shape
+    return {
+        "title": remark.message,
+        "operation": remark.line,
+        "items": {"width": width, "rows": rows, "cols": cols},
+        "facts": [
+            ("Method", "Arithmetic is lane by lane. Only loads and stores shuffle"),
+            ("The rest", "The loop's own steps, below, do the items that are left"),
+        ],
+    }
+
+
+def plan_tab(plan: Plan, stacks: Sequence[Record]) -> Record:
     # A row of a table is its operation, then its cells.
-    steps, moves = [], []
+    steps, moves = list(stacks), []
     for step, record in zip(plan.steps, plan.record["steps"]):
         if isinstance(step, Product):
             steps.append(_product(step, record))
@@ -106,7 +145,8 @@ def plan_tab(plan: Plan) -> Record:
         (v.line, v.name, f"{v.rows}×{v.cols}", v.home, str(v.bytes or ""))
         for v in plan.values
     ]
-    memory = f"{plan.stack_bytes} stack bytes, {plan.heap_bytes} heap bytes"
+    memory = f"{plan.stack_bytes:,} stack bytes"
+    memory += f", {plan.heap_bytes:,} heap bytes" * bool(plan.heap_bytes)
     return {
         "plan": {"steps": steps, "moves": moves, "values": values},
         "remarks": [

@@ -13,6 +13,8 @@ from matlower.plugin import include_path
 _CLOSING = re.compile(r"\s*(?:[})]|end\b)", re.IGNORECASE)
 # These may stand at the margin in the middle of a function.
 _UNINDENTED = re.compile(r"\s*(?:$|#|\{|\))")
+# IPython makes up a file's name for each cell.
+_CELL = re.compile(r"ipykernel_\d+/\d+\.py$|<ipython-input-")
 
 
 class _Place(NamedTuple):
@@ -129,7 +131,9 @@ class Sources:
             }
         )
         name = Path(path).name
-        yield pool.heading(name)
+        is_cell = _CELL.search(path)
+        yield pool.heading("A cell of the notebook" if is_cell else name)
+        name = "cell.py" if is_cell else name
         styled = pool.source_lines(name, [(n, lines[n - 1]) for n in shown])
         for position, (number, line) in enumerate(zip(shown, styled)):
             if position and shown[position - 1] != number - 1:
