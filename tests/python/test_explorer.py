@@ -239,6 +239,29 @@ def test_identical_sides_are_shown_once_and_long_lines_wrap(page):
     assert page.driver.execute_script(overflow, page.one(".listing")) > 0
 
 
+def test_the_lanes_of_a_block(page):
+    module = ml.Module.parse(product(11, 30, 3))
+    module = module.force(module.plan(CPU)["kernel"].products[0], "11x3", cpu=CPU)
+    page.open(ml.explore(module, CPU))
+    page.one("#tab-plan").click()
+    # Each column takes a register of eight lanes and one of four.
+    drawn = [path.get_attribute("d").count("M") for path in page.all(".lanes")]
+    assert drawn == [8, 3] * 3
+    assert "33 of 36 hold sums" in page.one(".step dl").text
+
+
+def test_an_item_in_each_lane(page):
+    @ml.jit(signature="(2,3),(3)->()")
+    def length(A, x):
+        return np.sqrt(((A @ x) ** 2).sum())
+
+    page.open(ml.explore(length, np.ones((99, 2, 3)), np.ones((99, 3)), cpu=CPU))
+    page.one("#tab-plan").click()
+    assert "4 items at once" in page.one(".step > code").text
+    colours = {cell.get_attribute("style") for cell in page.all(".item")}
+    assert len(colours) == 4
+
+
 def test_two_modules(page):
     first = ml.Module.parse(product(8, 8, 8), name="a.ll")
     second = ml.Module.parse(product(4, 8, 2, name="other"), name="b.ll")

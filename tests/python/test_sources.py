@@ -76,6 +76,16 @@ def test_names_in_loops_and_branches():
     assert any(step.expression.startswith("y[5] = zs[5] * ") for step in plan.steps)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize("size", [4, 70])
+def test_a_maximum_is_not_written_as_its_selects(dtype, size):
+    def clip(X, W, top):
+        return np.minimum(np.maximum(X @ W, 0), top)
+
+    (step,) = plan_of(clip, *np.ones((3, size, size), dtype)).products
+    assert step.loop_nest.endswith("out[i, j] = min(max(sum, 0), top[i, j])")
+
+
 def test_a_traced_module_computes_what_the_call_does():
     F, P, Q = np.random.default_rng(0).random((3, 7, 7))
     module = pickle.loads(pickle.dumps(ml.jit(predict).trace(F, P, Q)))

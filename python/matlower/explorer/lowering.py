@@ -212,12 +212,7 @@ class Lowering:
     def _plan(self, key: str) -> None:
         plans = Plans(self._module._snapshot.plans(self._settings, prepares=False))
         for name, tabs in self.functions.items():
-            idle = {"note": "Nothing to plan.", "idle": True}
-            tabs[key] = (
-                pictures.plan_tab(plans[name], self._stacks(name))
-                if name in plans
-                else idle
-            )
+            tabs[key] = pictures.plan_tab(plans.get(name), self._stacks(name))
 
     def _stacks(self, name: str) -> list[Record]:
         nodes = self.functions[name].get("shapes", {}).get("nodes", ())

@@ -124,13 +124,17 @@ def stack(remark: Remark, width: int, shape: tuple[int, int]) -> Record:
         "operation": remark.line,
         "items": {"width": width, "rows": rows, "cols": cols},
         "facts": [
-            ("Method", "Arithmetic is lane by lane. Only loads and stores shuffle"),
-            ("The rest", "The loop's own steps, below, do the items that are left"),
+            ("Method", "Arithmetic goes lane by lane. Only loads and stores shuffle"),
+            ("Plan", "This is vector code already, so it needs no steps"),
         ],
     }
 
 
-def plan_tab(plan: Plan, stacks: Sequence[Record]) -> Record:
+def plan_tab(plan: Plan | None, stacks: Sequence[Record]) -> Record:
+    if plan is None and stacks:
+        return {"plan": {"steps": stacks, "moves": [], "values": []}}
+    if plan is None:
+        return {"note": "Nothing to plan.", "idle": True}
     # A row of a table is its operation, then its cells.
     steps, moves = list(stacks), []
     for step, record in zip(plan.steps, plan.record["steps"]):
