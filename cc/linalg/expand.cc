@@ -9,7 +9,6 @@
 
 #include "cc/ir/alias_analysis.h"
 #include "cc/ir/linalg_ops.h"
-#include "cc/ir/remarks.h"
 #include "cc/linalg/code/copy.h"
 #include "cc/linalg/fields.h"
 #include "cc/linalg/operation.h"
@@ -26,8 +25,6 @@
 namespace matlower {
 namespace linalg {
 namespace {
-
-constexpr Remarks kRemarks("matlower-linalg");
 
 // A result of at most this many registers stays out of scratch memory.
 constexpr int64_t kMaxResultRegisters = 8;
@@ -118,7 +115,6 @@ class Expander {
   void Expand(LinalgCall& call) {
     const LinalgOp op = call.op();
     const Job& job = jobs_.at(&call);
-    Report(call);
     llvm::IRBuilder<> at(&call);
     code_.Open(at, op.ElementType(call.getContext()));
     const bool uses_heap = IsLarge(op) && HasMalloc(*call.getFunction());
@@ -146,7 +142,11 @@ class Expander {
     code_.Close(at);
     for (llvm::User* user : llvm::make_early_inc_range(call.users())) {
       auto* field = llvm::cast<llvm::ExtractValueInst>(user);
-      field->replaceAllUsesWith(fields[field->getIndices()[0]]);
+      llvm::Value* result = fields[field->getIndices()[0]];
+      // Plans then show the source's name.
+      if (llvm::isa<llvm::Instruction>(result) && field->hasName())
+        result->takeName(field);
+      field->replaceAllUsesWith(result);
       field->eraseFromParent();
     }
   }
@@ -223,14 +223,6 @@ class Expander {
       to = to.PaddedTo(width);
     Copy(result, to);
     return load(base, stride);
-  }
-
-  void Report(const LinalgCall& call) const {
-    const bool follows = sharing_.LeaderOf(call) != nullptr;
-    kRemarks.Applied(
-        call, "Factorized",
-        call.op().Describe() +
-            (follows ? ", with the factors of an earlier operation" : ""));
   }
 
   Code code_;

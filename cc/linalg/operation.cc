@@ -8,6 +8,7 @@
 #include "cc/linalg/algorithms/svd.h"
 #include "cc/linalg/algorithms/triangular.h"
 #include "cc/linalg/code/copy.h"
+#include "cc/linalg/report.h"
 
 namespace matlower::linalg {
 namespace {
@@ -52,6 +53,7 @@ Outcome Operations::Emit(const LinalgCall& call,
   const Operand& a = operands.front();
   const Operand& b = operands.back();
   Outcome outcome{.status = code_.Real(0)};
+  std::shared_ptr<System> system;
   switch (op.kind) {
     case LinalgKind::kCholesky:
       outcome = EmitCholesky(call, a());
@@ -76,7 +78,7 @@ Outcome Operations::Emit(const LinalgCall& call,
     case LinalgKind::kSolve:
     case LinalgKind::kInverse:
     case LinalgKind::kDeterminant:
-      outcome = EmitSystem(call, operands);
+      outcome = EmitSystem(call, operands, system);
       break;
     case LinalgKind::kTriangularSolve: {
       const Matrix triangle = a();
@@ -96,6 +98,7 @@ Outcome Operations::Emit(const LinalgCall& call,
       outcome.results = {Expm(a())};
       break;
   }
+  Report(code_, call, sharing_, system.get());
   if (leader != nullptr && sharing_.EndsSharing(call)) shared_.erase(leader);
   // The algorithms give vectors as rows.
   for (auto [result, port] : llvm::zip(outcome.results, op.Results()))
@@ -115,14 +118,14 @@ Outcome Operations::EmitCholesky(const LinalgCall& call, const Matrix& a) {
 }
 
 Outcome Operations::EmitSystem(const LinalgCall& call,
-                               llvm::ArrayRef<Operand> operands) {
+                               llvm::ArrayRef<Operand> operands,
+                               std::shared_ptr<System>& system) {
   const LinalgOp op = call.op();
   const LinalgCall* leader = sharing_.LeaderOf(call);
   const llvm::ArrayRef<const LinalgCall*> followers =
       sharing_.FollowersOf(call);
   Operand a = operands.front();
   const Matrix b = op.kind == LinalgKind::kSolve ? operands.back()() : Matrix();
-  std::shared_ptr<System> system;
   if (leader != nullptr) {
     system = shared_.at(leader).system;
   } else {

@@ -39,7 +39,9 @@ class Operations {
   };
 
   Outcome EmitCholesky(const LinalgCall& call, const Matrix& a);
-  Outcome EmitSystem(const LinalgCall& call, llvm::ArrayRef<Operand> operands);
+  // Sets `system` to the one that it uses.
+  Outcome EmitSystem(const LinalgCall& call, llvm::ArrayRef<Operand> operands,
+                     std::shared_ptr<System>& system);
 
   Code& code_;
   const Sharing& sharing_;

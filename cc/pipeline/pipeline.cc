@@ -16,7 +16,6 @@
 #include "cc/ir/strided_ops.h"
 #include "cc/math/lower_math.h"
 #include "cc/pipeline/planning.h"
-#include "cc/planner/planner.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -261,16 +260,14 @@ Outcome LowerLeftovers(llvm::Module& module, const StageContext& context) {
 Outcome ForEachPlan(llvm::Module& module, const StageContext& context,
                     llvm::function_ref<void(const Plan&)> visit) {
   Runner runner(module, context);
-  runner.Run(NeedsLowering,
-             [&](llvm::Function& function) -> absl::StatusOr<bool> {
-               absl::Status status =
-                   WithPlan(function, context, [&](const Plan& plan) {
-                     visit(plan);
-                     return absl::OkStatus();
-                   });
-               if (!status.ok()) return status;
-               return false;
-             });
+  runner.Run(HasPlan, [&](llvm::Function& function) -> absl::StatusOr<bool> {
+    absl::Status status = WithPlan(function, context, [&](const Plan& plan) {
+      visit(plan);
+      return absl::OkStatus();
+    });
+    if (!status.ok()) return status;
+    return false;
+  });
   return std::move(runner).Finish();
 }
 

@@ -3,6 +3,7 @@
 #include "cc/canonicalize/canonicalize.h"
 #include "cc/emit/emit.h"
 #include "cc/ir/alias_analysis.h"
+#include "cc/ir/factorization_records.h"
 #include "cc/planner/planner.h"
 #include "cc/report/report.h"
 #include "cc/shape/shape_map.h"
@@ -34,6 +35,10 @@ absl::StatusOr<Plan> PlanFunction(llvm::Function& function,
 
 }  // namespace
 
+bool HasPlan(const llvm::Function& function) {
+  return HasFactorizationRecords(function) || NeedsLowering(function);
+}
+
 absl::Status WithPlan(llvm::Function& function, const StageContext& context,
                       llvm::function_ref<absl::Status(const Plan&)> use) {
   const absl::StatusOr<Plan> plan = PlanFunction(function, context);
@@ -51,7 +56,7 @@ absl::StatusOr<bool> PlanAndEmit(llvm::Function& function,
     return Emit(function, plan);
   });
   if (!status.ok()) return status;
-  return changed;
+  return DropFactorizationRecords(function) || changed;
 }
 
 }  // namespace matlower

@@ -11,6 +11,9 @@ namespace matlower {
 
 struct Plan;
 
+// Whether a plan of `function` would have anything to show.
+bool HasPlan(const llvm::Function& function);
+
 // Plans `function` and hands the plan to `use`.
 absl::Status WithPlan(llvm::Function& function, const StageContext& context,
                       llvm::function_ref<absl::Status(const Plan&)> use);

@@ -160,7 +160,7 @@ llvm::ArrayRef<Stage> AllStages() {
       {"linalg", "Expands factorisations and solves into loops and vector code",
        Always, HasLinalgOp, RunLinalg},
       {"emit", "Plans the matrix code and emits loops and vector kernels",
-       Always, NeedsLowering, PlanAndEmit},
+       Always, HasPlan, PlanAndEmit},
       {"math", "Turns sin, exp, pow and the like into vector code", Always,
        HasMathFunction, RunMath},
   };

@@ -41,9 +41,9 @@ void Diagnose(const Outcome& outcome) {
   }
 }
 
-Outcome PrintAllShapes(const llvm::Module& module) {
+Outcome PrintAllShapes(const llvm::Module& module, bool row_major) {
   for (const llvm::Function& function : module) {
-    const ShapeMap shapes = InferShapes(function);
+    const ShapeMap shapes = InferShapes(function, row_major);
     if (!shapes.facts().empty()) PrintShapes(function, shapes, llvm::errs());
   }
   return {};
@@ -114,7 +114,7 @@ Outcome MatlowerPass::RunOnModule(llvm::Module& module,
     case Kind::kLeftovers:
       return LowerLeftovers(module, context);
     case Kind::kPrintShapes:
-      return PrintAllShapes(module);
+      return PrintAllShapes(module, context.options.row_major);
     case Kind::kPrintPlans:
       return PrintAllPlans(module, context);
     case Kind::kInlineHelpers:

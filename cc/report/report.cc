@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "cc/ir/factorization_records.h"
 #include "cc/ir/front.h"
 #include "cc/plan/choices.h"
 #include "cc/plan/inner_step.h"
@@ -69,6 +70,22 @@ json::Value MatrixToJson(const Plan& plan, const Matrix& matrix,
       {"slot", in_slot ? json::Value(matrix.slot) : json::Value(nullptr)},
       {"bytes", in_slot ? plan.slots[matrix.slot].bytes : 0},
       {"line", Line(matrix.value)}};
+}
+
+json::Array FactorizationsToJson(const llvm::Function& function) {
+  json::Array all;
+  for (const FactorizationRecord& record : FactorizationRecords(function)) {
+    all.push_back(json::Object{{"line", record.line},
+                               {"expression", Text(record.expression)},
+                               {"method", Text(record.method)},
+                               {"operation", record.op.KindName()},
+                               {"rows", record.op.shape.rows},
+                               {"cols", record.op.shape.cols},
+                               {"right_sides", record.op.right_sides},
+                               {"items", record.items},
+                               {"cycles", record.cycles}});
+  }
+  return all;
 }
 
 json::Value TilesToJson(const Step& step, const Describer& describer) {
@@ -230,6 +247,8 @@ void PrintPlan(const Plan& plan, llvm::raw_ostream& out, bool row_major) {
   out << "plan for @" << SourceName(*plan.function) << ": "
       << IsaName(plan.target.isa) << ", " << StackBytes(plan)
       << " bytes of stack, " << plan.heap_bytes << " of heap\n";
+  for (const FactorizationRecord& record : FactorizationRecords(*plan.function))
+    out << "  " << record.expression << "\n      " << record.method << "\n";
   for (const Step& step : plan.steps) {
     out << "  " << describer.Expression(step) << "\n      "
         << describer.Method(step);
@@ -276,6 +295,7 @@ json::Value PlanToJson(const Plan& plan, bool row_major) {
                               {"registers", plan.target.vector_registers}}},
       {"matrices", std::move(matrices)},
       {"steps", std::move(steps)},
+      {"factorizations", FactorizationsToJson(*plan.function)},
       {"notes", std::move(notes)},
       {"stack_bytes", StackBytes(plan)},
       {"heap_bytes", plan.heap_bytes}};

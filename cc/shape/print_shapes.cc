@@ -31,9 +31,13 @@ llvm::raw_ostream& operator<<(llvm::raw_ostream& out, Shape shape) {
 std::string DescribeReason(const ShapeFact& fact,
                            llvm::ModuleSlotTracker& slots) {
   if (fact.direction == Direction::kSeed) {
-    const auto* call = llvm::cast<llvm::IntrinsicInst>(fact.value);
+    const llvm::Function& callee =
+        *llvm::cast<llvm::CallInst>(fact.value)->getCalledFunction();
     return "stated by " +
-           llvm::Intrinsic::getBaseName(call->getIntrinsicID()).str();
+           (callee.isIntrinsic()
+                ? llvm::Intrinsic::getBaseName(callee.getIntrinsicID())
+                : callee.getName())
+               .str();
   }
   return (fact.direction == Direction::kForward ? "user of " : "operand of ") +
          NameOf(fact.source, slots);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "cc/ir/linalg_ops.h"
 #include "cc/ir/multiply_add.h"
 #include "cc/ir/strided_ops.h"
 #include "llvm/IR/Function.h"
@@ -12,7 +13,17 @@
 namespace matlower {
 namespace {
 
-std::optional<Shape> StatedShape(const llvm::Instruction& inst) {
+// A factorisation's options say how its matrices lie, whatever the module does.
+Shape ShapeOfPort(const LinalgOp& op, const LinalgPort& port, bool row_major) {
+  return op.row_major == row_major ? port.shape : port.shape.Transposed();
+}
+
+std::optional<Shape> StatedShape(const llvm::Instruction& inst,
+                                 bool row_major) {
+  if (const auto* call = llvm::dyn_cast<LinalgCall>(&inst)) {
+    const LinalgOp op = call->op();
+    return ShapeOfPort(op, op.Operands().front(), row_major);
+  }
   if (const MatrixMultiply* op = AsProduct(&inst)) return op->shape();
   if (const auto* op = llvm::dyn_cast<MatrixTranspose>(&inst)) {
     return op->shape();
@@ -40,9 +51,10 @@ bool CanTakeShape(const llvm::Value* value) {
 // cursor of its own, so every value is visited once in each.
 class ShapeInference {
  public:
-  ShapeMap Run(const llvm::Function& function) && {
+  ShapeMap Run(const llvm::Function& function, bool row_major) && {
+    map_.row_major_ = row_major;
     for (const llvm::Instruction& inst : llvm::instructions(function)) {
-      if (const std::optional<Shape> shape = StatedShape(inst)) {
+      if (const std::optional<Shape> shape = StatedShape(inst, row_major)) {
         Record(&inst, *shape, Direction::kSeed, nullptr);
       }
     }
@@ -70,6 +82,8 @@ class ShapeInference {
 
   // Takes a copy, since recording moves the facts.
   void PropagateForward(ShapeFact fact) {
+    if (const auto* call = llvm::dyn_cast<LinalgCall>(fact.value))
+      return PropagateToResults(*call);
     for (const llvm::User* user : fact.value->users()) {
       const auto* update = llvm::dyn_cast<MatrixUpdate>(user);
       if (update != nullptr
@@ -77,6 +91,18 @@ class ShapeInference {
               : PassesShapeOn(*llvm::cast<llvm::Instruction>(user))) {
         Record(user, fact.shape, Direction::kForward, fact.value);
       }
+    }
+  }
+
+  void PropagateToResults(const LinalgCall& call) {
+    const LinalgOp op = call.op();
+    for (const llvm::User* user : call.users()) {
+      const auto* field = llvm::dyn_cast<llvm::ExtractValueInst>(user);
+      if (field == nullptr || !field->getType()->isVectorTy()) continue;
+      Record(field,
+             ShapeOfPort(op, op.Results()[field->getIndices()[0]],
+                         map_.row_major_),
+             Direction::kForward, &call);
     }
   }
 
@@ -113,8 +139,8 @@ std::optional<Shape> ShapeMap::Of(const llvm::Value* value) const {
   return fact == nullptr ? std::nullopt : std::optional(fact->shape);
 }
 
-ShapeMap InferShapes(const llvm::Function& function) {
-  return ShapeInference().Run(function);
+ShapeMap InferShapes(const llvm::Function& function, bool row_major) {
+  return ShapeInference().Run(function, row_major);
 }
 
 std::optional<Shape> ShapeReadBy(const llvm::Use& use, const ShapeMap& shapes) {
@@ -128,6 +154,11 @@ std::optional<Shape> ShapeReadBy(const llvm::Use& use, const ShapeMap& shapes) {
   }
   if (const auto* transpose = llvm::dyn_cast<MatrixTranspose>(user)) {
     return transpose->input_shape();
+  }
+  if (const auto* call = llvm::dyn_cast<LinalgCall>(user)) {
+    const LinalgOp op = call->op();
+    return ShapeOfPort(op, op.Operands()[use.getOperandNo()],
+                       shapes.row_major());
   }
   // A view addresses lanes, whatever their shape.
   if (llvm::isa<MatrixView>(user)) return std::nullopt;

@@ -19,7 +19,7 @@ class ModuleSlotTracker;
 namespace matlower {
 
 enum class Direction : uint8_t {
-  kSeed,      // A matrix intrinsic or a view states its own shape.
+  kSeed,      // A matrix intrinsic, view or factorisation states its own.
   kForward,   // From an operand to the instruction that uses it.
   kBackward,  // From an instruction to one of its operands.
 };
@@ -48,9 +48,10 @@ struct Reshape {
 // Valid until the function changes.
 class ShapeMap {
  public:
-  // A store has the shape of what it stores. Besides those, only arguments,
-  // matrix intrinsics, views, updates, loads, phis and lane-wise operations can
-  // have one.
+  // A store has the shape of what it stores, and a factorisation that of its
+  // first operand. Besides those, only arguments, matrix intrinsics, views,
+  // updates, loads, phis, lane-wise operations and a factorisation's results
+  // can have one.
   std::optional<Shape> Of(const llvm::Value* value) const;
   // Returns null if `value` has no shape.
   const ShapeFact* FactOf(const llvm::Value* value) const;
@@ -58,6 +59,7 @@ class ShapeMap {
   // The facts are in the order in which they were found.
   llvm::ArrayRef<ShapeFact> facts() const { return facts_; }
   llvm::ArrayRef<Reshape> reshapes() const { return reshapes_; }
+  bool row_major() const { return row_major_; }
 
  private:
   friend class ShapeInference;
@@ -65,12 +67,13 @@ class ShapeMap {
   std::vector<ShapeFact> facts_;
   llvm::DenseMap<const llvm::Value*, size_t> positions_;
   std::vector<Reshape> reshapes_;
+  bool row_major_ = false;
 };
 
 // Spreads the intrinsics' shapes forwards and backwards until nothing changes.
 // The first shape to reach a value stays, and any other is a reshape. Takes
-// linear time, changes no IR, and holds for either layout.
-ShapeMap InferShapes(const llvm::Function& function);
+// linear time and changes no IR. Only factorisations depend on the layout.
+ShapeMap InferShapes(const llvm::Function& function, bool row_major = false);
 
 // The shape that `use` is read with: the one that its user's immediates state,
 // or else its user's own, if that passes shapes on.

@@ -254,9 +254,9 @@ void BindViews(py::class_<Snapshot>& snapshot) {
   });
   snapshot.def("data",
                [](const Snapshot& self) { return py::bytes(self.bytes()); });
-  snapshot.def("shapes", [](const Snapshot& self) {
-    return ToPython(Read(self, [](llvm::Module& module) {
-      return Json(DescribeShapes(module));
+  snapshot.def("shapes", [](const Snapshot& self, bool row_major) {
+    return ToPython(Read(self, [&](llvm::Module& module) {
+      return Json(DescribeShapes(module, row_major));
     }));
   });
   snapshot.def(

@@ -18,7 +18,7 @@ namespace matlower::python {
 //
 // with, if it has a shape, "rows", "cols", "reason", "round", "direction" and
 // the index of its "source". A name is empty for an instruction with no result.
-llvm::json::Array DescribeShapes(llvm::Module& module);
+llvm::json::Array DescribeShapes(llvm::Module& module, bool row_major);
 
 // Gives each plan's record, with its printout as "text". If it `prepares`, it
 // first runs the stages that come before planning.

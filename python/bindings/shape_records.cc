@@ -9,6 +9,7 @@
 
 #include "cc/amx/tile_shapes.h"
 #include "cc/ir/front.h"
+#include "cc/ir/linalg_ops.h"
 #include "cc/ir/matrix_ops.h"
 #include "cc/shape/shape_map.h"
 #include "llvm/ADT/DenseMap.h"
@@ -23,6 +24,8 @@ namespace {
 namespace json = llvm::json;
 
 std::string KindOf(const llvm::Value& value) {
+  if (const auto* call = llvm::dyn_cast<LinalgCall>(&value))
+    return call->op().KindName().str();
   if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&value)) {
     llvm::StringRef name = llvm::Intrinsic::getBaseName(call->getIntrinsicID());
     for (const char* part :
@@ -81,8 +84,11 @@ struct TileFact {
 
 class ShapeRecord {
  public:
-  ShapeRecord(llvm::Function& function, llvm::ModuleSlotTracker& slots)
-      : function_(function), slots_(slots), shapes_(InferShapes(function)) {
+  ShapeRecord(llvm::Function& function, llvm::ModuleSlotTracker& slots,
+              bool row_major)
+      : function_(function),
+        slots_(slots),
+        shapes_(InferShapes(function, row_major)) {
     slots.incorporateFunction(function);
     for (const auto& [value, tile] : InferTileShapes(function)) {
       const int round = tile.from == nullptr ? 0 : tiles_[tile.from].round + 1;
@@ -190,12 +196,12 @@ class ShapeRecord {
 
 }  // namespace
 
-json::Array DescribeShapes(llvm::Module& module) {
+json::Array DescribeShapes(llvm::Module& module, bool row_major) {
   llvm::ModuleSlotTracker slots(&module, /*ShouldInitializeAllMetadata=*/false);
   json::Array functions;
   for (llvm::Function& function : module) {
     if (!function.isDeclaration()) {
-      functions.push_back(ShapeRecord(function, slots).ToJson());
+      functions.push_back(ShapeRecord(function, slots, row_major).ToJson());
     }
   }
   return functions;

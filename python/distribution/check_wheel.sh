@@ -36,4 +36,10 @@ grep -q 'Rpass=matlower' remarks
 read -ra flags < <(venv/bin/matlower --cflags)
 clang-22 -O1 "${flags[@]}" -I"$root" "$root/examples/kalman.c" -lm
 ./a.out
+
+cmake -S "$root/examples/cmake" -B build -DCMAKE_C_COMPILER=clang-22 \
+    -Dmatlower_DIR="$(venv/bin/matlower --cmake-dir)" > /dev/null
+cmake --build build > /dev/null
+build/rotate
+clang++-22 -fsyntax-only "${flags[@]}" -include matlower/eigen.h -xc++ /dev/null
 echo "the wheel works"

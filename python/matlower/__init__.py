@@ -32,7 +32,7 @@ from matlower.kernel import CompiledModule, Kernel, Parameter
 from matlower.measuring import Timing, Timings, measure
 from matlower.module import Module, Remark
 from matlower.plans import Alternative, Plan, Plans
-from matlower.plugin import cflags, include_path, plugin_path
+from matlower.plugin import cflags, cmake_dir, include_path, plugin_path
 from matlower.shapes import FunctionShapes, Shape, ShapeMap
 from matlower.tuning import Trial, Tuning, tune
 
@@ -80,6 +80,7 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "cflags",
+    "cmake_dir",
     "constant",
     "explore",
     "include_path",

@@ -14,7 +14,7 @@ from matlower.errors import Error, FileError, InvalidValueError, ParseError
 from matlower.explorer import explore
 from matlower.measuring import measure
 from matlower.module import LAYOUTS, Module
-from matlower.plugin import cflags, include_path, plugin_path
+from matlower.plugin import cflags, cmake_dir, include_path, plugin_path
 from matlower.tuning import tune
 
 _EXAMPLES = """\
@@ -126,7 +126,8 @@ def _parser() -> argparse.ArgumentParser:
             "all the flags that clang needs, but -O and -march",
         ),
         ("--plugin-path", plugin_path(), "the path of the clang and opt plugin"),
-        ("--include-path", include_path(), "the folder that holds matlower/linalg.h"),
+        ("--include-path", include_path(), "the folder that holds the headers"),
+        ("--cmake-dir", cmake_dir(), "the matlower_DIR for CMake's find_package"),
     ):
         parser.add_argument(
             flag,

@@ -173,7 +173,7 @@ class Module:
 
     def shapes(self) -> ShapeMap:
         """Each function's values that have a shape, with the reasons."""
-        return ShapeMap(self._snapshot.shapes())
+        return ShapeMap(self._snapshot.shapes(self.layout == "row-major"))
 
     def plan(self, cpu: str | None = None, **options: bool) -> Plans:
         """What `lower` would choose for each function, as data."""

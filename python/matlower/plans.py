@@ -127,6 +127,28 @@ class Product(Step):
 
 
 @dataclass(frozen=True)
+class Factorization:
+    """A factorisation or a solve, which is code by the time that steps are planned.
+
+    Attributes:
+        expression: The results that are computed, and from what.
+        operation: Its name in IR, such as "cholesky_solve".
+        items: How many items of a stack are done at once, one in each lane.
+        cycles: A rough estimate, for all those items.
+    """
+
+    line: int
+    expression: str
+    method: str
+    operation: str
+    rows: int
+    cols: int
+    right_sides: int
+    items: int
+    cycles: int
+
+
+@dataclass(frozen=True)
 class Storage:
     """Where one matrix lives. `bytes` is the size of its slot, if it has one."""
 
@@ -200,6 +222,9 @@ class Plan:
         self.core: Mapping[str, float] = record["core"]
         self.steps = tuple(_step(step, self.function) for step in record["steps"])
         self.products = tuple(step for step in self.steps if isinstance(step, Product))
+        self.factorizations = tuple(
+            Factorization(**fields) for fields in record["factorizations"]
+        )
         self.values = tuple(
             Storage(
                 m["name"], m["line"] or 0, m["rows"], m["cols"], m["home"], m["bytes"]
@@ -215,6 +240,10 @@ class Plan:
 
     def _repr_html_(self) -> str:
         steps = [
+            (f.expression, f.method, f"{f.cycles} cycles", "")
+            for f in self.factorizations
+        ]
+        steps += [
             (s.expression, s.method, s.estimate(), "; ".join(s.notes))
             for s in self.steps
         ]

@@ -1,4 +1,4 @@
-"""The LLVM pass plugin and the C headers that the package carries."""
+"""The LLVM pass plugin, the headers and the CMake files that the package carries."""
 
 from pathlib import Path
 
@@ -11,8 +11,13 @@ def plugin_path() -> Path:
 
 
 def include_path() -> Path:
-    """The folder that holds matlower/linalg.h, for clang's -I."""
+    """The folder that holds matlower/linalg.h and matlower/eigen.h, for clang's -I."""
     return _PACKAGE / "include"
+
+
+def cmake_dir() -> Path:
+    """The value of matlower_DIR, for CMake's find_package(matlower)."""
+    return _PACKAGE / "cmake"
 
 
 def cflags() -> list[str]:

@@ -25,11 +25,11 @@ PANEL = 4
 
 
 @functools.cache
-def _built(source, n, *flags, plugin=False):
+def built(source, n, *flags, plugin=False):
     """The library, and the names of the kernels that it may have."""
     text = (SOURCES / source).read_text()
     # The headers are part of what decides a build.
-    headers = [SOURCES / "kernel.h", *sorted(INCLUDE.glob("*/*.h")) * plugin]
+    headers = [SOURCES / "kernel.h", *sorted(INCLUDE.rglob("*.h")) * plugin]
     seen = "".join(f"\n// {zlib.crc32(path.read_bytes())}" for path in headers)
     flags = [*FLAGS, "-std=c++20", "-I.", f"-DORDER={n}", *flags]
     return library(text + seen, flags, plugin, "c++"), set(
@@ -39,12 +39,12 @@ def _built(source, n, *flags, plugin=False):
 
 def _libraries(operation, n):
     eigen = [f"-I{PEERS}/include/eigen3", *["-DITERATIVE"] * (operation in ITERATIVE)]
-    yield OURS, _built("matlower.cpp", n, f"-I{INCLUDE}", plugin=True)
-    yield "Eigen", _built("eigen.cpp", n, *eigen)
-    yield "OpenBLAS", _built("lapack.cpp", n, *LINK_PEERS, "-lopenblas")
+    yield OURS, built("matlower.cpp", n, f"-I{INCLUDE}", plugin=True)
+    yield "Eigen", built("eigen.cpp", n, *eigen)
+    yield "OpenBLAS", built("lapack.cpp", n, *LINK_PEERS, "-lopenblas")
     if operation in DIRECT:
-        yield "BLASFEO", _built("blasfeo.cpp", n, *LINK_PEERS, "-lblasfeo")
-        yield "plain loops", _built("plain.cpp", n)
+        yield "BLASFEO", built("blasfeo.cpp", n, *LINK_PEERS, "-lblasfeo")
+        yield "plain loops", built("plain.cpp", n)
 
 
 def _inputs(rng, operation, n, count):
@@ -113,9 +113,9 @@ class _Contender:
         pointers = [x.ctypes.data_as(ctypes.c_void_p) for x in arrays]
         steps = [0 if overwrites and x is self.out else x.shape[1] for x in arrays]
         numbers = map(ctypes.c_long, [len(self.a), *steps])
-        sweep = _sweeps().sweep_loop if is_loop else _sweeps().sweep
+        sweep = sweeps().sweep_loop if is_loop else sweeps().sweep
         arguments = kernel, *pointers, *numbers
-        return lambda sweeps: sweep(ctypes.c_long(sweeps), *arguments)
+        return lambda times: sweep(ctypes.c_long(times), *arguments)
 
     def check(self, who):
         n = self.a.shape[-1]
@@ -134,7 +134,7 @@ class _Contender:
 
 
 @functools.cache
-def _sweeps():
+def sweeps():
     return library((SOURCES / "sweep.c").read_text(), ["-O2"])
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.benchmarks import (
+    eigen_rows,
     factorization_rows,
     function_rows,
     graphics_rows,
@@ -172,6 +173,16 @@ ROWS = [
     (
         Row("factor-loops", "all seven, on 1,000 matrices, n up to 16", BEST, 3.5, 1),
         factorization_rows.row(DIRECT + ITERATIVE, [3, 4, 6, 8, 12, 16], count=1000),
+    ),
+    (
+        Row(
+            "eigen",
+            "Eigen's operations with the header, n of 3 to 32",
+            "Eigen",
+            2,
+            0.95,
+        ),
+        eigen_rows.operations([3, 4, 6, 9, 16, 32]),
     ),
     (
         Row("first-call", "the first Python call", "JAX", 0, 1),

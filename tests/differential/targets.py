@@ -38,6 +38,10 @@ _DOT_PRODUCT = re.compile(
     r"^declare <(\d+) x (\w+)> @llvm\.x86\.([\w.]*(?:vpdp|dpbf16|pmadd)[\w.]*)\((.*?)\).*$",
     re.MULTILINE,
 )
+_PERMUTE = re.compile(
+    r"^declare <(\d+) x (\w+)> @llvm\.x86\.(\w+\.(?:permps|permvar|vpermi2var)[\w.]*)\((.*?)\).*$",
+    re.MULTILINE,
+)
 
 
 def for_host(ir, cpu, emulate_tiles=True):
@@ -53,9 +57,10 @@ def for_host(ir, cpu, emulate_tiles=True):
     if emulate_tiles and ("x86_amx" in ir or "@llvm.x86.ldtilecfg" in ir):
         ir = opt(ir, "matlower-amx-emulate")
     host = "x86-64-v3" if "avx2" in features else "x86-64"
-    for declaration in list(_DOT_PRODUCT.finditer(ir)):
-        ir = ir.replace(declaration[0], _stand_in(declaration, host))
-        ir = ir.replace(f"@llvm.x86.{declaration[3]}(", f"@{declaration[3]}(")
+    for pattern, stand_in in (_DOT_PRODUCT, _stand_in), (_PERMUTE, _permute_stand_in):
+        for declaration in list(pattern.finditer(ir)):
+            ir = ir.replace(declaration[0], stand_in(declaration, host))
+            ir = ir.replace(f"@llvm.x86.{declaration[3]}(", f"@{declaration[3]}(")
     ir = re.sub(r'"target-features"="[^"]*"', "", ir)
     return ir.replace(f'"target-cpu"="{cpu.name}"', f'"target-cpu"="{host}"')
 
@@ -90,3 +95,29 @@ def _stand_in(declaration, host):
     parameters = ", ".join(f"{given} {operand}" for given, operand in zip(types, names))
     head = f'define internal {result} @{name}({parameters}) "target-cpu"="{host}" {{'
     return "\n  ".join([head, *body, f"ret {result} %sum{group}"]) + "\n}"
+
+
+def _permute_stand_in(declaration, host):
+    """Defines an x86 permute of one register or two, by the low bits of each index."""
+    lanes, element, name = int(declaration[1]), declaration[2], declaration[3]
+    types = re.findall(r"<\d+ x \w+>", declaration[4])
+    vector, integer = types[0], types[1].split()[-1][:-1]
+    size = lanes * (len(types) - 1)
+    second = "%b" if len(types) == 3 else "poison"
+    mask = ", ".join(f"i32 {lane}" for lane in range(size))
+    body = [
+        f"%all = shufflevector {vector} %a, {vector} {second}, <{size} x i32> <{mask}>",
+        f"%r0 = freeze {vector} poison",
+    ]
+    for i in range(lanes):
+        body.append(f"%i{i} = extractelement {types[1]} %indices, i32 {i}")
+        body.append(f"%j{i} = and {integer} %i{i}, {size - 1}")
+        body.append(
+            f"%e{i} = extractelement <{size} x {element}> %all, {integer} %j{i}"
+        )
+        body.append(
+            f"%r{i + 1} = insertelement {vector} %r{i}, {element} %e{i}, i32 {i}"
+        )
+    parameters = ", ".join(map(" ".join, zip(types, ["%a", "%indices", "%b"])))
+    head = f'define internal {vector} @{name}({parameters}) "target-cpu"="{host}" {{'
+    return "\n  ".join([head, *body, f"ret {vector} %r{lanes}"]) + "\n}"

@@ -1,41 +1,10 @@
 """Each operation on hard inputs, lone and in groups, at sizes that take each path."""
 
-import random
-
 import numpy as np
 import pytest
 
 from tests.linalg import judges
-from tests.linalg.kernels import Library, Op
-
-OPTIONS = {
-    "cholesky": ["upper"],
-    "cholesky_solve": ["upper"],
-    "lu": [],
-    "lu_solve": ["transposed"],
-    "solve": ["exact"],
-    "inverse": ["exact"],
-    "determinant": ["exact"],
-    "triangular_solve": ["upper", "transposed", "unit"],
-    "qr": ["full"],
-    "eigh": ["upper"],
-    "svd": ["full"],
-    "expm": [],
-}
-PARTS = {"eigh": [(0,)], "svd": [(1,), (0, 1), (1, 2)]}
-
-
-def some_ops(kind, sizes, dtype, seed):
-    """One at each size, with its options, other shape and results drawn at random."""
-    rng = random.Random(f"{kind} {seed}")
-    for size in sizes:
-        options = [o for o in [*OPTIONS[kind], "row_major"] if rng.random() < 0.5]
-        m = n = size
-        if kind in ("lu", "qr", "svd") and rng.random() < 0.6:
-            m, n = rng.sample([size, rng.randint(1, size + 1 + size // 2)], 2)
-        k = rng.choice([1, 1, 2, 3, n, n + 3]) if "solve" in kind else 0
-        only = rng.choice([None, None, None, *PARTS.get(kind, [])])
-        yield Op(kind, m, n, k, tuple(options), dtype, only)
+from tests.linalg.kernels import OPTIONS, Library, some_ops
 
 
 @pytest.mark.parametrize("kind", OPTIONS)

@@ -85,6 +85,8 @@ int main(int argc, char** argv) {
         << "usage: group_kernels WIDTH VECTOR_BITS REGISTERS < module.ll\n";
     return 2;
   }
+  if (target.vector_bits == 128) target.isa = matlower::Isa::kNeon;
+  if (target.vector_bits == 512) target.isa = matlower::Isa::kAvx512;
   llvm::LLVMContext context;
   llvm::SMDiagnostic error;
   const std::unique_ptr<llvm::Module> module =

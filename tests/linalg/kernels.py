@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import random
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,36 @@ class Op:
         return self.only is None or index in (*self.only, len(self.results()) - 1)
 
 
+OPTIONS = {
+    "cholesky": ["upper"],
+    "cholesky_solve": ["upper"],
+    "lu": [],
+    "lu_solve": ["transposed"],
+    "solve": ["exact"],
+    "inverse": ["exact"],
+    "determinant": ["exact"],
+    "triangular_solve": ["upper", "transposed", "unit"],
+    "qr": ["full"],
+    "eigh": ["upper"],
+    "svd": ["full"],
+    "expm": [],
+}
+PARTS = {"eigh": [(0,)], "svd": [(1,), (0, 1), (1, 2)]}
+
+
+def some_ops(kind, sizes, dtype, seed):
+    """One at each size, with its options, other shape and results drawn at random."""
+    rng = random.Random(f"{kind} {seed}")
+    for size in sizes:
+        options = [o for o in [*OPTIONS[kind], "row_major"] if rng.random() < 0.5]
+        m = n = size
+        if kind in ("lu", "qr", "svd") and rng.random() < 0.6:
+            m, n = rng.sample([size, rng.randint(1, size + 1 + size // 2)], 2)
+        k = rng.choice([1, 1, 2, 3, n, n + 3]) if "solve" in kind else 0
+        only = rng.choice([None, None, None, *PARTS.get(kind, [])])
+        yield Op(kind, m, n, k, tuple(options), dtype, only)
+
+
 def ir_type(port):
     shape, dtype = port
     element = {np.float64: "double", np.float32: "float", np.int32: "i32"}[dtype]
@@ -103,6 +134,11 @@ class Library:
         tools.clang(*flags, "-x", "ir", "-", stdin=text, seconds=900)
         self.library = ctypes.CDLL(str(path))
 
+    def run(self, index, operands, results, masks):
+        """Calls a function on each row of the arrays."""
+        for arrays in zip(*operands, *results, masks, strict=True):
+            self.library[f"f{index}"](*(ctypes.c_void_p(x.ctypes.data) for x in arrays))
+
     def __call__(self, op, *stacks, active=None):
         count, width = len(stacks[0]), self.width
         groups = -(-count // width)
@@ -119,9 +155,7 @@ class Library:
             for shape, dtype in op.results()
         ]
         masks = np.resize(active, (groups, width)).astype(np.uint8)
-        function = self.library[f"f{self.ops.index(op)}"]
-        for arrays in zip(*operands, *results, masks, strict=True):
-            function(*(ctypes.c_void_p(x.ctypes.data) for x in arrays))
+        self.run(self.ops.index(op), operands, results, masks)
         return [
             np.array([turn(x) for group in r for x in np.moveaxis(group, -1, 0)])[
                 :count

@@ -1,7 +1,6 @@
 """%opt, %llc and %clang are those tools with the plugin loaded."""
 
 import os
-import shutil
 from pathlib import Path
 
 import lit.formats
@@ -19,5 +18,3 @@ config.substitutions += [
     ("%llc", f"llc -load-pass-plugin={plugin}"),
     ("%clang", f"clang -fenable-matrix -fpass-plugin={plugin}"),
 ]
-if shutil.which("cmake") or os.environ.get("MATLOWER_REQUIRE_TOOLS"):
-    config.available_features.add("cmake")

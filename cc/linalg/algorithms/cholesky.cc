@@ -27,7 +27,7 @@ struct Schedule {
 Schedule ScheduleFor(const Code& code, int64_t n) {
   // Lanes would add more to the chain than they save in a small matrix.
   const bool is_small = n <= (code.is_group() ? 6 : 9);
-  const int width = (is_small ? 1 : code.WidthFor(n));
+  const int width = is_small ? 1 : code.WidthFor(n);
   const bool is_one_block = is_small || n * n * n <= 1024 * width;
   return {.width = width,
           .block = is_one_block ? static_cast<int>(n) : std::max(4, width),

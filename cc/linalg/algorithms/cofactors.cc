@@ -132,6 +132,8 @@ class CofactorSystem : public System {
     n_ == 2 ? ExpandPair() : Expand(/*may_invert=*/!uses.right_sides);
   }
 
+  const char* Method() const override { return "cofactors"; }
+
   Num CanInvert() const override { return can_invert_; }
   Num CanSolve() const override { return can_solve_; }
 

@@ -50,7 +50,7 @@ Num IsRegular(const Elimination& elimination) {
 
 Elimination NewElimination(Code& code, Shape shape, int64_t steps,
                            bool keeps_lower) {
-  const bool blends = code.is_group() || 0;
+  const bool blends = code.is_group();
   const Home home = RegistersIf(blends && shape.rows * shape.size() <= 260);
   const Home vectors = RegistersIf(home == Home::kRegisters);
   return {.work = {code, shape, blends ? 1 : code.WidthFor(shape.cols), home},

@@ -4,9 +4,11 @@
 #include <memory>
 
 #include "cc/linalg/algorithms/careful_lu.h"
+#include "cc/linalg/algorithms/column_elimination.h"
 #include "cc/linalg/algorithms/elimination.h"
 #include "cc/linalg/algorithms/triangular.h"
 #include "cc/linalg/code/copy.h"
+#include "cc/linalg/code/permute.h"
 
 namespace matlower::linalg {
 namespace {
@@ -16,6 +18,25 @@ Outcome AsOutcome(const Determinant& determinant) {
       {Matrix::Scalar(determinant.value), Matrix::Scalar(determinant.fraction),
        Matrix::Scalar(determinant.exponent)},
       determinant.value.code()->Real(0)};
+}
+
+Outcome FactorLuInRegisters(const Matrix& a,
+                            llvm::function_ref<Outcome()> careful) {
+  Code& code = a.code();
+  const ColumnElimination elimination =
+      EliminateInRegisters(a, {}, Goal::kLapackFactors);
+  const int width = elimination.held.width();
+  const Matrix columns(code, a.shape(), width, Home::kRegisters);
+  const auto restore_signs = [&] {
+    Copy(HeldInOrder(elimination), columns, Part::kAll,
+         [&](Index col, Index row, Num strip) {
+           return Select(code.ColumnsFrom(row, width, col + 1), -strip, strip);
+         });
+  };
+  const llvm::SmallVector<Matrix, 4> results{columns.Transposed(),
+                                             elimination.exchanges};
+  return {results, WithFallback(elimination.is_regular, results, restore_signs,
+                                careful)};
 }
 
 }  // namespace
@@ -78,6 +99,7 @@ Outcome FactorLu(const Matrix& a) {
   };
   // A NaN in a matrix that is not square need not reach a pivot.
   if (a.rows() <= 3 || a.rows() != a.cols()) return careful();
+  if (CanPermute(code, a.rows())) return FactorLuInRegisters(a, careful);
   const Elimination elimination =
       NewElimination(code, a.shape(), a.rows(), /*keeps_lower=*/true);
   const Matrix& work = elimination.work;

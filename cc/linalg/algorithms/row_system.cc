@@ -55,6 +55,8 @@ class RowSystem : public System {
     is_regular_ = Eliminate(elimination_);
   }
 
+  const char* Method() const override { return "pivoted elimination by rows"; }
+
   Num CanInvert() const override { return is_regular_; }
 
   void Solve(const Matrix& b, const Matrix& x) const override {

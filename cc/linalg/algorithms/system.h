@@ -24,6 +24,9 @@ class System {
  public:
   virtual ~System() = default;
 
+  // For plans and remarks.
+  virtual const char* Method() const = 0;
+
   // Whether the method can be trusted with this matrix. The rest means nothing
   // otherwise.
   virtual Num CanInvert() const = 0;

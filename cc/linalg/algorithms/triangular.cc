@@ -57,10 +57,9 @@ void SolveLower(const Matrix& t, const Diagonal& diagonal, const Matrix& x,
   const bool unrolls_rows =
       x.needs_unrolling() || t.needs_unrolling() ||
       (diagonal.values && diagonal.values.needs_unrolling()) ||
-      (weights && weights.needs_unrolling()) || n <= 0;
+      (weights && weights.needs_unrolling());
   // Each strip of a tile would be another copy of the code.
   if (unrolls_rows && !x.needs_unrolling()) most = {code.registers() - 2, 1};
-  most = {most.rows, most.strips};
   const Unroll unroll = UnrollIf(unrolls_rows);
   const auto solve_strips = [&](Index col, int strips) {
     code.ForSpans(0, n, 1, most.rows, unroll, [&](Index row, int rows) {

@@ -300,7 +300,7 @@ void Code::ForSpans(Index begin, Index end, int unit, int most, Unroll unroll,
 }
 
 void Code::Pin(Num x) {
-  if (1) builder_.CreateIntrinsic(llvm::Intrinsic::fake_use, {x.value()});
+  builder_.CreateIntrinsic(llvm::Intrinsic::fake_use, {x.value()});
 }
 
 llvm::Value* Code::Table(llvm::Constant* entries) {

@@ -107,7 +107,6 @@ class Copier {
 
   Values ReadTile(const Matrix& from, Index row, int rows, Index col,
                   int cols) {
-    llvm::IRBuilderBase& builder = code_.builder();
     const Matrix across = from.Transposed();
     Values strips;
     if (from.width() == width_) {
@@ -135,8 +134,20 @@ class Copier {
     }
     if (width_ == 1 || to_.width() != width_) return strips;
     for (llvm::Value*& strip : strips)
-      strip = ZeroPadding(builder, strip, LanesOf(0, cols));
+      strip = WithZeroPadding(strip, cols, /*is_loaded=*/from.is_in_memory() &&
+                                               !from.is_transposed());
     return strips;
+  }
+
+  // The back end would clear the end of a 512-bit load with an expanding move,
+  // which is slow on Zen. So the mask is hidden from it.
+  llvm::Value* WithZeroPadding(llvm::Value* strip, int cols, bool is_loaded) {
+    llvm::IRBuilderBase& builder = code_.builder();
+    if (!is_loaded || cols == width_ || width_ * code_.ElementBytes() < 64)
+      return ZeroPadding(builder, strip, LanesOf(0, cols));
+    const Num ones(code_, ZeroPadding(builder, code_.Real(1, width_).value(),
+                                      LanesOf(0, cols)));
+    return Select(Fenced(ones) > 0, Num(code_, strip), 0).value();
   }
 
   Values Read(const View& view, int rows, int cols) {

@@ -292,6 +292,11 @@ Num Sqrt(Num x) {
                         {x.value()});
 }
 
+Num Fenced(Num x) {
+  const Common in{x};
+  return in(in->CreateArithmeticFence(x.value(), x.value()->getType()));
+}
+
 Num CopySign(Num magnitude, Num sign) {
   const Common in{magnitude, sign};
   llvm::Value* left = in[magnitude];

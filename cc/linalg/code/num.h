@@ -103,6 +103,8 @@ Num Abs(Num x);
 Num Sqrt(Num x);
 Num CopySign(Num magnitude, Num sign);
 Num WithoutNegativeZero(Num x);
+// `x`, which LLVM then neither folds nor merges with its users.
+Num Fenced(Num x);
 // Each gives `b` if either is NaN.
 inline Num Max(Num a, Num b) { return Select(a > b, a, b); }
 inline Num Min(Num a, Num b) { return Select(a < b, a, b); }

@@ -199,7 +199,8 @@ class Lowering:
         return [name, *(other for other in made if f"@{other}(" in text)]
 
     def _shapes(self, key: str) -> None:
-        for function in self._module._snapshot.shapes():
+        row_major = self._module.layout == "row-major"
+        for function in self._module._snapshot.shapes(row_major):
             if function["name"] in self.functions:
                 nodes = [
                     pictures.node(value, index)

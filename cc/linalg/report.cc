@@ -1,0 +1,75 @@
+#include "cc/linalg/report.h"
+
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "cc/ir/factorization_records.h"
+#include "cc/ir/remarks.h"
+#include "cc/linalg/cost.h"
+
+namespace matlower::linalg {
+namespace {
+
+constexpr Remarks kRemarks("matlower-linalg");
+
+const char* MethodOf(LinalgKind kind, const System* system) {
+  switch (kind) {
+    case LinalgKind::kCholesky:
+      return "L D L^T";
+    case LinalgKind::kCholeskySolve:
+    case LinalgKind::kLuSolve:
+    case LinalgKind::kTriangularSolve:
+      return "substitution";
+    case LinalgKind::kLu:
+      return "pivoted elimination";
+    case LinalgKind::kSolve:
+    case LinalgKind::kInverse:
+    case LinalgKind::kDeterminant:
+      return system != nullptr ? system->Method() : "scalar arithmetic";
+    case LinalgKind::kQr:
+      return "Householder reflectors";
+    case LinalgKind::kEigh:
+      return "tridiagonal QL";
+    case LinalgKind::kSvd:
+      return "bidiagonal QR";
+    case LinalgKind::kExpm:
+      return "Taylor polynomial with scaling and squaring";
+  }
+  llvm_unreachable("unknown operation");
+}
+
+}  // namespace
+
+void Report(Code& code, const LinalgCall& call, const Sharing& sharing,
+            const System* system) {
+  const LinalgOp op = call.op();
+  std::vector<std::string> results;
+  for (const auto [index, port] : llvm::enumerate(op.Results())) {
+    if (sharing.WantedOf(call)[index]) results.push_back(port.name.str());
+  }
+  // Only its followers, or a test of its status, need such an operation.
+  if (results.empty()) results.emplace_back("factors");
+
+  const int64_t items = code.is_group() ? LaneCount(code.StripType()) : 1;
+  std::string method = MethodOf(op.kind, system);
+  if (sharing.LeaderOf(call) != nullptr)
+    method += ", with the factors of an earlier operation";
+  if (items > 1) absl::StrAppend(&method, ", on ", items, " items at once");
+  const FactorizationRecord record{
+      .op = op,
+      .expression =
+          absl::StrCat(absl::StrJoin(results, ", "), " = ", op.Describe()),
+      .method = method,
+      .items = items,
+      .cycles = std::lround(
+          items > 1 ? GroupCycles(call, code.target(), static_cast<int>(items))
+                    : LoneCycles(call, code.target())),
+      .line = call.getDebugLoc() ? call.getDebugLoc().getLine() : 0};
+  kRemarks.Applied(call, "Factorized", record.expression + ": " + method);
+  AddFactorizationRecord(*code.builder().GetInsertBlock()->getParent(), record);
+}
+
+}  // namespace matlower::linalg

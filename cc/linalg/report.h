@@ -1,0 +1,19 @@
+// Tells remarks and plans how an operation was done.
+
+#ifndef MATLOWER_CC_LINALG_REPORT_H_
+#define MATLOWER_CC_LINALG_REPORT_H_
+
+#include "cc/ir/linalg_ops.h"
+#include "cc/linalg/algorithms/system.h"
+#include "cc/linalg/code/code.h"
+#include "cc/linalg/sharing.h"
+
+namespace matlower::linalg {
+
+// `code` is open for `call`. `system` is the one that it used, if any.
+void Report(Code& code, const LinalgCall& call, const Sharing& sharing,
+            const System* system);
+
+}  // namespace matlower::linalg
+
+#endif  // MATLOWER_CC_LINALG_REPORT_H_
