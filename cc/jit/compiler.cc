@@ -49,8 +49,11 @@ absl::StatusOr<std::string> Generate(llvm::Module& module,
                                      llvm::TargetMachine& machine,
                                      const Settings& settings,
                                      llvm::CodeGenFileType kind) {
+  const bool has_element_loops = llvm::any_of(module, HasElementLoops);
   absl::Status status = LowerFor(module, machine, settings.options);
-  if (status.ok()) status = Optimize(module, machine, settings.optimization);
+  if (status.ok())
+    status =
+        Optimize(module, machine, settings.optimization, has_element_loops);
   if (!status.ok()) return status;
   return GenerateCode(module, machine, kind);
 }

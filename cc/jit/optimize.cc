@@ -1,11 +1,19 @@
 #include "cc/jit/optimize.h"
 
+#include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/SetOperations.h"
 #include "llvm/Analysis/CGSCCPassManager.h"
 #include "llvm/Analysis/LoopAnalysisManager.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/PassManager.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/Error.h"
@@ -13,12 +21,19 @@
 namespace matlower {
 namespace {
 
-llvm::StringRef PassesOf(Optimization optimization) {
+// These cost a third more time, which the loops of our own kernels don't repay.
+constexpr std::string_view kElementLoopPasses =
+    "loop-mssa(simple-loop-unswitch<nontrivial>),simplifycfg,loop(indvars),gvn,"
+    "loop-mssa(licm),loop-vectorize,loop-load-elim";
+
+std::string PassesOf(Optimization optimization, bool has_element_loops) {
   switch (optimization) {
     case Optimization::kQuick:
-      return "always-inline,globaldce,function(sroa,early-cse,simplifycfg,"
-             "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
-             "loop-vectorize,instsimplify,simplifycfg)";
+      return absl::StrCat(
+          "always-inline,globaldce,function(sroa,early-cse,simplifycfg,"
+          "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),",
+          has_element_loops ? kElementLoopPasses : "loop-vectorize",
+          ",instsimplify,simplifycfg)");
     case Optimization::kO0:
       return "default<O0>";
     case Optimization::kO1:
@@ -33,9 +48,29 @@ llvm::StringRef PassesOf(Optimization optimization) {
 
 }  // namespace
 
+bool HasElementLoops(llvm::Function& function) {
+  if (function.isDeclaration()) return false;
+  const llvm::DominatorTree dominators(function);
+  const llvm::LoopInfo loops(dominators);
+  // Each innermost loop, with each object whose elements it reads or writes.
+  llvm::DenseSet<std::pair<const llvm::Loop*, const llvm::Value*>> read,
+      written;
+  for (const llvm::Instruction& inst : llvm::instructions(function)) {
+    const llvm::Value* address = llvm::getLoadStorePointerOperand(&inst);
+    const llvm::Loop* loop = loops.getLoopFor(inst.getParent());
+    if (address == nullptr || loop == nullptr ||
+        llvm::getLoadStoreType(&inst)->isVectorTy())
+      continue;
+    (llvm::isa<llvm::LoadInst>(inst) ? read : written)
+        .insert({loop, llvm::getUnderlyingObject(address)});
+  }
+  return llvm::set_intersects(read, written);
+}
+
 absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine,
-                      Optimization optimization) {
-  return RunPipeline(module, machine, PassesOf(optimization));
+                      Optimization optimization, bool has_element_loops) {
+  return RunPipeline(module, machine,
+                     PassesOf(optimization, has_element_loops));
 }
 
 absl::Status RunPipeline(llvm::Module& module, llvm::TargetMachine& machine,

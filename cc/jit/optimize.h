@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 
 namespace llvm {
+class Function;
 class Module;
 class TargetMachine;
 }  // namespace llvm
@@ -26,8 +27,14 @@ enum class Optimization : uint8_t {
   kO3,
 };
 
+// Whether a loop reads and writes single elements of one array, as a recurrence
+// does. Ask before lowering, which makes such loops of its own.
+bool HasElementLoops(llvm::Function& function);
+
+// With `has_element_loops`, the short list also keeps those elements in
+// registers.
 absl::Status Optimize(llvm::Module& module, llvm::TargetMachine& machine,
-                      Optimization optimization);
+                      Optimization optimization, bool has_element_loops);
 
 // `pipeline` is text that `opt -passes` takes. Other text is an
 // InvalidArgument.

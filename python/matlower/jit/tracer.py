@@ -20,6 +20,7 @@ from matlower.jit.flow import paths
 from matlower.jit.graph import nodes
 from matlower.jit.graph.fingerprint import fingerprint
 from matlower.jit.graph.graph import Graph
+from matlower.jit.graph.hoist_checks import hoist_checks
 from matlower.jit.graph.layout import Shape
 from matlower.jit.graph.nodes import Buffer, Node, Port
 from matlower.jit.parameters import MISSING, Parameters
@@ -235,6 +236,8 @@ class _Attempt:
             port: trace.inputs[port].strides for port in trace.fixed_strides
         }
         traced.may_be_random = trace.may_be_random
+        if not trace.is_for_comparison:
+            hoist_checks(graph)
         return traced
 
     def _call_function(self) -> Any:

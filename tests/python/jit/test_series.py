@@ -133,3 +133,72 @@ def test_arguments_that_overlap_are_written_as_in_python_or_refused():
 
 def test_a_slice_whose_length_depends_on_the_data_is_refused():
     refuses(lambda v: v[: np.argmax(v)], np.arange(4.0), match="length")
+
+
+def _shifted_sum(x, y, n, shift):
+    total = 0.0
+    for i in range(n):
+        for k in range(len(y)):
+            total += x[i + k + shift] * y[k] + x[n - 1 - i]
+    return total
+
+
+def _stops_early(x, y, n, shift):
+    for i in range(n):
+        if x[i + shift] > y[0]:
+            return i
+    return -1
+
+
+def _skips_trips(x, y, n, shift):
+    total = 0.0
+    for i in range(n):
+        if i >= 5:
+            continue
+        total += x[i + shift]
+    return total
+
+
+def _divides_first(x, y, n, shift):
+    total = 0.0
+    for i in range(n):
+        total += x[i] + 1 // (i - shift)
+    return total
+
+
+def _writes_first(x, y, n, shift):
+    for i in range(n):
+        y[i] = x[i + shift]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [_shifted_sum, _stops_early, _skips_trips, _divides_first, _writes_first],
+)
+def test_an_index_fails_only_if_a_trip_reaches_it(function):
+    x, y = np.arange(30.0), np.linspace(12, 13, 10)
+    counts, shifts = (0, 1, 10, 11, 21, 22, 31, 2**40), (-31, -30, -1, 0, 3, 20, 21)
+    agrees_on(
+        function,
+        *(
+            (x, y, n, shift)
+            for n in counts
+            for shift in shifts
+            if n < 99 or function is not _skips_trips
+        ),
+    )
+
+
+def test_recurrences_through_arrays():
+    def solve(a, b, c, d):
+        cp, dp, counts = np.zeros(len(d)), np.zeros(len(d)), np.zeros(8, int)
+        for i in range(1, len(d)):
+            pivot = b[i] - a[i] * cp[i - 1]
+            cp[i], dp[i] = c[i] / pivot, (d[i] - a[i] * dp[i - 1]) / pivot
+            counts[int(8 * d[i])] += 1
+        for i in range(len(d) - 2, -1, -1):
+            dp[i] -= cp[i] * dp[i + 1]
+        return dp, counts
+
+    a, b, c, d = np.random.default_rng(0).random((4, 100_000))
+    agrees_on(solve, (a, b + 4, c, d), rtol=0, atol=0)

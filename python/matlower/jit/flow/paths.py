@@ -15,6 +15,7 @@ from matlower.jit.flow.lists import GrowingList
 from matlower.jit.flow.merge import Merger
 from matlower.jit.flow.merge_storages import Edge
 from matlower.jit.flow.snapshot import Snapshot
+from matlower.jit.graph.integers import Linear
 from matlower.jit.graph.nodes import Check, Fail, If, Jump, Loop, Node, Statement
 from matlower.jit.trace.context import Refusal, Signal, current, here, is_users, refuse
 from matlower.jit.trace.either import TracedEither
@@ -255,7 +256,9 @@ def branch(
     return choose([(lambda: condition, then)], otherwise, is_pure=is_pure)
 
 
-def check(failed: Node, error: type[Exception], message: str) -> None:
+def check(
+    failed: Node, error: type[Exception], message: str, margins: tuple[Linear, ...] = ()
+) -> None:
     """Raises the error on the paths where the condition holds."""
     trace = current()
     verdict = trace.decide(failed)
@@ -266,7 +269,7 @@ def check(failed: Node, error: type[Exception], message: str) -> None:
         branch(failed, functools.partial(_raise, raised), lambda: None)
         return
     _refuse_unseen_handlers(failed)
-    trace.learn(failed, False, trace.graph.add(Check(failed, raised)))
+    trace.learn(failed, False, trace.graph.add(Check(failed, raised, margins)))
 
 
 def _refuse_unseen_handlers(*nodes: Node) -> None:

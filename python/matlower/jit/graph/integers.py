@@ -16,6 +16,8 @@ from matlower.jit.graph.nodes import Node, Op
 
 # No array has more rows than this, and no loop lives to make more trips.
 MAX_COUNT = 1 << 48
+# Among this few places, choosing keeps a small array in registers.
+MAX_CHOICES = 4
 _MAX_PROOF_DEPTH = 6
 
 
@@ -160,7 +162,7 @@ def is_at_most(a: Node, b: Node, margin: int = 0) -> bool:
     return not may_wrap and is_never_negative(difference)
 
 
-def possible_values(node: Node, most: int) -> list[int] | None:
+def possible_values(node: Node, most: int = MAX_CHOICES) -> list[int] | None:
     """Every value that an int64 scalar can have, if there are no more than `most`."""
     form = linear(node)
     values = {form.constant}

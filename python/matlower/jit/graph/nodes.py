@@ -212,10 +212,14 @@ class Reserve(Statement):
 
 @dataclass(eq=False)
 class Check(Statement):
-    """Ends the item with the error if `failed` holds."""
+    """Ends the item with the error if `failed` holds.
+
+    If it has `margins`, which are linear forms, that is when one of them is negative.
+    """
 
     failed: Node
     error: BaseException
+    margins: tuple[Any, ...] = ()
 
     def uses(self) -> tuple[Node, ...]:
         return (self.failed,)

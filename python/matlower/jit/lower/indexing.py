@@ -16,8 +16,6 @@ from matlower.jit.graph.nodes import Node
 from matlower.jit.lower import moves
 from matlower.jit.lower.values import Values
 
-# Among this few places, choosing keeps a small array in registers.
-_MAX_CHOICES = 4
 _MAX_CHOSEN_SIZE = 64
 # A table for a larger array is followed in memory, and not written as a mask.
 _MAX_TABLE_MASK = 1 << 12
@@ -46,7 +44,7 @@ def _places(base: Node, layout: Layout) -> list[tuple[int, Layout]] | None:
     low, high = layout.span()
     return [
         (number, layout._replace(offset=layout.offset + number, index=None))
-        for number in integers.possible_values(layout.index, _MAX_CHOICES) or ()
+        for number in integers.possible_values(layout.index) or ()
         if -low <= number < base.size - high
     ]
 

@@ -13,6 +13,7 @@ from matlower.errors import InvalidIndexError, InvalidValueError, ShapeError, Tr
 from matlower.jit.flow.paths import check
 from matlower.jit.graph import integers
 from matlower.jit.graph.graph import as_int, known
+from matlower.jit.graph.integers import Linear, linear
 from matlower.jit.graph.layout import Layout, Shape
 from matlower.jit.graph.nodes import Node, Op
 from matlower.jit.numpy.conversion import (
@@ -36,6 +37,12 @@ from matlower.jit.trace.values import (
 
 _UINT64 = np.dtype(np.uint64)
 _NOT_AN_INDEX = "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or boolean arrays are valid indices"
+
+
+def _margins(index: Node, count: Node, *, wraps: bool) -> tuple[Linear, Linear]:
+    """How far an index is from each end of those that are allowed."""
+    place, size = linear(index), linear(count)
+    return place.plus(size, int(wraps)), size.plus(place, -1).plus(Linear(-1))
 
 
 def checked(index: Node, extent: Node | int, *, wraps: bool = True) -> Node:
@@ -76,6 +83,7 @@ def checked(index: Node, extent: Node | int, *, wraps: bool = True) -> Node:
         graph.reduce("maximum", outside, range(len(index.shape))),
         InvalidIndexError,
         "an index is out of bounds",
+        () if index.shape else _margins(index, count, wraps=wraps),
     )
     pin = trace.pins[index, count] = graph.pinned(
         Op.PIN, INT64, index.shape, (position,), None

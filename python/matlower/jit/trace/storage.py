@@ -9,6 +9,7 @@ from typing import NamedTuple, NoReturn
 
 from matlower.builder.types import DType
 from matlower.jit.graph.graph import known
+from matlower.jit.graph.integers import MAX_CHOICES, possible_values
 from matlower.jit.graph.layout import Layout, Shape, dense
 from matlower.jit.graph.nodes import Buffer, Loop, Node, Op, Port, Store
 from matlower.jit.trace.context import current, here, refuse
@@ -215,7 +216,7 @@ class Storage:
             self._claim_port(self.port)
         elif (
             is_computed
-            and self.size > MAX_VALUE_SIZE
+            and (self.size > MAX_VALUE_SIZE or self._is_table_in_loop(layout))
             and not self.is_in_memory
             and not trace.is_for_comparison
         ):
@@ -237,6 +238,18 @@ class Storage:
             self.state = state._replace(
                 content=graph.update(state.content, layout, part)
             )
+
+    def _is_table_in_loop(self, layout: Layout) -> bool:
+        """Whether each trip of a loop would copy all of it to write one of many places."""
+        loops = (r.owner for r in current().graph.region.ancestry())
+        return (
+            not layout.index.shape
+            and possible_values(layout.index) is None
+            and self.size > MAX_CHOICES * layout.size
+            and any(
+                isinstance(loop, Loop) and self.birth < loop.number for loop in loops
+            )
+        )
 
     def store(self, layout: Layout, part: Node) -> None:
         """Writes to the buffer, and to nothing that is linked."""
