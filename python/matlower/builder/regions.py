@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from matlower.builder.body import Body, Operand
-from matlower.builder.types import INT64, Scalar
+from matlower.builder.types import BOOL, INT64, Scalar
 from matlower.builder.values import Index, Value, as_index, as_operand, expect
 from matlower.errors import InvalidValueError
 
@@ -149,8 +149,18 @@ class Cycle:
         self.values = self._head.reserve()
         return self
 
-    def again(self, *values: Any) -> None:
-        self._head.jump(values)
+    def again(self, *values: Any, when: Value | None = None) -> None:
+        """With a condition, the code after this runs if that does not hold."""
+        if when is None:
+            self._head.jump(values)
+            return
+        body, after = self._body, self._body.new_label("done")
+        condition = expect(body, when, Scalar(BOOL), "the condition")
+        self._head.add_edge(values)
+        body.jump(
+            f"br {condition.ir}, label %{self._head.label}, label %{after}", condition
+        )
+        body.start_block(after)
 
     def __exit__(self, error_type: object, *_: object) -> None:
         body = self._body

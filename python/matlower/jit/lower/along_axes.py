@@ -167,7 +167,10 @@ def reduce(values: Values, node: Node) -> Value:
             return moves.shaped(
                 _summed(f, node, lambda: whole.reduce("sum")), node.shape
             )
-        with f.fast_math(*["fast"] * (node.math == "fast")):
+        flags = {"fast": ["fast"], "strict": []}.get(
+            node.math, ["nsz"] * (name != "multiply")
+        )
+        with f.fast_math(*flags):
             return moves.shaped(whole.reduce(_WHOLE_REDUCTIONS[name]), node.shape)
     rank, count = len(operand.shape), operand.size // node.size
     kept = [axis for axis in range(rank) if axis not in gone]

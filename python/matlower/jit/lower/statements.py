@@ -200,19 +200,14 @@ class Statements:
         f, loop = self._f, repeat.target
         bursts, trips, end = self._targets[loop]
         following = (trips.values[0] + 1, *self._sent(loop, repeat.values))
-
-        def unless_at(limit: Value | None) -> contextlib.AbstractContextManager[None]:
-            return (
-                contextlib.nullcontext()
-                if limit is None
-                else f.when(following[0] < limit)
-            )
-
-        with unless_at(end):
-            trips.again(*following)
+        trips.again(*following, when=None if end is None else following[0] < end)
         if bursts is not None:
             self.polls = True
-            with unless_at(None if loop.count is None else self._values[loop.count]):
+            with (
+                contextlib.nullcontext()
+                if loop.count is None
+                else f.when(following[0] < self._values[loop.count])
+            ):
                 with f.when(f.poll(), is_likely=False):
                     self._fail(INTERRUPTED)
                 bursts.again(*following)
