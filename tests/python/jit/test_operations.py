@@ -454,3 +454,18 @@ def test_einsum_puts_infinities_where_numpy_does(text, shapes, types):
         operands = [np.ones(shape, kind) for shape, kind in zip(shapes, types)]
         operands[infinite].flat[0], operands[1 - infinite].flat[1] = np.inf, -0.5
         agrees(lambda a, b: np.einsum(text, a, b), *operands)
+
+
+@pytest.mark.parametrize("size", [16, 32])
+def test_a_comparison_of_bfloats_widens_to_16_bits(size):
+    x = (np.arange(size) % 3).astype(BF16)
+    agrees(lambda a: ((a == 1).astype(np.int16), (a.astype("f") < 2).astype("H")), x)
+
+
+def test_a_product_repeats_along_the_leading_axes_of_out():
+    a = np.arange(9.0).reshape(3, 3)
+    agrees(lambda a: np.matmul(a[None], a, out=np.zeros((2, 4, 3, 3))), a)
+
+
+def test_linalg_takes_bfloats_as_doubles():
+    agrees(np.linalg.solve, (np.eye(3) + 1).astype(BF16), np.arange(3).astype(BF16))

@@ -270,14 +270,16 @@ def _call_into(
         must_match = not (is_ufunc and function.signature is None) and isinstance(
             result, TracedArray
         )
-        if (
-            must_match
-            and result.layout.shape
-            != as_array(target).layout.shape[target.ndim - result.ndim :]
-        ):
-            raise ShapeError(
-                f"cannot write a result of shape {result.shape} to {target.shape}"
+        if must_match:
+            own, wanted = result.layout.shape, as_array(target).layout.shape
+            leading = max(result.ndim - 2, 0) if function is np.matmul else 0
+            pairs = enumerate(
+                zip(own, wanted[target.ndim - result.ndim :], strict=True)
             )
+            if any(n != m and (n != 1 or axis >= leading) for axis, (n, m) in pairs):
+                raise ShapeError(
+                    f"cannot write a result of shape {result.shape} to {target.shape}"
+                )
         if mask is not True:
             result = call(np.where, mask, result.astype(target.dtype), target)
         if not isinstance(target, Traced):

@@ -79,7 +79,7 @@ def _operands(
     arrays = [as_array(item) for item in items]
     check_matrix(f"np.linalg.{name}", arrays[0], is_square=is_square)
     for item in arrays:
-        if item.dtype.kind not in "biu" and item.dtype not in (FLOAT32, FLOAT64):
+        if item.dtype == np.float16:
             raise InvalidTypeError(f"array type {item.dtype} is unsupported in linalg")
     dtype = FLOAT32 if all(item.dtype == FLOAT32 for item in arrays) else FLOAT64
     return dtype, [node_of(item, FLOAT64) for item in arrays]
