@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cc/ir/alias_analysis.h"
+#include "cc/ir/front.h"
 #include "cc/ir/multiply_add.h"
 #include "cc/ir/remarks.h"
 #include "cc/ir/small_frame.h"
@@ -159,6 +160,9 @@ class Forwarder {
           *copy,
           {llvm::LLVMContext::MD_alias_scope, llvm::LLVMContext::MD_noalias});
     }
+    // Plans then show the array's name.
+    if (llvm::isa_and_nonnull<llvm::Instruction>(value) && !value->hasName())
+      value->setName(PlaceName(*written->base));
     for (llvm::Instruction* reader : readers)
       Serve(value, *written, element, *reader);
     // A function with no name is only a trial.
@@ -260,6 +264,7 @@ bool DropAddend(MatrixMultiplyAdd& call) {
     sum = is_real ? builder.CreateFAdd(sum, call.addend())
                   : builder.CreateAdd(sum, call.addend());
   }
+  sum->takeName(&call);
   call.replaceAllUsesWith(sum);
   call.eraseFromParent();
   return true;

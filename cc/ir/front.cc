@@ -2,17 +2,119 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <string>
+#include <tuple>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "cc/ir/small_frame.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DebugProgramInstruction.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
 
 namespace matlower {
+namespace {
+
+const llvm::DILocalVariable* VariableOf(const llvm::Value& value) {
+  if (!llvm::isa<llvm::Instruction, llvm::Argument>(value)) return nullptr;
+  llvm::SmallVector<llvm::DbgVariableRecord*> records;
+  llvm::findDbgUsers(const_cast<llvm::Value*>(&value), records);
+  // The function's own variables come before those of what is inlined into it,
+  // and then the earliest that the user declared does.
+  const auto rank = [](const llvm::DbgVariableRecord* record) {
+    return std::tuple(record->getDebugLoc().getInlinedAt() != nullptr,
+                      record->getVariable()->isArtificial(),
+                      record->getVariable()->getLine());
+  };
+  const llvm::DbgVariableRecord* best = nullptr;
+  for (const llvm::DbgVariableRecord* record : records) {
+    const bool is_whole = record->getExpression()->getNumElements() == 0;
+    if (is_whole && (best == nullptr || rank(record) < rank(best)))
+      best = record;
+  }
+  return best != nullptr ? best->getVariable() : nullptr;
+}
+
+const llvm::DIType* Unqualified(const llvm::DIType* type) {
+  llvm::SmallPtrSet<const llvm::DIType*, 4> seen;
+  while (const auto* alias = llvm::dyn_cast_or_null<llvm::DIDerivedType>(type)) {
+    if (!llvm::is_contained(
+            {llvm::dwarf::DW_TAG_typedef, llvm::dwarf::DW_TAG_const_type,
+             llvm::dwarf::DW_TAG_volatile_type, llvm::dwarf::DW_TAG_restrict_type},
+            alias->getTag()) ||
+        !seen.insert(type).second) {
+      break;
+    }
+    type = alias->getBaseType();
+  }
+  return type;
+}
+
+// The bytes from the underlying object, if each run-time index were zero.
+int64_t ConstantOffset(const llvm::Value& pointer) {
+  llvm::APInt offset(64, 0);
+  const llvm::Value* at = &pointer;
+  while (const auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(at)) {
+    llvm::SmallMapVector<llvm::Value*, llvm::APInt, 4> indices;
+    if (step->getDataLayout().getIndexTypeSizeInBits(step->getType()) != 64 ||
+        !step->collectOffset(step->getDataLayout(), 64, indices, offset)) {
+      return -1;
+    }
+    at = step->getPointerOperand();
+  }
+  if (const auto* fixed = llvm::dyn_cast<llvm::GEPOperator>(at)) {
+    const auto* global =
+        llvm::dyn_cast<llvm::GlobalVariable>(fixed->getPointerOperand());
+    if (global == nullptr ||
+        global->getDataLayout().getIndexTypeSizeInBits(at->getType()) != 64 ||
+        !fixed->accumulateConstantOffset(global->getDataLayout(), offset)) {
+      return -1;
+    }
+  }
+  return offset.getSExtValue();
+}
+
+// The members of `type`, outermost first, that hold the byte at `offset`. A
+// class with just one, such as a matrix with its elements, goes by its own name.
+std::vector<std::string> MembersAt(const llvm::DIType* type, int64_t offset) {
+  std::vector<std::string> names;
+  for (int depth = 0; depth < 8 && offset >= 0; ++depth) {
+    const auto* record =
+        llvm::dyn_cast_or_null<llvm::DICompositeType>(Unqualified(type));
+    if (record == nullptr || record->getSizeInBits() < 8) break;
+    offset %= static_cast<int64_t>(record->getSizeInBits() / 8);
+    const llvm::DIDerivedType* holder = nullptr;
+    int count = 0;
+    for (const llvm::DINode* element : record->getElements()) {
+      const auto* member = llvm::dyn_cast_or_null<llvm::DIDerivedType>(element);
+      if (member == nullptr || member->getTag() != llvm::dwarf::DW_TAG_member ||
+          member->isStaticMember()) {
+        continue;
+      }
+      ++count;
+      if (8 * offset - member->getOffsetInBits() < member->getSizeInBits())
+        holder = member;
+    }
+    if (holder == nullptr) break;
+    if (count > 1 && !holder->getName().empty())
+      names.push_back(holder->getName().str());
+    offset -= static_cast<int64_t>(holder->getOffsetInBits() / 8);
+    type = holder->getBaseType();
+  }
+  return names;
+}
+
+}  // namespace
 
 Front FrontOf(const llvm::Function& function) {
   const llvm::NamedMDNode* producers =
@@ -26,6 +128,11 @@ Front FrontOf(const llvm::Function& function) {
   if (producer.contains("clang version")) return Front::kClang;
   if (producer.contains("flang")) return Front::kFlang;
   return producer == "matlower.jit" ? Front::kPython : Front::kIr;
+}
+
+bool HoldsTransposes(const llvm::Function& function) {
+  return function.hasFnAttribute(kRowMajorSource) ||
+         (HasSmallFrame(function) && FrontOf(function) == Front::kClang);
 }
 
 const char* SwitchFor(const llvm::Function& function, Freedom freedom) {
@@ -62,24 +169,34 @@ std::string SourceName(const llvm::Function& function) {
 }
 
 std::string VariableName(const llvm::Value& value) {
-  if (!llvm::isa<llvm::Instruction, llvm::Argument>(value)) return "";
-  llvm::SmallVector<llvm::DbgVariableRecord*> records;
-  llvm::findDbgUsers(const_cast<llvm::Value*>(&value), records);
-  // The function's own variables come before those of what is inlined into it,
-  // and then the earliest does.
-  const llvm::DbgVariableRecord* best = nullptr;
-  const auto rank = [](const llvm::DbgVariableRecord* record) {
-    return std::pair(record->getDebugLoc().getInlinedAt() != nullptr,
-                     record->getVariable()->getLine());
-  };
-  for (const llvm::DbgVariableRecord* record : records) {
-    const bool is_whole = record->getExpression()->getNumElements() == 0;
-    if (is_whole && !record->getVariable()->isArtificial() &&
-        (best == nullptr || rank(record) < rank(best))) {
-      best = record;
-    }
+  const llvm::DILocalVariable* variable = VariableOf(value);
+  return variable != nullptr && !variable->isArtificial()
+             ? variable->getName().str()
+             : "";
+}
+
+std::string PlaceName(const llvm::Value& pointer) {
+  const llvm::Value* object = llvm::getUnderlyingObject(&pointer);
+  const llvm::DIVariable* variable = VariableOf(*object);
+  if (const auto* global = llvm::dyn_cast<llvm::GlobalVariable>(object)) {
+    llvm::SmallVector<llvm::DIGlobalVariableExpression*> described;
+    global->getDebugInfo(described);
+    if (!described.empty()) variable = described[0]->getVariable();
   }
-  return best != nullptr ? best->getVariable()->getName().str() : "";
+  if (variable == nullptr) return "";
+  const llvm::DIType* type = Unqualified(variable->getType());
+  const char* separator = ".";
+  if (const auto* address = llvm::dyn_cast_or_null<llvm::DIDerivedType>(type);
+      address != nullptr &&
+      !llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(object)) {
+    if (address->getTag() == llvm::dwarf::DW_TAG_pointer_type) separator = "->";
+    type = Unqualified(address->getBaseType());
+  }
+  const std::string name = variable->getName().str();
+  const std::string members =
+      absl::StrJoin(MembersAt(type, ConstantOffset(pointer)), ".");
+  if (members.empty()) return name;
+  return name == "this" ? members : absl::StrCat(name, separator, members);
 }
 
 }  // namespace matlower

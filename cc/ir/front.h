@@ -22,6 +22,10 @@ Front FrontOf(const llvm::Function& function);
 // transposes, as column-major IR must hold arrays in C order.
 inline constexpr const char* kRowMajorSource = "matlower-row-major-source";
 
+// Whether the function has that attribute, or was raised from loops in C, whose
+// arrays are taken to lie row by row.
+bool HoldsTransposes(const llvm::Function& function);
+
 // What a user can grant the compiler.
 enum class Freedom : uint8_t {
   kContract,
@@ -40,6 +44,10 @@ std::string SourceName(const llvm::Function& function);
 // The source's variable that holds `value`, or that lies at that address. It is
 // empty unless there is debug information for one.
 std::string VariableName(const llvm::Value& value);
+
+// The variable that `pointer` points into, and then the members that lead
+// there: "filter->state.P". It too is empty without debug information.
+std::string PlaceName(const llvm::Value& pointer);
 
 }  // namespace matlower
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "cc/ir/math_ops.h"
 #include "cc/ir/multiply_add.h"
+#include "cc/ir/small_frame.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/product_part.h"
 #include "cc/plan/registers.h"
@@ -221,7 +222,7 @@ const char* HomeName(Home home) {
 Describer::Describer(const Plan& plan, bool row_major)
     : plan_(plan),
       front_(FrontOf(*plan.function)),
-      row_major_(row_major != plan.function->hasFnAttribute(kRowMajorSource)),
+      row_major_(row_major != HoldsTransposes(*plan.function)),
       slots_(plan.function->getParent(),
              /*ShouldInitializeAllMetadata=*/false) {
   slots_.incorporateFunction(*plan.function);
@@ -250,7 +251,8 @@ bool Describer::ReadsBetterTransposed(const Step& step) {
   const Node& matrix = step.Operand(Role::kLhs);
   const std::string name = Name(plan_.MatrixOf(matrix));
   return is_transposed ||
-         (row_major_ && NamesTranspose(name) && matrix.access.IsInOrder());
+         (row_major_ && NamesTranspose(name) && matrix.access.IsInOrder()) ||
+         (row_major_ && front_ == Front::kClang && matrix.access.IsStrided());
 }
 
 std::string Describer::Transposed(std::string name) const {
@@ -302,7 +304,7 @@ std::string Describer::Place(const Step& step, const Matrix& matrix,
   }
   const char* mark = is_transposed ? "^T" : "";
   if (subscript != nullptr) return absl::StrCat(name, mark, subscript);
-  if (front_ == Front::kPython && !step.product &&
+  if (HoldsTransposes(*plan_.function) && !step.product &&
       (extent.rows == 1 || extent.cols == 1)) {
     return absl::StrCat(name, "[", extent.size(), "]");
   }
@@ -386,9 +388,8 @@ std::string Describer::Name(const llvm::Value& value) {
 }
 
 std::string Describer::PointerName(const llvm::Value& pointer) {
+  if (std::string place = PlaceName(pointer); !place.empty()) return place;
   const llvm::Value* object = llvm::getUnderlyingObject(&pointer);
-  if (std::string variable = VariableName(*object); !variable.empty())
-    return variable;
   if (object->hasName()) return object->getName().str();
   // Release builds of clang drop the names of parameters.
   if (const auto* argument = llvm::dyn_cast<llvm::Argument>(object)) {
@@ -402,17 +403,29 @@ std::string Describer::Name(const Matrix& matrix) {
   return transposed_copies_.contains(&matrix) ? Transposed(name) : name;
 }
 
+bool Describer::IsDereferenced(const llvm::Value& pointer,
+                               llvm::StringRef name) const {
+  if (front_ != Front::kClang) return front_ == Front::kIr;
+  // Loops index their arrays, and a member or a variable is the matrix itself.
+  const llvm::Value* object = llvm::getUnderlyingObject(&pointer);
+  const std::string variable = VariableName(*object);
+  return !HasSmallFrame(*plan_.function) &&
+         !llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(object) &&
+         (name == variable || PlaceName(pointer).empty());
+}
+
 std::string Describer::ValueName(const Matrix& matrix) {
   if (matrix.value == nullptr) return "scratch";
-  const bool has_pointers = front_ == Front::kIr || front_ == Front::kClang;
   // A factorisation leaves its results in memory that the source never saw.
   const bool is_in_scratch = matrix.home == Home::kInPlace &&
                              llvm::isa<MatrixLoad>(matrix.value) &&
                              llvm::getUnderlyingObject(matrix.pointer)
                                  ->getName()
                                  .starts_with("linalg.");
-  if (matrix.home == Home::kInPlace && !is_in_scratch)
-    return absl::StrCat(has_pointers ? "*" : "", PointerName(*matrix.pointer));
+  if (matrix.home == Home::kInPlace && !is_in_scratch) {
+    const std::string name = PointerName(*matrix.pointer);
+    return IsDereferenced(*matrix.pointer, name) ? "*" + name : name;
+  }
   const llvm::Value* splat = SplatScalar(matrix);
   return absl::StrCat(Name(splat != nullptr ? *splat : *matrix.value),
                       matrix.is_phi_input ? ".in" : "");

@@ -64,6 +64,7 @@ class Describer {
   }
   bool ReadsBetterTransposed(const Step& step);
   std::string Transposed(std::string name) const;
+  bool IsDereferenced(const llvm::Value& pointer, llvm::StringRef name) const;
   std::string ValueName(const Matrix& matrix);
   std::string Place(const Step& step, const Matrix& matrix, Access access,
                     const char* subscript);

@@ -121,7 +121,7 @@ class ShapeRecord {
   }
 
  private:
-  bool IsFlipped() const { return function_.hasFnAttribute(kRowMajorSource); }
+  bool IsFlipped() const { return HoldsTransposes(function_); }
 
   Shape Oriented(Shape shape) const {
     return IsFlipped() ? shape.Transposed() : shape;

@@ -29,6 +29,9 @@ _LLVM_VERSION = 22
 _COMMON_FLAGS = ("-O2", "-g", "-flto=thin")
 # Without the last flag, clang would lower the matrix intrinsics itself.
 _CLANG_FLAGS = ("-fenable-matrix", "-mllvm", "-enable-matrix=false")
+# The plugin raises loops before LLVM unrolls them. Unlike -fno-unroll-loops, this leaves no mark
+# on the loops, so those that stay can be unrolled later.
+KEEP_LOOPS = ("-mllvm", "-unroll-full-max-count=0")
 
 
 def is_source(file: Path) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from matlower import _files, _native, _views, compilers
 from matlower._names import suggest
 from matlower.errors import (
+    CompileError,
     InvalidTypeError,
     InvalidValueError,
     ParseError,
@@ -134,12 +135,29 @@ class Module:
             return cls.parse(data, layout, name=str(file))
         if "-fmatrix-memory-layout=row-major" in flags:
             layout = "row-major"
-        ir = compilers.emit_ir(file, flags, compiler and _files.as_path(compiler))
-        return replace(
-            cls.parse(ir, layout, name=str(file)),
-            cpu="" if compilers.names_cpu(flags) else None,
-            sources={str(file.absolute()): data.decode(errors="replace")},
-        )
+        program = compiler and _files.as_path(compiler)
+
+        def compiled(*ours: str) -> Module:
+            ir = compilers.emit_ir(file, [*ours, *flags], program)
+            return replace(
+                cls.parse(ir, layout, name=str(file)),
+                cpu="" if compilers.names_cpu(flags) else None,
+                sources={str(file.absolute()): data.decode(errors="replace")},
+            )
+
+        rolled = compiled(*compilers.KEEP_LOOPS)
+        # Matrix code has its short loops unrolled first, as it does under the plugin.
+        return compiled() if rolled._has_only_own_matrices() else rolled
+
+    def _has_only_own_matrices(self) -> bool:
+        """Whether there is matrix code, and no loop nest that would become more of it."""
+        if not any(function["relevant"] for function in self._snapshot.listing()):
+            return False
+        try:
+            raised = self.run("raise", cpu="native" if self.cpu is None else None)
+        except (CompileError, UnsupportedError):
+            return True
+        return all(remark.name != "Raised" for remark in raised.remarks)
 
     @staticmethod
     def stages() -> dict[str, str]:

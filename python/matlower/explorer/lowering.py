@@ -40,7 +40,7 @@ _TITLES = {
 }
 _NOTHING_TO_DO = {
     "canonicalize": "no element of a matrix in memory is accessed, and no internal function takes one by value",
-    "raise": "it has no loop nest that is a product of constant size",
+    "raise": "no loop nest of constant size would be faster as a product",
     "forward": "no matrix is stored only to be loaded again",
     "amx-types": "no vector is cast to or from a tile",
     "amx-emulate": "it calls no tile intrinsic",
