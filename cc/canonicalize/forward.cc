@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "cc/ir/alias_analysis.h"
@@ -14,6 +15,7 @@
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -115,6 +117,20 @@ class Forwarder {
     changed_ = true;
   }
 
+  // Plans then show the array's name, with a number if it is used again.
+  void NameAfter(const Region& array, llvm::Value* value) {
+    if (!llvm::isa_and_nonnull<llvm::Instruction>(value) || value->hasName())
+      return;
+    const std::string name = PlaceName(*array.base);
+    if (name.empty()) return;
+    const auto* local = llvm::dyn_cast<llvm::AllocaInst>(array.base);
+    if (local != nullptr && local->getName() == name)
+      const_cast<llvm::AllocaInst*>(local)->setName(name + ".array");
+    value->setName(name);
+    if (value->getName() != name)
+      value->setName(name + "." + llvm::Twine(++versions_[name]));
+  }
+
   static bool WritesZeros(const llvm::Instruction& writer) {
     const auto* fill = llvm::dyn_cast<llvm::MemSetInst>(&writer);
     const auto* value = llvm::dyn_cast<llvm::Constant>(
@@ -160,9 +176,7 @@ class Forwarder {
           *copy,
           {llvm::LLVMContext::MD_alias_scope, llvm::LLVMContext::MD_noalias});
     }
-    // Plans then show the array's name.
-    if (llvm::isa_and_nonnull<llvm::Instruction>(value) && !value->hasName())
-      value->setName(PlaceName(*written->base));
+    NameAfter(*written, value);
     for (llvm::Instruction* reader : readers)
       Serve(value, *written, element, *reader);
     // A function with no name is only a trial.
@@ -243,6 +257,7 @@ class Forwarder {
   llvm::Function& function_;
   LocalAliasAnalysis analysis_;
   llvm::SmallVector<llvm::WeakTrackingVH> unused_;
+  llvm::StringMap<int> versions_;
   bool changed_ = false;
 };
 

@@ -14,6 +14,7 @@
 #include "absl/strings/str_replace.h"
 #include "cc/ir/small_frame.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/Demangle/Demangle.h"
@@ -25,32 +26,14 @@
 namespace matlower {
 namespace {
 
-const llvm::DILocalVariable* VariableOf(const llvm::Value& value) {
-  if (!llvm::isa<llvm::Instruction, llvm::Argument>(value)) return nullptr;
-  llvm::SmallVector<llvm::DbgVariableRecord*> records;
-  llvm::findDbgUsers(const_cast<llvm::Value*>(&value), records);
-  // The function's own variables come before those of what is inlined into it,
-  // and then the earliest that the user declared does.
-  const auto rank = [](const llvm::DbgVariableRecord* record) {
-    return std::tuple(record->getDebugLoc().getInlinedAt() != nullptr,
-                      record->getVariable()->isArtificial(),
-                      record->getVariable()->getLine());
-  };
-  const llvm::DbgVariableRecord* best = nullptr;
-  for (const llvm::DbgVariableRecord* record : records) {
-    const bool is_whole = record->getExpression()->getNumElements() == 0;
-    if (is_whole && (best == nullptr || rank(record) < rank(best)))
-      best = record;
-  }
-  return best != nullptr ? best->getVariable() : nullptr;
-}
-
 const llvm::DIType* Unqualified(const llvm::DIType* type) {
   llvm::SmallPtrSet<const llvm::DIType*, 4> seen;
-  while (const auto* alias = llvm::dyn_cast_or_null<llvm::DIDerivedType>(type)) {
+  while (const auto* alias =
+             llvm::dyn_cast_or_null<llvm::DIDerivedType>(type)) {
     if (!llvm::is_contained(
             {llvm::dwarf::DW_TAG_typedef, llvm::dwarf::DW_TAG_const_type,
-             llvm::dwarf::DW_TAG_volatile_type, llvm::dwarf::DW_TAG_restrict_type},
+             llvm::dwarf::DW_TAG_volatile_type,
+             llvm::dwarf::DW_TAG_restrict_type},
             alias->getTag()) ||
         !seen.insert(type).second) {
       break;
@@ -85,7 +68,8 @@ int64_t ConstantOffset(const llvm::Value& pointer) {
 }
 
 // The members of `type`, outermost first, that hold the byte at `offset`. A
-// class with just one, such as a matrix with its elements, goes by its own name.
+// class with just one, such as a matrix with its elements, goes by its own
+// name.
 std::vector<std::string> MembersAt(const llvm::DIType* type, int64_t offset) {
   std::vector<std::string> names;
   for (int depth = 0; depth < 8 && offset >= 0; ++depth) {
@@ -168,11 +152,38 @@ std::string SourceName(const llvm::Function& function) {
   return name != nullptr ? name.get() : symbol;
 }
 
+const llvm::DILocalVariable* VariableOf(const llvm::Value& value) {
+  if (!llvm::isa<llvm::Instruction, llvm::Argument>(value)) return nullptr;
+  llvm::SmallVector<llvm::DbgVariableRecord*> records;
+  llvm::findDbgUsers(const_cast<llvm::Value*>(&value), records);
+  // The function's own variables come before those of what is inlined into it,
+  // and then the earliest that the user declared does.
+  const auto rank = [](const llvm::DbgVariableRecord* record) {
+    return std::tuple(record->getDebugLoc().getInlinedAt() != nullptr,
+                      record->getVariable()->isArtificial(),
+                      record->getVariable()->getLine());
+  };
+  const llvm::DbgVariableRecord* best = nullptr;
+  for (const llvm::DbgVariableRecord* record : records) {
+    const bool is_whole = record->getExpression()->getNumElements() == 0;
+    if (is_whole && (best == nullptr || rank(record) < rank(best)))
+      best = record;
+  }
+  return best != nullptr ? best->getVariable() : nullptr;
+}
+
 std::string VariableName(const llvm::Value& value) {
   const llvm::DILocalVariable* variable = VariableOf(value);
   return variable != nullptr && !variable->isArtificial()
              ? variable->getName().str()
              : "";
+}
+
+bool HasOwnName(const llvm::Value& value) {
+  const llvm::StringRef name = value.getName();
+  return value.hasName() &&
+         !(name.size() > 1 && (name[0] == 't' || name[0] == 'v') &&
+           llvm::isDigit(name[1]));
 }
 
 std::string PlaceName(const llvm::Value& pointer) {

@@ -7,6 +7,7 @@
 #include <string>
 
 namespace llvm {
+class DILocalVariable;
 class Function;
 class Value;
 }  // namespace llvm
@@ -42,11 +43,17 @@ const char* SwitchFor(const llvm::Function& function, Freedom freedom);
 std::string SourceName(const llvm::Function& function);
 
 // The source's variable that holds `value`, or that lies at that address. It is
-// empty unless there is debug information for one.
+// null unless there is debug information for one.
+const llvm::DILocalVariable* VariableOf(const llvm::Value& value);
+// Its name, or nothing if the user did not declare it.
 std::string VariableName(const llvm::Value& value);
 
+// Whether it has a name in IR other than a number from the builder or the
+// explorer.
+bool HasOwnName(const llvm::Value& value);
+
 // The variable that `pointer` points into, and then the members that lead
-// there: "filter->state.P". It too is empty without debug information.
+// there: "filter->state.P". It is empty without debug information.
 std::string PlaceName(const llvm::Value& pointer);
 
 }  // namespace matlower

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cc/ir/factorization_records.h"
+#include "cc/ir/front.h"
 #include "cc/ir/remarks.h"
 #include "cc/linalg/cost.h"
 
@@ -41,6 +42,20 @@ const char* MethodOf(LinalgKind kind, const System* system) {
   llvm_unreachable("unknown operation");
 }
 
+// The Python variable that takes a result, or else the name of its `port`.
+std::string ResultName(const LinalgCall& call, unsigned index,
+                       const LinalgPort& port) {
+  if (FrontOf(*call.getFunction()) != Front::kPython) return port.name.str();
+  for (const llvm::User* user : call.users()) {
+    const auto* field = llvm::dyn_cast<llvm::ExtractValueInst>(user);
+    if (field != nullptr && field->getIndices()[0] == index &&
+        HasOwnName(*field) && !field->getName().contains('(')) {
+      return field->getName().str();
+    }
+  }
+  return port.name.str();
+}
+
 }  // namespace
 
 void Report(Code& code, const LinalgCall& call, const Sharing& sharing,
@@ -48,7 +63,8 @@ void Report(Code& code, const LinalgCall& call, const Sharing& sharing,
   const LinalgOp op = call.op();
   std::vector<std::string> results;
   for (const auto [index, port] : llvm::enumerate(op.Results())) {
-    if (sharing.WantedOf(call)[index]) results.push_back(port.name.str());
+    if (sharing.WantedOf(call)[index])
+      results.push_back(ResultName(call, index, port));
   }
   // Only its followers, or a test of its status, need such an operation.
   if (results.empty()) results.emplace_back("factors");

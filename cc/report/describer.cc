@@ -161,12 +161,6 @@ void AddProductMissedRemarks(const Plan& plan, const Product& product,
   }
 }
 
-// The builder and the explorer number the values that have no name.
-bool IsNumbered(llvm::StringRef name) {
-  return name.size() > 1 && (name[0] == 't' || name[0] == 'v') &&
-         llvm::isDigit(name[1]);
-}
-
 // Python's front and the transposes stage name a value so.
 bool NamesTranspose(llvm::StringRef name) {
   return name.ends_with_insensitive(".t");
@@ -374,8 +368,7 @@ std::string Describer::Name(const llvm::Value& value) {
     out << variable;
   } else if (front_ == Front::kPython && LoadedParameter(value) != nullptr) {
     out << PointerName(*LoadedParameter(value));
-  } else if (front_ != Front::kIr && value.hasName() &&
-             !IsNumbered(value.getName())) {
+  } else if (front_ != Front::kIr && HasOwnName(value)) {
     const std::string name = value.getName().str();
     out << (name.ends_with(".t") ? Transposed(name.substr(0, name.size() - 2))
                                  : name);
@@ -406,6 +399,7 @@ std::string Describer::Name(const Matrix& matrix) {
 bool Describer::IsDereferenced(const llvm::Value& pointer,
                                llvm::StringRef name) const {
   if (front_ != Front::kClang) return front_ == Front::kIr;
+  if (name.starts_with('%')) return true;
   // Loops index their arrays, and a member or a variable is the matrix itself.
   const llvm::Value* object = llvm::getUnderlyingObject(&pointer);
   const std::string variable = VariableName(*object);

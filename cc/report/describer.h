@@ -41,7 +41,7 @@ class Describer {
 
   // The source's name for it, or else the IR's, such as "%a" or "%7".
   std::string Name(const llvm::Value& value);
-  // In C and IR, memory behind a parameter is "*a".
+  // In IR, and with C's matrix types, the memory behind a pointer is "*a".
   std::string Name(const Matrix& matrix);
   // "*c[4x4] = *a[4x3] @ *b[4x3]^T + %q[4x4]"
   std::string Expression(const Step& step);

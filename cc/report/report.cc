@@ -75,15 +75,18 @@ json::Value MatrixToJson(const Plan& plan, const Matrix& matrix,
 json::Array FactorizationsToJson(const llvm::Function& function) {
   json::Array all;
   for (const FactorizationRecord& record : FactorizationRecords(function)) {
-    all.push_back(json::Object{{"line", record.line},
-                               {"expression", Text(record.expression)},
-                               {"method", Text(record.method)},
-                               {"operation", record.op.KindName()},
-                               {"rows", record.op.shape.rows},
-                               {"cols", record.op.shape.cols},
-                               {"right_sides", record.op.right_sides},
-                               {"items", record.items},
-                               {"cycles", record.cycles}});
+    all.push_back(
+        json::Object{{"line", record.line},
+                     {"expression", Text(record.expression)},
+                     {"method", Text(record.method)},
+                     {"operation", record.op.KindName()},
+                     {"rows", record.op.shape.rows},
+                     {"cols", record.op.shape.cols},
+                     {"right_sides", record.op.right_sides},
+                     {"upper", record.op.upper != record.op.transposed},
+                     {"full", record.op.full},
+                     {"items", record.items},
+                     {"cycles", record.cycles}});
   }
   return all;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "cc/ir/front.h"
 #include "cc/ir/matrix_ops.h"
@@ -98,6 +99,41 @@ void NameValues(llvm::Function& function) {
   }
 }
 
+// The variables of a function's pointers. Their types give the names of
+// members.
+using Pointers =
+    std::vector<std::pair<llvm::Value*, const llvm::DILocalVariable*>>;
+
+Pointers PointersOf(llvm::Function& function) {
+  Pointers pointers;
+  const auto add = [&](llvm::Value& value) {
+    if (!value.getType()->isPointerTy()) return;
+    if (const auto* variable = VariableOf(value))
+      pointers.emplace_back(&value, variable);
+  };
+  llvm::for_each(function.args(), add);
+  llvm::for_each(llvm::instructions(function), add);
+  return pointers;
+}
+
+// Gives them to the function's new scope.
+void Declare(const Pointers& pointers, llvm::Function& function,
+             llvm::DIBuilder& builder) {
+  llvm::DISubprogram* scope = function.getSubprogram();
+  for (const auto& [value, old] : pointers) {
+    auto* inst = llvm::dyn_cast<llvm::Instruction>(value);
+    const auto at = inst != nullptr ? inst->getInsertionPointAfterDef()
+                                    : function.getEntryBlock().begin();
+    if (!at) continue;
+    builder.insertDbgValueIntrinsic(
+        value,
+        builder.createAutoVariable(scope, old->getName(), scope->getFile(), 0,
+                                   old->getType(), false, old->getFlags()),
+        builder.createExpression(),
+        llvm::DILocation::get(function.getContext(), 0, 0, scope), *at);
+  }
+}
+
 // Notes the line of text on which each instruction is printed.
 class LineRecorder : public llvm::AssemblyAnnotationWriter {
  public:
@@ -183,7 +219,6 @@ json::Object NumberOperations(llvm::Module& module, unsigned first) {
     for (const llvm::Instruction& inst : llvm::instructions(function))
       origins.Add(inst);
   }
-  llvm::StripDebugInfo(module);
   llvm::DIBuilder builder(module);
   llvm::DIFile* file = builder.createFile("operations", "");
   builder.createCompileUnit(llvm::dwarf::DW_LANG_C, file, "matlower",
@@ -194,6 +229,8 @@ json::Object NumberOperations(llvm::Module& module, unsigned first) {
   unsigned number = first;
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
+    const Pointers pointers = PointersOf(function);
+    llvm::stripDebugInfo(function);
     llvm::DISubprogram* scope = builder.createFunction(
         file, names.lookup(&function), "", file, 0, type, 0,
         llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
@@ -202,6 +239,7 @@ json::Object NumberOperations(llvm::Module& module, unsigned first) {
       inst.setDebugLoc(
           llvm::DILocation::get(module.getContext(), number++, 1, scope));
     }
+    Declare(pointers, function, builder);
   }
   builder.finalize();
   module.setModuleFlag(llvm::Module::Warning, "Debug Info Version",

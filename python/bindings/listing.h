@@ -8,10 +8,11 @@
 
 namespace matlower::python {
 
-// Replaces the module's debug information with a location for each instruction
-// whose line is its number, from `first`, which all later stages and the back
-// end keep. Names values after their variables, or else after their slots, so
-// that they don't renumber. Returns where the instructions came from:
+// Replaces each function's debug information with a location for each
+// instruction whose line is its number, from `first`, which all later stages
+// and the back end keep. Names values after their variables, or else after
+// their slots, so that they don't renumber. Returns where the instructions came
+// from:
 //
 //   {"files": [{"path", "md5"}, ...],
 //    "locations": [[file, line, its function's line, inlined at or null], ...],

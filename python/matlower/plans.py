@@ -133,6 +133,8 @@ class Factorization:
     Attributes:
         expression: The results that are computed, and from what.
         operation: Its name in IR, such as "cholesky_solve".
+        upper: Whether the triangle that it makes or solves with is the upper one.
+        full: Whether the orthogonal factors of a QR or an SVD are square.
         items: How many items of a stack are done at once, one in each lane.
         cycles: A rough estimate, for all those items.
     """
@@ -144,6 +146,8 @@ class Factorization:
     rows: int
     cols: int
     right_sides: int
+    upper: bool
+    full: bool
     items: int
     cycles: int
 

@@ -30,7 +30,7 @@ void plain(double c[N][N], double a[N][N], double b[N][N]) {
 
 // The transpose and the sum join the products, and the remarks are not in the header.
 // FUSED-NOT: loop over
-// FUSED: remark: *arg1[12x12] = {{.*}}^T @ {{.*}} + *arg4[12x12]
+// FUSED: remark: arg1[12x12] = {{.*}} @ arg2[12x12]^T + arg4[12x12]
 // FUSED-NOT: loop over
 void predict(double* restrict next, const double* f, const double* p, const double* q) {
   double ft[N * N], fp[N * N], fpft[N * N];

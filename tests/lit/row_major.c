@@ -8,7 +8,7 @@
 
 // Remarks have the source's shapes and order.
 // RUN: %clang -fmatrix-memory-layout=row-major -O2 -Rpass=matlower -c %s -o %t.o 2>&1 | FileCheck %s
-// CHECK: *c[7x9] = *b[7x11] @ *a[9x11]^T + 1:
+// CHECK: c[7x9] = b[7x11] @ a[9x11]^T + 1:
 
 // IR does not say which layout it has, so later tools are told.
 // RUN: clang -fenable-matrix -fmatrix-memory-layout=row-major -O1 -Xclang -disable-llvm-passes -c -emit-llvm %s -o %t.bc

@@ -59,6 +59,32 @@ define void @kernel(ptr %pa, ptr %pb, ptr %out) {
 }
 """
 
+LOOPS = """
+typedef struct {
+  double f[9][12];
+  struct { double x[12], p[12][12]; } state;
+} Model;
+
+void spread(double out[restrict 9][9], double y[restrict 9], const Model* model) {
+  double fp[9][12];
+  for (int i = 0; i < 9; i++)
+    for (int j = 0; j < 12; j++) {
+      double sum = 0;
+      for (int k = 0; k < 12; k++) sum += model->f[i][k] * model->state.p[k][j];
+      fp[i][j] = sum;
+    }
+  for (int i = 0; i < 9; i++)
+    for (int j = 0; j < 9; j++) {
+      out[i][j] = 0;
+      for (int k = 0; k < 12; k++) out[i][j] += fp[i][k] * model->f[j][k];
+    }
+  for (int i = 0; i < 9; i++) {
+    y[i] = 0;
+    for (int k = 0; k < 12; k++) y[i] += model->f[i][k] * model->state.x[k];
+  }
+}
+"""
+
 CPLUSPLUS = """
 typedef double matrix __attribute__((matrix_type(N, N)));
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from browser import Page, chromium
-from samples import CPLUSPLUS, TILES, ZIGZAG, multiply, product
+from samples import CPLUSPLUS, LOOPS, TILES, ZIGZAG, multiply, product
 from selenium.webdriver import Keys
 
 import matlower as ml
@@ -216,6 +216,25 @@ def test_cplusplus_with_an_inlined_function(page, tmp_path):
     assert page.texts(".step.marked > code") == ["AB[9x9] = *F[9x9] @ *P[9x9]"]
 
 
+def test_members_and_the_lines_of_calls(page, tmp_path):
+    (tmp_path / "filter.cc").write_text("""
+    typedef double Matrix __attribute__((matrix_type(7, 7)));
+    struct Filter { Matrix F, P, Q; void predict(); };
+    static void multiply(Matrix& c, const Matrix& a, const Matrix& b) { c = a * b; }
+    void Filter::predict() {
+      static struct { Matrix FP, FQ; } last;
+      multiply(P, F, P);
+      multiply(Q, F, Q + last.FQ);
+      last.FQ = Q;
+    }""")
+    page.open(ml.explore(ml.Module.load(tmp_path / "filter.cc"), CPU))
+    page.containing(".row", "multiply(P, F, P)").click()
+    page.one("#tab-plan").click()
+    assert page.texts(".product.marked > code") == ["P[7x7] = F[7x7] @ P[7x7]"]
+    page.one("#tab-assembly").click()
+    assert any("vmulpd" in line for line in page.texts(".row.marked"))
+
+
 def test_ir_shows_a_file_only_if_that_was_its_source(page, tmp_path):
     source = tmp_path / "nav.cc"
     source.write_text(CPLUSPLUS)
@@ -260,6 +279,36 @@ def test_an_item_in_each_lane(page):
     assert "4 items at once" in page.one(".step > code").text
     colours = {cell.get_attribute("style") for cell in page.all(".item")}
     assert len(colours) == 4
+
+
+def test_factorizations_are_drawn(page):
+    @ml.jit
+    def fit(A, b):
+        Q, R = np.linalg.qr(A)
+        x = np.linalg.solve(R, Q.T @ b)
+        return x  # noqa: RET504
+
+    page.open(ml.explore(fit, np.eye(9, 4), np.ones(9), cpu=CPU))
+    page.containing(".row", "np.linalg.qr").click()
+    page.one("#tab-plan").click()
+    assert page.texts(".marked > svg text") == ["A", "9×4", "=", "Q", "9×4", "R", "4×4"]
+    titles = page.texts(".step > code")
+    order = [
+        next(i for i, title in enumerate(titles) if text in title)
+        for text in ("qr of 9x4", " @ ", "solve of 4x4")
+    ]
+    assert order == sorted(order)
+
+
+def test_loops_become_a_product(page, tmp_path):
+    (tmp_path / "loops.c").write_text(LOOPS)
+    page.open(ml.explore(ml.Module.load(tmp_path / "loops.c"), CPU))
+    page.containing(".row", "sum += ").click()
+    page.one("#tab-raise").click()
+    assert "raised a product" in page.one(".remarks").text
+    assert any("multiply_add" in row for row in page.texts(".row.added.marked"))
+    page.one("#tab-plan").click()
+    assert "fp[9x12] = model->f[9x12] @" in page.one(".step.marked > code").text
 
 
 def test_two_modules(page):

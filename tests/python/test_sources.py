@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from samples import CPLUSPLUS, ZIGZAG, product, require
+from samples import CPLUSPLUS, LOOPS, ZIGZAG, product, require
 
 import matlower as ml
 from matlower.cli import main
@@ -156,6 +156,43 @@ def test_cplusplus(nav):
     expected = predict(F, P, Q)
     module.compile("native")["nav::predict"](P, F, Q)
     np.testing.assert_allclose(P, expected)
+
+
+def test_plain_loops_are_planned_as_they_are_written(tmp_path):
+    (tmp_path / "loops.c").write_text(LOOPS)
+    module = ml.Module.load(tmp_path / "loops.c")
+    assert [step.expression for step in module.plan(CPU)["spread"].products] == [
+        "fp[9x12] = model->f[9x12] @ model->state.p[12x12]",
+        "out[9x9] = fp[9x12] @ model->f[9x12]^T",
+        "y[9x1] = model->f[9x12] @ model->state.x[12x1]",
+    ]
+    assert not module.plan(CPU, no_raise=True)
+
+    model, out, y = np.arange(264.0), np.empty((9, 9)), np.empty(9)
+    module.compile()["spread"](out, y, model)
+    f, x, p = model[:108].reshape(9, 12), model[108:120], model[120:].reshape(12, 12)
+    np.testing.assert_array_equal(out, f @ p @ f.T)
+    np.testing.assert_array_equal(y, f @ x)
+
+
+def test_matrix_types_have_their_short_loops_unrolled(tmp_path):
+    (tmp_path / "trace.c").write_text("""
+    typedef double Matrix __attribute__((matrix_type(9, 9)));
+    void grow(Matrix* P) {
+      for (int i = 0; i < 9; i++) (*P)[i][i] += 1;
+    }""")
+    assert " phi " not in str(ml.Module.load(tmp_path / "trace.c"))
+
+
+@needs_columns
+def test_a_solve_has_the_names_of_the_source():
+    def gain(S, HP, y):
+        K = np.linalg.solve(S, HP).T
+        return K @ y
+
+    plan = plan_of(gain, np.eye(7), np.ones((7, 20)), np.ones(7))
+    assert plan.factorizations[0].expression.startswith("K.T = solve of 7x7")
+    assert plan.products[-1].expression.endswith("= K[20x7] @ y[7x1]")
 
 
 def test_fortran(tmp_path, monkeypatch):

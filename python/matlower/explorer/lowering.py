@@ -226,9 +226,11 @@ class Lowering:
         ]
 
     def _assembly(self, key: str) -> None:
-        text, rows = self._module._snapshot.assembly(
-            self._settings, lowers=not self._variant.is_peer
+        # The variables that plans are named from belong to scopes which have gone.
+        snapshot = self._module._snapshot.run_passes(
+            self._settings, "strip-nonlinetable-debuginfo"
         )
+        text, rows = snapshot.assembly(self._settings, lowers=not self._variant.is_peer)
         functions = assembly.split_functions(text)
         frames = {
             remark.function: int(size[1])

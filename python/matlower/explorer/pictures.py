@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from matlower.explorer.equations import equation
 from matlower.loop_nests import operand_name
 from matlower.module import Remark
-from matlower.plans import Plan, Product, Step
+from matlower.plans import Factorization, Plan, Product, Step
 
 Record = dict[str, Any]
 
@@ -116,6 +117,19 @@ def _other(step: Step) -> Record:
     }
 
 
+def _factorization(factorization: Factorization) -> Record:
+    each = f" for {factorization.items} items" * (factorization.items > 1)
+    return {
+        "title": factorization.expression,
+        "operation": factorization.line,
+        "equation": equation(factorization),
+        "facts": [
+            ("Method", factorization.method),
+            ("Estimate", f"about {factorization.cycles:,} cycles{each}"),
+        ],
+    }
+
+
 def stack(remark: Remark, width: int, shape: tuple[int, int]) -> Record:
     """A loop that has an item in each lane. `shape` is that of one of an item's matrices."""
     rows, cols = shape
@@ -136,7 +150,7 @@ def plan_tab(plan: Plan | None, stacks: Sequence[Record]) -> Record:
     if plan is None:
         return {"note": "Nothing to plan.", "idle": True}
     # A row of a table is its operation, then its cells.
-    steps, moves = list(stacks), []
+    steps, moves = [], []
     for step, record in zip(plan.steps, plan.record["steps"]):
         if isinstance(step, Product):
             steps.append(_product(step, record))
@@ -145,6 +159,10 @@ def plan_tab(plan: Plan | None, stacks: Sequence[Record]) -> Record:
         else:
             method = "; ".join([step.method, *step.notes])
             moves.append((step.line, step.expression, method, step.estimate()))
+    # Operations are numbered in the order of the code.
+    for card in map(_factorization, plan.factorizations):
+        later = (i for i, s in enumerate(steps) if s["operation"] > card["operation"])
+        steps.insert(next(later, len(steps)), card)
     values = [
         (v.line, v.name, f"{v.rows}×{v.cols}", v.home, str(v.bytes or ""))
         for v in plan.values
@@ -152,7 +170,7 @@ def plan_tab(plan: Plan | None, stacks: Sequence[Record]) -> Record:
     memory = f"{plan.stack_bytes:,} stack bytes"
     memory += f", {plan.heap_bytes:,} heap bytes" * bool(plan.heap_bytes)
     return {
-        "plan": {"steps": steps, "moves": moves, "values": values},
+        "plan": {"steps": [*stacks, *steps], "moves": moves, "values": values},
         "remarks": [
             {"text": note, "operation": 0, "kind": "missed"} for note in plan.notes
         ],

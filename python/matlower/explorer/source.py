@@ -64,26 +64,31 @@ class Sources:
     """
 
     def __init__(self, modules: Iterable[Module]) -> None:
-        self._places: dict[int, _Place] = {}
+        self._places: dict[int, list[_Place]] = {}
         self._count = 0
         self.numbered = {module: self._number(module) for module in modules}
-        lines = dict.fromkeys(place[:3] for place in self._places.values())
+        lines = dict.fromkeys(
+            place[:3] for places in self._places.values() for place in places
+        )
         self._line_ids = {key: id_ for id_, key in enumerate(lines, self._count + 1)}
 
     def __bool__(self) -> bool:
         return bool(self._places)
 
-    def line_ids(self) -> dict[int, int]:
-        """The line of each operation that has one."""
-        return {op: self._line_ids[place[:3]] for op, place in self._places.items()}
+    def line_ids(self) -> dict[int, list[int]]:
+        """Each operation's line, and then those of the calls that it was inlined through."""
+        return {
+            operation: [self._line_ids[place[:3]] for place in places]
+            for operation, places in self._places.items()
+        }
 
     def _number(self, module: Module) -> Module:
         snapshot, origins = module._snapshot.numbered(self._count + 1)
         paths = [file["path"] for file in origins["files"]]
         texts = [_text_of(file, module.sources) for file in origins["files"]]
 
-        def place(location: int | None) -> _Place | None:
-            """The innermost line that is the user's, and not a library's."""
+        def own_lines(location: int | None) -> Iterator[_Place]:
+            """Those that are the user's and not a library's, the innermost first."""
             calls = []
             while location is not None:
                 *call, location = origins["locations"][location]
@@ -96,11 +101,10 @@ class Sources:
                     and not path.is_relative_to(include_path())
                 )
                 if text and line and is_own:
-                    return _Place(paths[file], text, line, function_line or line)
-            return None
+                    yield _Place(paths[file], text, line, function_line or line)
 
         used = set(origins["operations"]) - {None}
-        places = {location: place(location) for location in used}
+        places = {location: list(own_lines(location)) for location in used}
         for location in origins["operations"]:
             self._count += 1
             if found := places.get(location):
@@ -110,7 +114,7 @@ class Sources:
     def rows(self, operations: Iterable[int], pool: LinePool) -> list[Row]:
         """The functions that those operations came from, and no other part of their files."""
         files: dict[tuple[str, str], dict[int, int]] = {}
-        for place in filter(None, map(self._places.get, operations)):
+        for place in (p for op in operations for p in self._places.get(op, ())):
             ends = files.setdefault((place.path, place.text), {})
             first = min(place.function_line, place.line)
             ends[first] = max(ends.get(first, 0), place.line)

@@ -24,7 +24,7 @@ const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count ==
 // Selecting a line of the source selects its operations, and selecting one of those marks the line.
 const isSelected = (operation, selection) =>
   Boolean(operation && selection) && (operation === selection ||
-    data.sourceLines[operation] === selection || data.sourceLines[selection] === operation);
+    Boolean(data.sourceLines[operation]?.includes(selection) || data.sourceLines[selection]?.includes(operation)));
 
 const legend = (...entries) =>
   html("p", { class: "key" }, entries.map(([colour, text]) =>

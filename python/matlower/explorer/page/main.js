@@ -101,7 +101,7 @@ function describeSelection(lineCounts) {
     const row = wanted && rows.find((candidate) => candidate[1] === wanted);
     return row ? data.lines[row[0]][0].trim() : "";
   };
-  const source = textOf("source", data.sourceLines[operation] ?? operation).replace(/^(\d+)\s+/, "line $1: ");
+  const source = textOf("source", data.sourceLines[operation]?.[0] ?? operation).replace(/^(\d+)\s+/, "line $1: ");
   const text = withoutTypes(textOf("ir", operation)) || source || (nodes[id]?.name ?? "");
   const lines = lineCounts.map((count) => plural(count, "line")).join(" and ");
   const reasons = graphs().length === 0 ? [] : reasonChain(nodes, id).map((at) =>
