@@ -1,10 +1,12 @@
 #include "cc/emit/vector/view.h"
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "cc/plan/plan.h"
 #include "llvm/ADT/bit.h"
+#include "llvm/IR/Instructions.h"
 
 namespace matlower {
 namespace {
@@ -72,8 +74,19 @@ llvm::Value* View::Address(llvm::IRBuilderBase& builder, Offset offset) const {
         address, Scale(builder, stride_bytes, offset.strides));
   }
   if (offset.elements == 0) return address;
-  return builder.CreatePtrAdd(
-      address, builder.getInt64(offset.elements * element_bytes));
+  const int64_t bytes = offset.elements * element_bytes;
+  // InstCombine would add these flags, and visit all a slot's users each time.
+  const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(address);
+  const std::optional<llvm::TypeSize> size =
+      slot != nullptr ? slot->getAllocationSize(slot->getDataLayout())
+                      : std::nullopt;
+  const bool is_inside =
+      size && static_cast<uint64_t>(bytes) <= size->getKnownMinValue();
+  return builder.CreatePtrAdd(address, builder.getInt64(bytes), "",
+                              is_inside
+                                  ? llvm::GEPNoWrapFlags::inBounds() |
+                                        llvm::GEPNoWrapFlags::noUnsignedWrap()
+                                  : llvm::GEPNoWrapFlags::none());
 }
 
 llvm::Align View::AlignAt(Offset offset) const {
