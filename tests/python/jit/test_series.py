@@ -177,16 +177,23 @@ def _writes_first(x, y, n, shift):
 )
 def test_an_index_fails_only_if_a_trip_reaches_it(function):
     x, y = np.arange(30.0), np.linspace(12, 13, 10)
-    counts, shifts = (0, 1, 10, 11, 21, 22, 31, 2**40), (-31, -30, -1, 0, 3, 20, 21)
-    agrees_on(
-        function,
-        *(
-            (x, y, n, shift)
-            for n in counts
-            for shift in shifts
-            if n < 99 or function is not _skips_trips
-        ),
-    )
+    counts, shifts = (0, 1, 10, 11, 21, 22, 31, 63), (-31, -30, -1, 0, 3, 20, 21)
+
+    # Integers that could overflow would keep every check in its loop.
+    def bounded(x, y, n, shift):
+        return function(x, y, n % 64, (shift + 32) % 64 - 32)
+
+    agrees_on(bounded, *((x, y, n, shift) for n in counts for shift in shifts))
+
+
+def test_a_counter_whose_step_changes_after_some_trips():
+    def count(x):
+        total, step, second, third = 0, 1, 1, 1
+        for _ in x:
+            total, step, second, third = total + step, second, third, 5
+        return total
+
+    agrees_on(count, (np.ones(40),))
 
 
 def test_recurrences_through_arrays():
