@@ -123,7 +123,7 @@ const char* SwitchFor(const llvm::Function& function, Freedom freedom) {
   // There is a row for each freedom, and a column for each front.
   static constexpr std::array<std::array<const char*, 4>, 5> kSwitches{{
       {"the flag contract or the option allow-contract", "-ffp-contract=fast",
-       "-ffp-contract=fast", "math=\"blas\""},
+       "-ffp-contract=fast", "math=\"blas\" for @, or math=\"fast\" for loops"},
       {"the flag reassoc", "-fassociative-math", "-fassociative-math",
        "math=\"fast\""},
       {"the flags reassoc, contract and afn", "-ffast-math", "-ffast-math",

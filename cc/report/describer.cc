@@ -138,7 +138,7 @@ void AddProductMissedRemarks(const Plan& plan, const Product& product,
     return SwitchFor(*plan.function, freedom);
   };
   if (product.kernel.inner.instruction == MultiplyInstruction::kMultiplyAdd &&
-      plan.target.fma) {
+      plan.target.fma && !product.meaning.flags.allowContract()) {
     found.push_back({"NoFma", absl::StrCat("no FMA without ",
                                            switch_for(Freedom::kContract))});
   }

@@ -145,6 +145,32 @@ def test_advice_names_the_fronts_own_switch(nav):
     assert "allow-contract" in from_ir and "noalias" in from_ir
 
 
+def test_advice_for_pythons_own_loops():
+    def multiply(A, B):
+        C = np.zeros((20, 24))
+        for i in range(20):
+            for j in range(24):
+                for k in range(30):
+                    C[i, j] += A[i, k] * B[k, j]
+        return C
+
+    operands = np.ones((20, 30)), np.ones((30, 24))
+    (step,) = plan_of(multiply, *operands).products
+    assert "A[20x30] @ B[30x24]" in step.expression
+    assert step.notes[0].endswith('math="fast" for loops')
+    assert plan_of(multiply, *operands, math="fast").products[0].kernel == "fma"
+
+
+def test_no_advice_where_the_planner_prefers_separate_adds():
+    def walk(F, x, zs):
+        for z in zs:
+            x = F @ x + z
+        return x
+
+    arguments = np.ones((4, 4)), np.ones(4), np.ones((99, 4))
+    assert plan_of(walk, *arguments, cpu="znver5").products[0].notes == ()
+
+
 def test_cplusplus(nav):
     module = ml.Module.load(nav, flags=["-DN=15", "-march=haswell"])
     plan = module.plan()["nav::predict"]
