@@ -1,12 +1,14 @@
 #include "cc/linalg/operation.h"
 
 #include <cstdint>
+#include <string>
 
 #include "cc/linalg/algorithms/eigh.h"
 #include "cc/linalg/algorithms/expm.h"
 #include "cc/linalg/algorithms/qr.h"
 #include "cc/linalg/algorithms/svd.h"
 #include "cc/linalg/algorithms/triangular.h"
+#include "cc/linalg/algorithms/unpivoted.h"
 #include "cc/linalg/code/copy.h"
 #include "cc/linalg/report.h"
 
@@ -53,7 +55,7 @@ Outcome Operations::Emit(const LinalgCall& call,
   const Operand& a = operands.front();
   const Operand& b = operands.back();
   Outcome outcome{.status = code_.Real(0)};
-  std::shared_ptr<System> system;
+  std::string method;
   switch (op.kind) {
     case LinalgKind::kCholesky:
       outcome = EmitCholesky(call, a());
@@ -78,7 +80,7 @@ Outcome Operations::Emit(const LinalgCall& call,
     case LinalgKind::kSolve:
     case LinalgKind::kInverse:
     case LinalgKind::kDeterminant:
-      outcome = EmitSystem(call, operands, system);
+      outcome = EmitSystem(call, operands, method);
       break;
     case LinalgKind::kTriangularSolve: {
       const Matrix triangle = a();
@@ -98,7 +100,7 @@ Outcome Operations::Emit(const LinalgCall& call,
       outcome.results = {Expm(a())};
       break;
   }
-  Report(code_, call, sharing_, system.get());
+  Report(code_, call, sharing_, method);
   if (leader != nullptr && sharing_.EndsSharing(call)) shared_.erase(leader);
   // The algorithms give vectors as rows.
   for (auto [result, port] : llvm::zip(outcome.results, op.Results()))
@@ -119,33 +121,43 @@ Outcome Operations::EmitCholesky(const LinalgCall& call, const Matrix& a) {
 
 Outcome Operations::EmitSystem(const LinalgCall& call,
                                llvm::ArrayRef<Operand> operands,
-                               std::shared_ptr<System>& system) {
+                               std::string& method) {
   const LinalgOp op = call.op();
-  const LinalgCall* leader = sharing_.LeaderOf(call);
+  const Matrix b = op.kind == LinalgKind::kSolve ? operands.back()() : Matrix();
+  const auto use = [&](const System* system, const Operand& a,
+                       const Matrix& x) -> Outcome {
+    method = system != nullptr ? system->Method() : "scalar arithmetic";
+    if (b) return Solve(system, a, b, op.exact, x);
+    if (op.kind == LinalgKind::kInverse) return Invert(system, a, op.exact, x);
+    if (sharing_.WantedOf(call).none()) return {.status = code_.Real(0)};
+    return FindDeterminant(system, a, op.exact);
+  };
+  if (const LinalgCall* leader = sharing_.LeaderOf(call))
+    return use(shared_.at(leader).system.get(), operands.front(), {});
+
+  const Matrix a = operands.front()();
   const llvm::ArrayRef<const LinalgCall*> followers =
       sharing_.FollowersOf(call);
-  Operand a = operands.front();
-  const Matrix b = op.kind == LinalgKind::kSolve ? operands.back()() : Matrix();
-  if (leader != nullptr) {
-    system = shared_.at(leader).system;
-  } else {
-    Matrix matrix = a();
-    a = [matrix] { return matrix; };
-    const auto needs = [&](LinalgKind kind) {
-      return op.kind == kind || llvm::any_of(followers, [&](const auto* other) {
-               return other->op().kind == kind;
-             });
-    };
-    system = PrepareSystem(matrix,
-                           {.solves = needs(LinalgKind::kSolve),
-                            .inverts = needs(LinalgKind::kInverse),
-                            .right_sides = followers.empty() ? b : Matrix()});
+  const auto needs = [&](LinalgKind kind) {
+    return op.kind == kind || llvm::any_of(followers, [&](const auto* other) {
+             return other->op().kind == kind;
+           });
+  };
+  const auto pivoted = [&](const Matrix& x) {
+    const std::shared_ptr<System> system =
+        PrepareSystem(a, {.solves = needs(LinalgKind::kSolve),
+                          .inverts = needs(LinalgKind::kInverse),
+                          .right_sides = followers.empty() ? b : Matrix()});
     if (!followers.empty()) shared_[&call].system = system;
-  }
-  if (b) return Solve(system.get(), a, b, op.exact);
-  if (op.kind == LinalgKind::kInverse) return Invert(system.get(), a, op.exact);
-  if (sharing_.WantedOf(call).none()) return {.status = code_.Real(0)};
-  return FindDeterminant(system.get(), a, op.exact);
+    return use(system.get(), [&] { return a; }, x);
+  };
+  if (!followers.empty() || op.kind == LinalgKind::kDeterminant ||
+      !MayGoUnpivoted(a))
+    return pivoted({});
+  Outcome outcome =
+      SolveUnpivoted(a, b, [&](const Matrix& x) { return pivoted(x).status; });
+  method += ", or no pivoting where the diagonal dominates";
+  return outcome;
 }
 
 Matrix PortInMemory(Code& code, const LinalgPort& port, bool by_rows,

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "cc/ir/linalg_ops.h"
 #include "cc/linalg/algorithms/cholesky.h"
@@ -39,9 +40,9 @@ class Operations {
   };
 
   Outcome EmitCholesky(const LinalgCall& call, const Matrix& a);
-  // Sets `system` to the one that it uses.
+  // Sets `method` to the one that it uses.
   Outcome EmitSystem(const LinalgCall& call, llvm::ArrayRef<Operand> operands,
-                     std::shared_ptr<System>& system);
+                     std::string& method);
 
   Code& code_;
   const Sharing& sharing_;

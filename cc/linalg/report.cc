@@ -16,7 +16,7 @@ namespace {
 
 constexpr Remarks kRemarks("matlower-linalg");
 
-const char* MethodOf(LinalgKind kind, const System* system) {
+const char* MethodOf(LinalgKind kind) {
   switch (kind) {
     case LinalgKind::kCholesky:
       return "L D L^T";
@@ -25,11 +25,10 @@ const char* MethodOf(LinalgKind kind, const System* system) {
     case LinalgKind::kTriangularSolve:
       return "substitution";
     case LinalgKind::kLu:
-      return "pivoted elimination";
     case LinalgKind::kSolve:
     case LinalgKind::kInverse:
     case LinalgKind::kDeterminant:
-      return system != nullptr ? system->Method() : "scalar arithmetic";
+      return "pivoted elimination";
     case LinalgKind::kQr:
       return "Householder reflectors";
     case LinalgKind::kEigh:
@@ -59,7 +58,7 @@ std::string ResultName(const LinalgCall& call, unsigned index,
 }  // namespace
 
 void Report(Code& code, const LinalgCall& call, const Sharing& sharing,
-            const System* system) {
+            std::string method) {
   const LinalgOp op = call.op();
   std::vector<std::string> results;
   for (const auto [index, port] : llvm::enumerate(op.Results())) {
@@ -70,7 +69,7 @@ void Report(Code& code, const LinalgCall& call, const Sharing& sharing,
   if (results.empty()) results.emplace_back("factors");
 
   const int64_t items = code.is_group() ? LaneCount(code.StripType()) : 1;
-  std::string method = MethodOf(op.kind, system);
+  if (method.empty()) method = MethodOf(op.kind);
   if (sharing.LeaderOf(call) != nullptr)
     method += ", with the factors of an earlier operation";
   if (items > 1) absl::StrAppend(&method, ", on ", items, " items at once");

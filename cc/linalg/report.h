@@ -3,16 +3,17 @@
 #ifndef MATLOWER_CC_LINALG_REPORT_H_
 #define MATLOWER_CC_LINALG_REPORT_H_
 
+#include <string>
+
 #include "cc/ir/linalg_ops.h"
-#include "cc/linalg/algorithms/system.h"
 #include "cc/linalg/code/code.h"
 #include "cc/linalg/sharing.h"
 
 namespace matlower::linalg {
 
-// `code` is open for `call`. `system` is the one that it used, if any.
+// `code` is open for `call`. `method` is empty if the operation has only one.
 void Report(Code& code, const LinalgCall& call, const Sharing& sharing,
-            const System* system);
+            std::string method);
 
 }  // namespace matlower::linalg
 

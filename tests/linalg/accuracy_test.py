@@ -18,6 +18,7 @@ def test_a_lone_matrix(kind, tmp_path):
         items = judges.make_items(op)
         results = library(op, *judges.stacks_of(items))
         assert not judges.complaints(op, items, results)
+        assert not judges.missed_failures(op, library)
 
 
 def same_bits(these, those):
@@ -43,6 +44,7 @@ def test_a_group_whose_items_are_independent(kind, tmp_path):
         stacks = judges.stacks_of(items)
         results = library(op, *stacks)
         assert not judges.complaints(op, items, results)
+        assert not judges.missed_failures(op, library)
 
         # Each item gets other lanes, and every third is poisoned or inactive.
         order = rng.permutation(len(items))

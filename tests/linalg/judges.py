@@ -249,3 +249,41 @@ def complaints(op, items, results):
             if not ratio < THRESHOLD
         ]
     return found
+
+
+def _failures(op, rng):
+    """Gives a first operand that must fail, and its status or None for any."""
+    n, k = op.n, int(rng.integers(op.n))
+    definite = matrices.definite(rng, n, n, op.dtype)["random"]
+    if op.kind in ("solve", "inverse"):
+        yield definite * (np.arange(n) != k), k + 1
+        if n > 2 and not op.has("exact"):
+            yield definite[np.r_[0, np.arange(n - 1)]], None
+            # Its diagonal seems to dominate, and its last pivot is noise.
+            twice = np.r_[np.arange(n - 1), 0]
+            yield from ((s * definite[twice][:, twice], None) for s in (1, 3, 7, 11))
+    elif op.kind == "cholesky":
+        definite[k, k] = -1
+        yield definite, k + 1
+    elif op.kind == "triangular_solve" and not op.has("unit"):
+        definite[k:, k:] *= 1 - np.eye(n - k)
+        yield definite, k + 1
+    elif op.kind in ("eigh", "svd"):
+        for poison in np.nan, np.inf:
+            a = rng.normal(size=(op.m, n))
+            a[(min(k, op.m - 1),) * 2] = poison
+            yield a, 1
+
+
+def missed_failures(op, library):
+    """The inputs for which `library` does not report the right failure."""
+    cases = list(_failures(op, np.random.default_rng(zlib.crc32(str(op).encode()))))
+    if not cases:
+        return []
+    sides = [np.ones((len(cases), op.n, op.k))] * (op.k > 0)
+    *_, statuses = library(op, np.array([a for a, _ in cases]), *sides)
+    return [
+        f"{op} gives {status} for {a}"
+        for (a, wanted), status in zip(cases, statuses, strict=True)
+        if status == 0 or wanted not in (None, status)
+    ]

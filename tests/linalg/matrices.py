@@ -89,9 +89,33 @@ def general(rng, m, n, dtype):
     return _with_scales({name: 1.0 * x[:m, :n] for name, x in items.items()}, dtype)
 
 
+def _deceptive(rng, n, dtype):
+    """The blocks on the diagonal look dominant, but these need pivoting."""
+    items = {}
+    for side in "row", "column", "both":
+        a = np.eye(n) + rng.uniform(-0.2, 0.2, (n, n)) / n
+        a[2:, 0] = rng.uniform(1, 2, len(a[2:])) * (side != "row")
+        a[0, 2:] = rng.uniform(1, 2, len(a[2:])) * (side != "column")
+        a[0, :2] *= _small(dtype)
+        a[1:2, 0] *= _small(dtype)
+        # Positive pivots then follow the tiny one.
+        a[0, 2:] *= -1
+        items[f"large first {side}"] = a
+    return items
+
+
 def invertible(rng, m, n, dtype):
     items = general(rng, m, n, dtype).items()
-    return {name: a for name, a in items if name not in SINGULAR}
+    noise = 1 + np.finfo(dtype).eps * rng.uniform(-4, 4, (n, n))
+    nearly = {
+        f"definite, {k}": a * noise for k, a in definite(rng, m, n, dtype).items()
+    }
+    return (
+        {name: a for name, a in items if name not in SINGULAR}
+        | nearly
+        | _deceptive(rng, n, dtype)
+        | {"dominant": np.eye(n) + rng.uniform(-1, 1, (n, n)) / n}
+    )
 
 
 def determinants(rng, m, n, dtype):

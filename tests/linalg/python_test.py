@@ -7,6 +7,7 @@ import pytest
 import scipy.linalg
 
 import matlower as ml
+from tests.linalg import matrices
 from tests.support import tools
 
 RNG = np.random.default_rng(0)
@@ -48,6 +49,19 @@ def test_the_plan_and_the_remarks_say_what_is_computed_and_how():
     lowered = module.lower()
     assert any("s = svd of 6x6: bidiagonal QR" in r.message for r in lowered.remarks)
     assert "matlower.factorization" not in str(lowered)
+
+
+@pytest.mark.parametrize("n", [3, 5, 8])
+def test_a_pivot_that_inherits_its_noise_counts_as_zero(n):
+    rng = np.random.default_rng(n)
+    stack = np.array([matrices.singular_integers(rng, n) for _ in range(2000)])
+    det = ml.jit(lambda a: np.linalg.det(a))
+    assert np.count_nonzero([det(a) for a in stack]) <= 8
+
+
+def test_an_exact_cancellation_is_not_noise():
+    a = np.array([[1, 1, 0], [0, 1e-20, 1], [1, 1, 1]])
+    np.testing.assert_allclose(ml.jit(lambda a: np.linalg.inv(a))(a), np.linalg.inv(a))
 
 
 def test_an_exported_function_links_with_libc_and_libm_alone(tmp_path):

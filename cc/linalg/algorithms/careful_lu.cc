@@ -37,6 +37,25 @@ void SubstituteCarefully(const Lu& lu, const Matrix& x) {
              /*divides=*/true);
 }
 
+// The error in the term L(k, j) U(j, k) from the sums that made its factors.
+// A factor counts as at worst all noise, so an exact zero is none.
+Num InheritedNoise(const Matrix& factors, Index k, Index j, Unroll unroll) {
+  Code& code = factors.code();
+  const Limits limits = code.limits();
+  const auto noise_of = [&](Index row, Index col) -> Num {
+    Var sum(code.Real(0));
+    code.For(0, j, unroll, [&](Index i) {
+      sum += Abs(factors(row, i) * factors(i, col)) * limits.epsilon();
+    });
+    return sum;
+  };
+  const Num lower = Abs(factors(k, j));
+  const Num upper = Abs(factors(j, k));
+  const Num pivot = Max(Abs(factors(j, j)), limits.smallest_normal());
+  const Num in_lower = Min(noise_of(k, j) / pivot, lower);
+  return in_lower * upper + lower * Min(noise_of(j, k), upper);
+}
+
 }  // namespace
 
 Lu FactorLuCarefully(const Matrix& a) {
@@ -95,7 +114,7 @@ Num FirstZeroPivot(const Lu& lu, bool exact) {
       const Num term =
           factors(k, j) * factors(j, k) * (kNoise * code.limits().epsilon());
       total += term;
-      magnitudes += Abs(term);
+      magnitudes += Abs(term) + InheritedNoise(factors, k, j, unroll);
     });
     const Num size = Abs(factors(k, k));
     first = Select((size == 0) | (size < magnitudes + Abs(total)),

@@ -98,14 +98,14 @@ Num ExpandStrips(const Matrix& a, const Matrix& cofactors) {
   return SumOf(a.Strip(0, 0) * cofactors.Strip(0, 0));
 }
 
-// Sizes are squares where the type has the range, since those take one FMA.
-// Otherwise they are magnitudes.
+// Sizes are squares, since those take one FMA, or else magnitudes.
 class Measure {
  public:
-  explicit Measure(const Code& code) : power_(code.is_double() ? 2 : 1) {}
+  explicit Measure(bool squares) : power_(squares ? 2 : 1) {}
 
+  bool squares() const { return power_ == 2; }
   Product operator()(Num x, Num weight = 1) const {
-    return power_ == 2 ? Num(x * weight) * x : Abs(x) * weight;
+    return squares() ? Num(x * weight) * x : Abs(x) * weight;
   }
   // The size of 2^exponent.
   double OfPower(int exponent) const {
@@ -120,7 +120,8 @@ class CofactorSystem : public System {
  public:
   CofactorSystem(const Matrix& a, const Uses& uses)
       : code_(a.code()),
-        size_(code_),
+        // Floats lack the range, and three lone rows keep the multipliers busy.
+        size_(code_.is_double() && (code_.is_group() || a.rows() != 3)),
         n_(static_cast<int>(a.rows())),
         width_(n_ == 4 && code_.WidthFor(4) == 4 ? 4 : 1),
         // Rows give the inverse's columns, which then lie as those of `a` do.
@@ -229,8 +230,8 @@ class CofactorSystem : public System {
   Num IsStable(Num reached, Num given) const {
     const Num is_large = reached > given * (bound_ * Cancellation());
     // A square of the right-hand side overflows before the product does.
-    return code_.is_double() ? is_large
-                             : is_large & (reached < code_.limits().largest());
+    return size_.squares() ? is_large
+                           : is_large & (reached < code_.limits().largest());
   }
   double LeastRightSide() const {
     return size_.OfPower(std::ilogb(code_.limits().safe_root()));
@@ -258,7 +259,7 @@ class CofactorSystem : public System {
     const Matrix solution = x.Block(0, col, {n_, x.width()});
     const Matrix given(code_, solution.shape(), x.width(), Home::kRegisters);
     Copy(solution, given);
-    if (n_ == 2) return Copy(SolveWithInverse(given), solution);
+    if (n_ == 2) return SolvePair(given, solution);
     const Matrix product = Multiply(cofactors_.Transposed(), given);
     const Num reciprocal = 1 / determinant_;
     Num reached = code_.Real(0);
@@ -279,6 +280,16 @@ class CofactorSystem : public System {
     });
   }
 
+  // Both rows take the same operations, which LLVM can then pair.
+  void SolvePair(const Matrix& b, const Matrix& x) const {
+    const Num reciprocal = 1 / determinant_;
+    for (const int i : {0, 1}) {
+      const Num own = rows_(1 - i, 1 - i) * reciprocal;
+      const Num other = rows_(i, 1 - i) * reciprocal;
+      x.SetStrip(i, 0, b.Strip(i, 0) * own - b.Strip(1 - i, 0) * other);
+    }
+  }
+
   // `right` is one strip wide.
   Matrix Multiply(const Matrix& left, const Matrix& right,
                   const Matrix& addend = {}) const {
@@ -287,12 +298,11 @@ class CofactorSystem : public System {
     return result;
   }
 
-  // With a step of refinement, if there are more than two rows.
+  // With a step of refinement.
   Matrix SolveWithInverse(const Matrix& b) const {
     const Matrix inverse = NewInverse();
     Invert(inverse);
-    Matrix guess = Multiply(inverse, b);
-    if (n_ == 2) return guess;
+    const Matrix guess = Multiply(inverse, b);
     const Matrix residual(code_, b.shape(), b.width(), Home::kRegisters);
     Tile tile(b, 0, 0, {n_, 1});
     tile.Subtract(rows_, guess, 0, n_, Unroll::kYes);

@@ -51,12 +51,6 @@ llvm::SmallVector<Num, 2> HeldColumn(const ColumnElimination& elimination,
 // The `held` columns of A, with their elements in the order of the pivots.
 Matrix HeldInOrder(const ColumnElimination& elimination);
 
-// The sum of each column's size over its pivot's stays under this in a regular
-// matrix. What is summed into a pivot is seldom much more than its column was.
-inline double MostGrowth(const Code& code) {
-  return Limits::Power(code.limits().digits * 2 / 3);
-}
-
 // `b` is one column, or missing. The second needs `CanPermute` for A's rows.
 ColumnElimination EliminateInMemory(const Matrix& a, const Matrix& b,
                                     Goal goal);

@@ -53,7 +53,6 @@ class Eliminator {
       return EliminatePanel(0, static_cast<int>(steps),
                             static_cast<int>(work_.strips()));
     }
-    unroll_ = UnrollIf(size <= 0);
     const int panel = std::max(4, width_);
     const int64_t edge = steps / panel * panel;
     code_.For(

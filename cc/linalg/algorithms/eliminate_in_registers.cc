@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cc/linalg/algorithms/column_elimination.h"
+#include "cc/linalg/algorithms/system.h"
 #include "cc/linalg/code/copy.h"
 #include "cc/linalg/code/permute.h"
 

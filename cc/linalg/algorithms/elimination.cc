@@ -61,8 +61,7 @@ Elimination NewElimination(Code& code, Shape shape, int64_t steps,
 }
 
 Num Eliminate(const Elimination& elimination) {
-  if (elimination.work.code().is_group() ||
-      elimination.work.needs_unrolling()) {
+  if (elimination.work.code().is_group()) {
     EliminateByBlends(elimination);
   } else {
     EliminateByAddress(elimination);

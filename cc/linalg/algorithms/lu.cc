@@ -52,19 +52,19 @@ std::unique_ptr<System> PrepareSystem(const Matrix& a, const Uses& uses) {
 }
 
 Outcome Solve(const System* system, const Operand& a, const Matrix& b,
-              bool exact) {
+              bool exact, Matrix x) {
   const auto careful = [&] { return SolveCarefully(a(), b, exact); };
   if (system == nullptr) return careful();
-  const Matrix x = NewRightSides(b.code(), b.shape());
+  if (!x) x = NewRightSides(b.code(), b.shape());
   return {{x},
           WithFallback(
               system->CanSolve(), {x}, [&] { system->Solve(b, x); }, careful)};
 }
 
-Outcome Invert(const System* system, const Operand& a, bool exact) {
+Outcome Invert(const System* system, const Operand& a, bool exact, Matrix x) {
   const auto careful = [&] { return SolveCarefully(a(), {}, exact); };
   if (system == nullptr) return careful();
-  const Matrix x = system->NewInverse();
+  if (!x) x = system->NewInverse();
   return {{x},
           WithFallback(
               system->CanInvert(), {x}, [&] { system->Invert(x); }, careful)};

@@ -20,10 +20,12 @@ using Operand = std::function<Matrix()>;
 std::unique_ptr<System> PrepareSystem(const Matrix& a, const Uses& uses);
 
 // These give the results of the operations in linalg_ops.h. They read `a` only
-// for the careful LU.
+// for the careful LU. `x` is room for the result, if the caller has some: from
+// NewRightSides, or for an inverse beyond cofactors, memory that lies as A
+// does.
 Outcome Solve(const System* system, const Operand& a, const Matrix& b,
-              bool exact);
-Outcome Invert(const System* system, const Operand& a, bool exact);
+              bool exact, Matrix x);
+Outcome Invert(const System* system, const Operand& a, bool exact, Matrix x);
 Outcome FindDeterminant(const System* system, const Operand& a, bool exact);
 
 Outcome FactorLu(const Matrix& a);

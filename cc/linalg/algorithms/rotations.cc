@@ -105,8 +105,7 @@ Num Band::IsFinite() const {
 
 Matrix TransposeOf(const Matrix& matrix) {
   Code& code = matrix.code();
-  const int width =
-      matrix.needs_unrolling() && 0 ? 1 : code.WidthFor(matrix.rows());
+  const int width = code.WidthFor(matrix.rows());
   if (width == 1 && matrix.width() == 1) return matrix.Transposed();
   Matrix transpose(code, matrix.shape().Transposed(), width,
                    RegistersIf(matrix.needs_unrolling()));

@@ -40,6 +40,12 @@ class System {
   virtual Determinant FindDeterminant() const = 0;
 };
 
+// The sum of each column's size over its pivot's stays under this in a regular
+// matrix. What is summed into a pivot is seldom much more than its column was.
+inline double MostGrowth(const Code& code) {
+  return Limits::Power(code.limits().digits * 2 / 3);
+}
+
 inline constexpr int64_t kMaxCofactorRows = 4;
 
 // The three methods. Each one's source file describes it.

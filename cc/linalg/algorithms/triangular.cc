@@ -32,8 +32,7 @@ void Substitute(const Matrix& t, const Diagonal& diagonal, Tile& tile) {
   for (int r = 0; r < rows; ++r) {
     if (diagonal.values) {
       const Num value = diagonal.values(tile.Row(r));
-      for (int s = 0; s < strips; ++s)
-        tile(r, s) = diagonal.divides ? tile(r, s) / value : tile(r, s) * value;
+      for (int s = 0; s < strips; ++s) tile(r, s) *= value;
     }
     for (int below = r + 1; below < rows; ++below) {
       const Num factor = t(tile.Row(below), tile.Row(r));

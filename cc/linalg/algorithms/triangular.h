@@ -11,14 +11,13 @@
 
 namespace matlower::linalg {
 
-// What a solved row is multiplied or divided by: a row vector, or nothing for a
+// What a solved row is multiplied by: a row vector, or nothing for a
 // unit diagonal.
 struct Diagonal {
   Matrix values;
-  bool divides = false;
 
   Diagonal Reversed() const {
-    return {values ? values.ColumnsReversed() : values, divides};
+    return {values ? values.ColumnsReversed() : values};
   }
 };
 
