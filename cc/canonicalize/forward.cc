@@ -16,6 +16,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringMap.h"
+#include "llvm/Analysis/MemoryBuiltins.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -139,8 +140,26 @@ class Forwarder {
            value->isNullValue();
   }
 
+  // LLVM makes a calloc of a temporary that is cleared. Returns whether `inst`
+  // is one.
+  bool ForwardFreshZeros(llvm::Instruction& inst) {
+    auto* call = llvm::dyn_cast<llvm::CallInst>(&inst);
+    if (call == nullptr || !llvm::isNoAliasCall(call)) return false;
+    llvm::IRBuilder<> builder(call->getNextNode());
+    const std::optional<llvm::APInt> bytes = llvm::getAllocSize(call, nullptr);
+    if (!bytes || llvm::getInitialValueOfAllocation(
+                      call, nullptr, builder.getInt8Ty()) != builder.getInt8(0))
+      return false;
+    llvm::CallInst* fill = builder.CreateMemSet(
+        call, builder.getInt8(0), builder.getInt(*bytes), llvm::Align(1));
+    Visit(*fill);
+    fill->eraseFromParent();
+    return true;
+  }
+
   // Returns whether `writer` is dead.
   bool Visit(llvm::Instruction& writer) {
+    if (ForwardFreshZeros(writer)) return false;
     const bool is_store = IsMatrixAccess(writer);
     if (!is_store && !llvm::isa<llvm::MemIntrinsic>(writer)) return false;
     const std::optional<Region> written = Region::WrittenBy(writer);
@@ -179,8 +198,7 @@ class Forwarder {
     NameAfter(*written, value);
     for (llvm::Instruction* reader : readers)
       Serve(value, *written, element, *reader);
-    // A function with no name is only a trial.
-    if (dies && !readers.empty() && function_.hasName())
+    if (dies && !readers.empty())
       kRemarks.Applied(writer, "Forwarded", "a matrix need not be stored");
     return dies;
   }

@@ -9,14 +9,14 @@
 namespace matlower {
 namespace {
 
-// A scalar term takes two loads and a multiply-add.
-constexpr double kScalarTermCycles = 0.6;
-// A vector of terms takes those, and often a store.
-constexpr double kVectorTermCycles = 1;
 // LLVM unrolls a sum of up to this many terms.
 constexpr int64_t kMaxUnrolledDepth = 4;
 // Adding up the lanes of a sum.
 constexpr double kReductionCycles = 3;
+
+// Where the result may overlap an operand, LLVM keeps nothing in registers, and
+// either stays scalar or tests the addresses in the innermost loop.
+constexpr double kOverlapSlowdown = 2;
 
 // Memory whose elements are all apart, which takes an access for each.
 bool IsScattered(const Matrix& matrix) {
@@ -24,27 +24,41 @@ bool IsScattered(const Matrix& matrix) {
          !matrix.IsDense();
 }
 
-}  // namespace
+// One multiply-add, of scalars or of vectors, with its two loads.
+double TermCycles(double stores, const Target& target) {
+  return Work{.multiplies = 1,
+              .adds = target.fma ? 0.0 : 1.0,
+              .loads = 2,
+              .stores = stores}
+      .Cycles(target.core);
+}
 
-double LoopCycles(const SumLoops& loops, const Target& target) {
+double CyclesIfApart(const SumLoops& loops, const Target& target) {
   const double terms =
       static_cast<double>(loops.sums) * static_cast<double>(loops.depth);
-  const double scalar = kScalarTermCycles * terms;
+  const double scalar = TermCycles(/*stores=*/0, target) * terms;
+  const double vector_term = TermCycles(/*stores=*/1, target);
   const int64_t lanes = UnitLanes(loops.lanes, target);
   const bool is_unrolled = loops.depth <= kMaxUnrolledDepth;
   // Runs of two or four sums then share a register, which a kernel's don't.
-  if (is_unrolled && (loops.run == 2 || loops.run == 4))
-    return kVectorTermCycles * terms / static_cast<double>(lanes);
+  if (is_unrolled && !loops.may_overlap && (loops.run == 2 || loops.run == 4))
+    return vector_term * terms / static_cast<double>(lanes);
   if (!loops.is_contiguous || (loops.is_depth_inner && !loops.may_reorder))
     return scalar;
   // What is left of the innermost loop takes ever narrower vectors.
   const int64_t vectors =
       loops.inner_trips / lanes +
       llvm::popcount(static_cast<uint64_t>(loops.inner_trips % lanes));
-  return std::min(scalar,
-                  terms / static_cast<double>(loops.inner_trips) *
-                      (kVectorTermCycles * static_cast<double>(vectors) +
-                       (loops.is_depth_inner ? kReductionCycles : 0)));
+  return std::min(scalar, terms / static_cast<double>(loops.inner_trips) *
+                              (vector_term * static_cast<double>(vectors) +
+                               (loops.is_depth_inner ? kReductionCycles : 0)));
+}
+
+}  // namespace
+
+double LoopCycles(const SumLoops& loops, const Target& target) {
+  return CyclesIfApart(loops, target) *
+         (loops.may_overlap ? kOverlapSlowdown : 1);
 }
 
 double PlanCycles(const Plan& plan) {

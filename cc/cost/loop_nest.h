@@ -23,9 +23,10 @@ struct SumLoops {
   bool may_reorder = false;
   // The innermost loop reads each array in order, or stays on one element.
   bool is_contiguous = false;
+  bool may_overlap = false;
 };
 
-// What LLVM makes of such loops at its best, so that raising them never loses.
+// What LLVM makes of such loops.
 double LoopCycles(const SumLoops& loops, const Target& target);
 
 // All steps of a function that has no loop of its own.

@@ -11,6 +11,8 @@ namespace {
 template <typename Remark, typename Place>
 void Report(const char* pass, const llvm::Function* function, const Place& at,
             llvm::StringRef name, const llvm::Twine& message) {
+  // A function with no name is a stage's trial, and not the user's code.
+  if (!function->hasName()) return;
   llvm::OptimizationRemarkEmitter(function, /*BFI=*/nullptr).emit([&] {
     return Remark(pass, name, &at) << message.str();
   });

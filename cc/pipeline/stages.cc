@@ -23,6 +23,7 @@
 #include "cc/raise/raise.h"
 #include "cc/stack/stacks.h"
 #include "cc/target/target.h"
+#include "cc/transpose/narrow_operands.h"
 #include "cc/transpose/transposes.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
@@ -99,7 +100,7 @@ absl::StatusOr<bool> RunHoist(llvm::Function& function,
 absl::StatusOr<bool> RunTransposes(llvm::Function& function,
                                    const StageContext& context) {
   // A product that is turned around or bracketed anew may need a larger slot.
-  if (HasSmallFrame(function)) return false;
+  if (HasSmallFrame(function)) return NarrowOperands(function);
   return OptimizeTransposes(
       function, DescribeTarget(function, context.tti(function)).core);
 }

@@ -1,8 +1,10 @@
 #include "cc/plan/inner_step.h"
-#include "cc/ir/strided_ops.h"
 
 #include <cstdint>
 #include <optional>
+
+#include "cc/ir/small_frame.h"
+#include "cc/ir/strided_ops.h"
 
 namespace matlower {
 namespace {
@@ -88,7 +90,9 @@ InnerStep PlainInnerStep(const ProductMeaning& product) {
 }
 
 bool MayUnfuse(const ProductMeaning& product, const Target& target) {
+  // A raised loop rounds as a plain loop of FMAs does, on every core.
   return product.flags.allowContract() && target.fma &&
+         !HasSmallFrame(*product.call->getFunction()) &&
          target.core.add_latency < target.core.accumulate_latency &&
          (product.element()->isFloatTy() || product.element()->isDoubleTy()) &&
          product.has_default_zeros && !LikelyInnerStep(product, target).IsDot();

@@ -31,7 +31,10 @@ namespace pattern = llvm::PatternMatch;
 
 // Past these sizes, a library's packing pays and its call costs nothing.
 constexpr int64_t kMaxSize = 128;
-constexpr int64_t kMaxMultiplies = 48 * 48 * 48;
+constexpr int64_t kMaxMultiplies = int64_t{48} * 48 * 48;
+constexpr int64_t kMaxMatrixByVector = 8192;
+// A library picks its instructions at run time, so it soon outruns plain SSE.
+constexpr int64_t kMaxSseVectorMultiplies = 512;
 // Each column of a triangle has code of its own.
 constexpr int64_t kMaxTriangle = 32;
 constexpr int64_t kTrianglePanel = 8;
@@ -62,16 +65,24 @@ llvm::SmallVector<Shape, 3> StoredShapes(const BlasCall& blas) {
   return {{order, order}, first};
 }
 
+int64_t MaxMultiplies(const BlasCall& blas, const Target& target) {
+  if (target.IsX86() && target.vector_bits < 256)
+    return kMaxSseVectorMultiplies * target.Lanes(blas.element);
+  return blas.routine == Routine::kGemv ? kMaxMatrixByVector : kMaxMultiplies;
+}
+
 // Calls that are in error stay, so that the library reports them.
-absl::Status CheckSizes(const BlasCall& blas) {
+absl::Status CheckSizes(const BlasCall& blas, const Target& target) {
   if (llvm::any_of(blas.sizes, [](int64_t size) { return size < 1; }) ||
       pattern::match(blas.scalars[0], pattern::m_AnyZeroFP()))
     return absl::InvalidArgumentError("it multiplies nothing");
   const llvm::SmallVector<Shape, 3> shapes = StoredShapes(blas);
   const Shape result = shapes.back();
+  const int64_t passes = blas.on_right && blas.routine == Routine::kTrsm
+                             ? result.rows
+                             : result.cols;
   if (*llvm::max_element(blas.sizes) > kMaxSize ||
-      shapes[0].size() * (blas.routine == Routine::kGemv ? 1 : result.cols) >
-          kMaxMultiplies ||
+      shapes[0].size() * passes > MaxMultiplies(blas, target) ||
       (blas.routine == Routine::kSyrk && result.rows > kMaxTriangle) ||
       (blas.routine == Routine::kTrsm &&
        std::max(shapes[0].size(), result.size()) *
@@ -307,7 +318,8 @@ class Inliner {
 
 }  // namespace
 
-bool RaiseBlasCalls(llvm::Function& function, const RaiseOptions& options) {
+bool RaiseBlasCalls(llvm::Function& function, const Target& target,
+                    const RaiseOptions& options) {
   if ((!options.blas && !(options.is_final && AreRemarksWanted(function))) ||
       llvm::none_of(llvm::instructions(function), NamesBlasRoutine))
     return false;
@@ -318,7 +330,8 @@ bool RaiseBlasCalls(llvm::Function& function, const RaiseOptions& options) {
     auto& call = llvm::cast<llvm::CallBase>(inst);
     const absl::StatusOr<BlasCall> blas =
         DecodeBlasCall(call, aliases.results());
-    const absl::Status status = blas.ok() ? CheckSizes(*blas) : blas.status();
+    const absl::Status status =
+        blas.ok() ? CheckSizes(*blas, target) : blas.status();
     const llvm::StringRef name = call.getCalledFunction()->getName();
     if (status.ok() && options.blas) {
       ReportRaised(call, "BlasInlined", name + " inlined");

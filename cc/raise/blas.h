@@ -9,7 +9,8 @@ namespace matlower::raising {
 
 // Without the option `blas`, it only tells which calls it could raise. Returns
 // whether `function` changed.
-bool RaiseBlasCalls(llvm::Function& function, const RaiseOptions& options);
+bool RaiseBlasCalls(llvm::Function& function, const Target& target,
+                    const RaiseOptions& options);
 
 }  // namespace matlower::raising
 

@@ -19,13 +19,6 @@ constexpr size_t kMaxHelperBlocks = 16;
 constexpr int kMaxCallDepth = 3;
 constexpr size_t kMaxNeighbours = 64;
 
-size_t CountLoops(const llvm::Function& function) {
-  llvm::SmallVector<std::pair<const llvm::BasicBlock*, const llvm::BasicBlock*>>
-      edges;
-  llvm::FindFunctionBackedges(function, edges);
-  return edges.size();
-}
-
 bool StoresReal(const llvm::Instruction& inst) {
   return llvm::isa<llvm::StoreInst>(inst) &&
          inst.getOperand(0)->getType()->isFloatingPointTy();
@@ -45,6 +38,13 @@ void Spread(Functions& functions,
 }
 
 }  // namespace
+
+size_t CountLoops(const llvm::Function& function) {
+  llvm::SmallVector<std::pair<const llvm::BasicBlock*, const llvm::BasicBlock*>>
+      edges;
+  llvm::FindFunctionBackedges(function, edges);
+  return edges.size();
+}
 
 bool IsOffLimits(const llvm::Function& function) {
   return function.hasOptNone() || function.hasOptSize() ||

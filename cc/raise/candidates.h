@@ -3,12 +3,16 @@
 #ifndef MATLOWER_CC_RAISE_CANDIDATES_H_
 #define MATLOWER_CC_RAISE_CANDIDATES_H_
 
+#include <cstddef>
+
 #include "llvm/IR/Function.h"
 
 namespace matlower::raising {
 
 // LLVM unrolls a product of such sides whole, and keeps it in registers.
 inline constexpr int kLargestUnrolledSide = 4;
+
+size_t CountLoops(const llvm::Function& function);
 
 // Whether `function` wants no vector code, no more code, or each operation as
 // it is written.

@@ -161,7 +161,11 @@ absl::StatusOr<Dependences> FindDependences(const Nest& nest,
       const Dependences::Place a = result.places[earlier];
       const Dependences::Place b = result.places[later];
       if (a.array == b.array) {
-        if (RunsBackwards(first, second, b.offset - a.offset, nest.space.trips))
+        const PerDim& trips = nest.space.trips;
+        const Interval x = BytesOf(first, a.offset, trips);
+        const Interval y = BytesOf(second, b.offset, trips);
+        if (x.low < y.high && y.low < x.high &&
+            RunsBackwards(first, second, b.offset - a.offset, trips))
           return absl::InvalidArgumentError(
               "a trip uses or overwrites what an earlier one stored or read");
         continue;

@@ -15,11 +15,23 @@
 namespace matlower::raising {
 namespace {
 
-constexpr int64_t kMinMultiplies =
-    kLargestUnrolledSide * kLargestUnrolledSide * kLargestUnrolledSide + 1;
+constexpr int64_t kMinMultiplies = 32;
 constexpr int64_t kMinElements = 16;
 // More sums than this come of a loop that LLVM has unrolled already.
 constexpr int64_t kMaxSums = 6;
+
+// What doing several products at once has to gain, since it may take copies.
+constexpr double kMinBatchGain = 1.05;
+
+// Whether each trip of the outermost loop has a product of its own, which is
+// not just a column of the whole.
+bool IsBatched(const Nest& nest) {
+  return llvm::any_of(nest.terms, [](const Term& term) {
+    return (term.depth & ~Only(0)) != 0 &&
+           ((term.depth & Only(0)) != 0 ||
+            llvm::popcount((term.dims | term.depth) & ~Only(0)) >= 3);
+  });
+}
 
 // Whether the statements can start again where a band has ended.
 bool MayGoInBands(const Nest& nest) {
@@ -35,7 +47,7 @@ bool MayGoInBands(const Nest& nest) {
                                Term::Kind::kIndex;
                       }) &&
          llvm::all_of(nest.terms, [&](const Term& term) {
-           return term.depth != 0 || is_in_memory(term);
+           return (term.depth & Only(0)) == 0 || is_in_memory(term);
          });
 }
 
@@ -54,15 +66,15 @@ bool RunsAlong(const Nest& nest, const Term& term, int dim) {
 }
 
 SumLoops LoopsOf(const Nest& nest, const Term& sum, const Target& target) {
-  const DimSet dims = sum.dims | Only(sum.depth);
+  const DimSet dims = sum.dims | sum.depth;
   const int inner = OrderOf(dims).front();
   return {
       .sums = nest.Size(sum.dims),
-      .depth = nest.space.trips[sum.depth],
+      .depth = nest.Size(sum.depth),
       .inner_trips = nest.space.trips[inner],
       .run = sum.dims != 0 ? nest.space.trips[OrderOf(sum.dims).front()] : 1,
       .lanes = target.Lanes(sum.type),
-      .is_depth_inner = inner == sum.depth,
+      .is_depth_inner = (sum.depth & Only(inner)) != 0,
       .may_reorder = sum.type->isIntegerTy() || sum.flags.allowReassoc(),
       .is_contiguous = llvm::all_of(sum.inputs, [&](int input) {
         return RunsAlong(nest, nest.terms[input], inner);
@@ -74,35 +86,60 @@ absl::Status TooSmall() {
       "it is so small that LLVM's own code is as fast");
 }
 
-// The cycles that the raised code has to beat.
-absl::StatusOr<double> SourceCycles(const Nest& nest, const Target& target) {
-  double cycles = 0;
-  int64_t sums = 0;
-  int64_t multiplies = 0;
-  for (const Term& term : nest.terms) {
-    if (term.kind != Term::Kind::kSum) continue;
-    const SumLoops loops = LoopsOf(nest, term, target);
-    cycles += LoopCycles(loops, target);
-    multiplies = std::max(multiplies, loops.sums * loops.depth);
-    ++sums;
-  }
-  if (sums > kMaxSums)
-    return absl::InvalidArgumentError("it has too many sums");
-  if (nest.HasProduct()) {
-    if (multiplies < kMinMultiplies) return TooSmall();
-    return cycles;
-  }
-  // Element-wise work is raised so that it fuses. It only has to stay in
-  // vectors.
+// Such a product ends up in registers, among the scalar code around it.
+bool IsTiny(const Nest& nest, const Term& sum) {
+  const DimSet dims = sum.dims | sum.depth;
+  const Order order = OrderOf(dims);
+  return nest.Size(dims) < kMinMultiplies ||
+         (order.size() <= 3 && llvm::all_of(
+                                   order,
+                                   [&](int dim) {
+                                     return nest.space.trips[dim] <=
+                                            kLargestUnrolledSide;
+                                   }));
+}
+
+// Element-wise work is raised so that it fuses. It only has to beat scalar
+// code.
+absl::StatusOr<double> ElementWiseCycles(const Nest& nest,
+                                         const Target& target) {
   int64_t elements = 0;
   for (const ArrayAccess& access : nest.accesses) {
     if (access.is_store) elements += nest.Size(access.address.dims());
   }
-  if (sums != 0 ||
-      elements <
-          kMinElements * std::max<int64_t>(1, std::ssize(nest.raised_stores)))
+  if (elements <
+      kMinElements * std::max<int64_t>(1, std::ssize(nest.raised_stores)))
     return TooSmall();
-  return target.core.scalar_cycles * static_cast<double>(elements);
+  double cycles = target.core.scalar_cycles * static_cast<double>(elements);
+  for (const Term& term : nest.terms) {
+    const auto* inst = llvm::dyn_cast<llvm::Instruction>(term.value);
+    if (term.kind == Term::Kind::kLaneWise &&
+        inst->getOpcode() == llvm::Instruction::FDiv)
+      cycles += target.core.division_cycles *
+                static_cast<double>(nest.Size(term.dims));
+  }
+  return cycles;
+}
+
+// The cycles that the raised code has to beat.
+absl::StatusOr<double> SourceCycles(const Nest& nest, bool may_overlap,
+                                    const Target& target) {
+  double cycles = 0;
+  int64_t sums = 0;
+  bool is_tiny = true;
+  for (const Term& term : nest.terms) {
+    if (term.kind != Term::Kind::kSum) continue;
+    SumLoops loops = LoopsOf(nest, term, target);
+    loops.may_overlap = may_overlap;
+    cycles += LoopCycles(loops, target);
+    is_tiny = is_tiny && IsTiny(nest, term);
+    ++sums;
+  }
+  if (sums == 0) return ElementWiseCycles(nest, target);
+  if (sums > kMaxSums)
+    return absl::InvalidArgumentError("it has too many sums");
+  if (is_tiny || !nest.HasProduct()) return TooSmall();
+  return cycles;
 }
 
 }  // namespace
@@ -110,7 +147,8 @@ absl::StatusOr<double> SourceCycles(const Nest& nest, const Target& target) {
 absl::StatusOr<int64_t> ChooseBand(const Nest& nest,
                                    const Dependences& dependences,
                                    const Target& target) {
-  const absl::StatusOr<double> source = SourceCycles(nest, target);
+  const absl::StatusOr<double> source =
+      SourceCycles(nest, !dependences.tests.empty(), target);
   if (!source.ok()) return source.status();
   const int64_t all = nest.space.trips[0];
   const bool in_bands = MayGoInBands(nest);
@@ -129,6 +167,13 @@ absl::StatusOr<int64_t> ChooseBand(const Nest& nest,
     const double cycles =
         trial->cycles * static_cast<double>(bands) + rest->cycles +
         (nest.HasProduct() ? OverlapTestCycles(dependences.tests.size()) : 0);
+    if (in_bands && IsBatched(nest)) {
+      const absl::StatusOr<Trial> one = TryBand(nest, dependences, 1, target);
+      if (one.ok() &&
+          one->cycles * static_cast<double>(all) < kMinBatchGain * cycles)
+        return absl::InvalidArgumentError(
+            "its inner loops are better raised alone");
+    }
     if (cycles < *source) return band;
     return absl::InvalidArgumentError("LLVM's own code would be as fast");
   }

@@ -43,6 +43,14 @@ bool HasVectorForm(const llvm::Instruction& inst) {
          llvm::all_of(inst.operand_values(), is_number);
 }
 
+// Looks through the phis that only lead a value out of a loop.
+llvm::Value* Source(llvm::Value* value) {
+  const auto* phi = llvm::dyn_cast<llvm::PHINode>(value);
+  return phi != nullptr && phi->getNumIncomingValues() == 1
+             ? Source(phi->getIncomingValue(0))
+             : value;
+}
+
 class Reader {
  public:
   // Reads the first `end` instructions as statements. The rest stay in loops.
@@ -124,7 +132,7 @@ class Reader {
         llvm::any_of(nest_.accesses, meets))
       Fail(llvm::isa<llvm::CallBase>(inst)
                ? "it calls a function that may touch the arrays"
-               : "an address does not move by constant steps");
+               : kNotAffine);
   }
 
   static const llvm::Value* PointerOf(const ArrayAccess& access) {
@@ -141,9 +149,8 @@ class Reader {
     const DimSet loops = LoopsAround(LoopOf(inst));
     if (!address || (address->dims() & ~loops) != 0 ||
         pointer->getType()->getPointerAddressSpace() != 0)
-      return Fail("an address does not move by constant steps");
-    if (!IsElement(element))
-      return Fail("its elements are not floats, doubles or integers");
+      return Fail(kNotAffine);
+    if (!IsElement(element)) return Fail(kOddElements);
     ArrayAccess& access = nest_.accesses.emplace_back(
         ArrayAccess{.inst = &inst,
                     .element = element,
@@ -229,7 +236,7 @@ class Reader {
   int Add(Term term) {
     if (llvm::is_contained(term.inputs, kFailed)) return kFailed;
     for (const int input : term.inputs) term.dims |= nest_.terms[input].dims;
-    if (term.depth >= 0) term.dims &= ~Only(term.depth);
+    term.dims &= ~term.depth;
     if (term.type == nullptr) term.type = term.value->getType();
     nest_.terms.push_back(std::move(term));
     return static_cast<int>(nest_.terms.size()) - 1;
@@ -297,47 +304,69 @@ class Reader {
     return phi.getIncomingValueForBlock(LoopOf(phi)->getLoopLatch());
   }
 
+  static bool TestsFirst(const llvm::Loop& loop) {
+    return loop.getExitingBlock() != loop.getLoopLatch();
+  }
+  // What code after the loop sees of `phi`.
+  llvm::Value* Last(llvm::PHINode& phi) const {
+    return TestsFirst(*LoopOf(phi)) ? &phi : Next(phi);
+  }
+
+  // The phi of an inner loop that starts from `phi` and gives its next value.
+  llvm::PHINode* Continuation(const llvm::PHINode& phi) const {
+    for (const llvm::Loop* inner : *LoopOf(phi)) {
+      for (llvm::PHINode& other : inner->getHeader()->phis()) {
+        if (Start(other) == &phi && Source(Last(other)) == Source(Next(phi)))
+          return &other;
+      }
+    }
+    return nullptr;
+  }
+
   // What `inst` is left as, when its loop has ended.
   int AfterLoop(llvm::Instruction& inst, const llvm::Loop* scope) {
     const llvm::Loop& loop = *LoopOf(inst);
-    const bool tests_first = loop.getExitingBlock() != loop.getLoopLatch();
     int term = kFailed;
     for (llvm::PHINode& phi : loop.getHeader()->phis()) {
-      if (&inst != (tests_first ? &phi : Next(phi))) continue;
+      if (&inst != Last(phi)) continue;
       term = DimOf(&loop) >= 0 ? SumInPhi(phi) : TermAt(Next(phi), &loop);
     }
-    if (term == kFailed && DimOf(&loop) < 0 && !tests_first)
+    if (term == kFailed && DimOf(&loop) < 0 && !TestsFirst(loop))
       term = TermAt(&inst, &loop);
     if (term == kFailed || (nest_.terms[term].dims & ~LoopsAround(scope)) != 0)
-      return Fail("a value from a loop's last trip is used after it");
+      return Fail(kLastTrip);
     return term;
   }
 
   int SumInPhi(llvm::PHINode& phi) {
     if (sums_.contains(&phi)) return sums_[&phi];
-    const llvm::Loop* loop = LoopOf(phi);
-    auto* next = llvm::dyn_cast<llvm::Instruction>(Next(phi));
+    llvm::PHINode* inner = &phi;
+    while (llvm::PHINode* deeper = Continuation(*inner)) inner = deeper;
+    const llvm::Loop* loop = LoopOf(*inner);
+    const llvm::Loop* outside = LoopOf(phi)->getParentLoop();
+    auto* next = llvm::dyn_cast<llvm::Instruction>(Next(*inner));
     const std::optional<Update> update =
         next != nullptr && LoopOf(*next) == loop
-            ? MatchUpdate(*next, [&](llvm::Value* sum) { return sum == &phi; })
+            ? MatchUpdate(*next, [&](llvm::Value* sum) { return sum == inner; })
             : std::nullopt;
     if (!update) return Fail(kCarries);
-    const int sum = AddSum(*next, *update, DimOf(loop),
-                           TermAt(Start(phi), loop->getParentLoop()));
+    const int sum =
+        AddSum(*next, *update, LoopsAround(loop) & ~LoopsAround(outside),
+               TermAt(Start(phi), outside));
     return sums_[&phi] = sum;
   }
 
   // The final value of a store that the loops `repeats` do again and again.
   int SumInMemory(int store, DimSet repeats) {
-    if (!llvm::has_single_bit(repeats)) return Fail(kOverwrites);
-    const int depth = llvm::countr_zero(repeats);
     const ArrayAccess access = nest_.accesses[store];
     auto* value = llvm::dyn_cast<llvm::Instruction>(access.inst->getOperand(0));
     const llvm::Loop* loop = LoopOf(*access.inst);
     if (value == nullptr || LoopOf(*value) != loop) return Fail(kOverwrites);
     // LLVM keeps the sum in a phi too, once it has seen the loop.
     for (llvm::PHINode& phi : loop->getHeader()->phis()) {
-      if (Next(phi) == value && DimOf(loop) == depth) return SumInPhi(phi);
+      if (Next(phi) == value && DimOf(loop) >= 0 &&
+          repeats == Only(DimOf(loop)))
+        return SumInPhi(phi);
     }
     const std::optional<Update> update =
         MatchUpdate(*value, [&](llvm::Value* sum) {
@@ -348,22 +377,21 @@ class Reader {
         });
     if (!update || !value->hasOneUse()) return Fail(kOverwrites);
     nest_.accesses[store].updates = loads_[update->sum];
-    return AddSum(*value, *update, depth, TermOf(update->sum, *value));
+    return AddSum(*value, *update, repeats, TermOf(update->sum, *value));
   }
 
-  int AddSum(llvm::Instruction& inst, const Update& update, int depth,
+  int AddSum(llvm::Instruction& inst, const Update& update, DimSet depth,
              int start) {
     llvm::Type* type = inst.getType();
-    if (!IsElement(type))
-      return Fail("its elements are not floats, doubles or integers");
+    if (!IsElement(type)) return Fail(kOddElements);
     const int lhs = TermOf(update.lhs, inst);
     const int rhs = update.rhs != nullptr ? TermOf(update.rhs, inst)
                     : type->isIntegerTy()
                         ? Scalar(llvm::ConstantInt::get(type, 1))
                         : Scalar(llvm::ConstantFP::get(type, 1));
     if (reason_ != nullptr) return kFailed;
-    const DimSet rows = nest_.terms[lhs].dims & ~Only(depth);
-    const DimSet cols = nest_.terms[rhs].dims & ~Only(depth);
+    const DimSet rows = nest_.terms[lhs].dims & ~depth;
+    const DimSet cols = nest_.terms[rhs].dims & ~depth;
     if ((rows & cols) != 0 || (nest_.terms[start].dims & ~(rows | cols)) != 0)
       return Fail("its sum is not that of a matrix product");
     return Add({.kind = Term::Kind::kSum,
@@ -384,8 +412,11 @@ class Reader {
 
   void FindResults() {
     for (llvm::Instruction* inst : outline_.code) {
-      if (!nest_.space.invariants.contains(inst) && IsUsedAfter(*inst, root_))
-        nest_.results.push_back({inst, TermAt(inst, root_.getParentLoop())});
+      if (nest_.space.invariants.contains(inst) || !IsUsedAfter(*inst, root_))
+        continue;
+      if (!IsElement(inst->getType()) && !inst->getType()->isIntOrPtrTy())
+        Fail(kLastTrip);
+      nest_.results.push_back({inst, TermAt(inst, root_.getParentLoop())});
     }
   }
 
@@ -421,7 +452,7 @@ class Reader {
     if (term != kFailed && IsElement(inst.getType())) {
       nest_.handed_on.push_back({&inst, term});
     } else {
-      Fail("a value from a loop's last trip is used after it");
+      Fail(kLastTrip);
     }
   }
 
@@ -439,6 +470,12 @@ class Reader {
     return false;
   }
 
+  static constexpr const char* kLastTrip =
+      "a value from a loop's last trip is used after it";
+  static constexpr const char* kOddElements =
+      "its elements are not floats, doubles or integers";
+  static constexpr const char* kNotAffine =
+      "an address does not move by constant steps";
   static constexpr const char* kCarries =
       "a loop carries a value that is not a sum of products";
   static constexpr const char* kOverwrites =

@@ -30,7 +30,7 @@ struct Term {
     kIndex,     // an affine function of the trips
     kLoad,      // what `access` reads
     kLaneWise,  // the operation `value` on `inputs`
-    kSum,       // inputs[0] + inputs[1] * inputs[2] + ..., along `depth`
+    kSum,       // inputs[0] + inputs[1] * inputs[2] + ..., over `depth`
   };
 
   Kind kind = Kind::kScalar;
@@ -42,7 +42,7 @@ struct Term {
   int access = -1;
 
   // The rest describe a sum.
-  int depth = -1;
+  DimSet depth = 0;
   llvm::FastMathFlags flags;
   bool subtracts = false;
   // The source only adds, and inputs[2] is a 1 made here.

@@ -19,12 +19,13 @@ namespace {
 
 constexpr llvm::StringLiteral kPrefix = "matlower.overlaps.";
 
-// Null if only the addresses can tell.
+// Null if only the addresses can tell. A range may reach outside its object,
+// where a branch keeps the source from going.
 llvm::Value* KnownAnswer(const llvm::CallInst& test, llvm::AAResults& aliases) {
   const auto range = [&](unsigned first) {
     return llvm::MemoryLocation(
         test.getArgOperand(first),
-        llvm::LocationSize::precise(
+        llvm::LocationSize::upperBound(
             llvm::cast<llvm::ConstantInt>(test.getArgOperand(first + 1))
                 ->getZExtValue()));
   };

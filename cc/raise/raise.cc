@@ -11,6 +11,7 @@
 #include "cc/memory/memory_op.h"
 #include "cc/raise/blas.h"
 #include "cc/raise/blas_call.h"
+#include "cc/raise/bounds_checks.h"
 #include "cc/raise/candidates.h"
 #include "cc/raise/dependences.h"
 #include "cc/raise/gain.h"
@@ -92,6 +93,7 @@ class NestRaiser {
           !SuitsScalarEvolution(*loop->getHeader(), aliases.dominators()) ||
           (FindProduct(*loop) != nullptr) != wants_products_)
         continue;
+      if (SettleBoundsChecks(*loop, evolution)) return true;
       const absl::Status status = Try(*loop, analyses, aliases.dominators());
       if (status.ok()) return true;
       // A nest that is far from all products may be near one that is raised
@@ -128,7 +130,8 @@ class NestRaiser {
     objects_.clear();
     for (const llvm::Instruction& inst : llvm::instructions(function_)) {
       if (IsMarkedRaised(inst))
-        objects_.insert(llvm::getUnderlyingObject(MemoryOp::Of(inst)->pointer));
+        objects_.insert(
+            llvm::getUnderlyingObjectAggressive(MemoryOp::Of(inst)->pointer));
     }
   }
 
@@ -143,7 +146,7 @@ class NestRaiser {
                  analyses.evolution.getPointerBase(array.base));
              return base != nullptr &&
                     objects_.contains(
-                        llvm::getUnderlyingObject(base->getValue()));
+                        llvm::getUnderlyingObjectAggressive(base->getValue()));
            });
   }
 
@@ -234,8 +237,10 @@ bool MayRaise(const llvm::Function& function) {
 bool Raise(llvm::Function& function, const Target& target,
            const RaiseOptions& options) {
   bool changed = false;
-  if (!IsOffLimits(function) && target.vector_bits >= 128) {
-    changed |= RaiseBlasCalls(function, options);
+  // Other targets have no tuned kernels, and some flush denormals in vectors.
+  if (!IsOffLimits(function) && target.isa != Isa::kPortable &&
+      target.vector_bits >= 128) {
+    changed |= RaiseBlasCalls(function, target, options);
     if (options.loops) {
       changed |= SettleOverlapTests(function, /*is_final=*/false);
       NestRaiser raiser(function, target, options.is_final);

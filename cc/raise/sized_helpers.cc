@@ -22,25 +22,60 @@
 namespace matlower::raising {
 namespace {
 
-constexpr unsigned kMaxHelperInstructions = 300;
+// A longer helper is inlined only while all its copies keep to the second
+// limit.
+constexpr unsigned kMaxShortHelperInstructions = 300;
+constexpr unsigned kMaxCopiedInstructions = 4000;
 constexpr int64_t kMaxHelperFrameBytes = 1024;
+constexpr size_t kMaxCallerBlocks = 500;
 constexpr size_t kMaxBoundValues = 16;
+constexpr uint64_t kMaxSize = 1 << 16;
 // A helper may be reached through this many others that pass the sizes on.
-constexpr int kMaxWrappers = 2;
+constexpr int kMaxWrappers = 3;
 
-using Parameters = llvm::SmallSetVector<unsigned, 4>;
+// What the numbers of trips of some loops are computed from.
+struct Bounds {
+  // Returns false if those of `loop` come of anything else.
+  bool Add(const llvm::Loop& loop);
 
-// Adds the parameters that `start` is computed from, or loaded through. Returns
-// false if it comes of anything else but constants and counters.
-bool AddSources(const llvm::Value* start, Parameters& parameters) {
+  // They may also be loaded through these.
+  llvm::SmallSetVector<unsigned, 4> parameters;
+  uint64_t largest_constant = 0;
+};
+
+// What `call` gives, if its callee only returns a constant, as `size()` may.
+const llvm::Value* ConstantResult(const llvm::CallBase& call) {
+  const llvm::Function* callee = call.getCalledFunction();
+  if (callee == nullptr || callee->size() != 1) return nullptr;
+  const auto* end =
+      llvm::dyn_cast<llvm::ReturnInst>(callee->front().getTerminator());
+  return end != nullptr
+             ? llvm::dyn_cast_or_null<llvm::ConstantInt>(end->getReturnValue())
+             : nullptr;
+}
+
+bool Bounds::Add(const llvm::Loop& loop) {
+  // Other ways out may be checks of an index, which go once it is known.
+  const llvm::BasicBlock* exiting = loop.isLoopExiting(loop.getHeader())
+                                        ? loop.getHeader()
+                                        : loop.getExitingBlock();
+  if (exiting == nullptr) return false;
   llvm::SmallSetVector<const llvm::Value*, 8> values;
-  values.insert(start);
+  values.insert(exiting->getTerminator()->getOperand(0));
   for (size_t next = 0; next < values.size(); ++next) {
     const llvm::Value* value = values[next];
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(value);
     if (const auto* argument = llvm::dyn_cast<llvm::Argument>(value)) {
       parameters.insert(argument->getArgNo());
-    } else if (llvm::isa<llvm::CallBase, llvm::AllocaInst>(value) &&
-               !llvm::isa<llvm::MinMaxIntrinsic>(value)) {
+    } else if (const auto* number = llvm::dyn_cast<llvm::ConstantInt>(value)) {
+      if (!number->isNegative())
+        largest_constant =
+            std::max(largest_constant, number->getLimitedValue(kMaxSize));
+    } else if (call != nullptr && !llvm::isa<llvm::MinMaxIntrinsic>(call)) {
+      const llvm::Value* result = ConstantResult(*call);
+      if (result == nullptr) return false;
+      values.insert(result);
+    } else if (llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(value)) {
       return false;
     } else if (const auto* inst = llvm::dyn_cast<llvm::Instruction>(value)) {
       values.insert_range(inst->operand_values());
@@ -50,23 +85,31 @@ bool AddSources(const llvm::Value* start, Parameters& parameters) {
   return true;
 }
 
-// The parameters that bound the loops around the products of `function`.
-Parameters SizeParameters(llvm::Function& function) {
+struct Helper {
+  Bounds bounds;
+  // It has only one sum, and its callers have the other loops of the product.
+  bool is_dot = false;
+};
+
+std::optional<Helper> AsHelper(llvm::Function& function) {
   const llvm::DominatorTree dominators(function);
   const llvm::LoopInfo loops(dominators);
-  Parameters parameters;
+  Helper helper{.is_dot = loops.getLoopsInPreorder().size() == 1};
+  bool has_product = false;
   for (const llvm::Instruction& inst : llvm::instructions(function)) {
     const llvm::Loop* loop = loops.getLoopFor(inst.getParent());
-    if (loop == nullptr || loop->isOutermost() || !AddsProduct(inst)) continue;
+    if (loop == nullptr || (loop->isOutermost() && !helper.is_dot) ||
+        !AddsProduct(inst))
+      continue;
+    has_product = true;
     for (int depth = 0; loop != nullptr && depth < 3;
          loop = loop->getParentLoop(), ++depth) {
-      const llvm::BasicBlock* exiting = loop->getExitingBlock();
-      if (exiting == nullptr ||
-          !AddSources(exiting->getTerminator()->getOperand(0), parameters))
-        return {};
+      if (!helper.bounds.Add(*loop)) return std::nullopt;
     }
   }
-  return parameters;
+  if (!has_product || (!helper.is_dot && helper.bounds.parameters.empty()))
+    return std::nullopt;
+  return helper;
 }
 
 bool MayInline(llvm::Function& function) {
@@ -74,15 +117,16 @@ bool MayInline(llvm::Function& function) {
   for (const llvm::Instruction& inst : llvm::instructions(function)) {
     const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&inst);
     if (variable == nullptr) continue;
-    const std::optional<llvm::TypeSize> size =
-        variable->getAllocationSize(function.getDataLayout());
-    if (!size) return false;
-    frame += static_cast<int64_t>(size->getKnownMinValue());
+    // An array whose size varies lasts only as long as the call, as before.
+    if (const auto size = variable->getAllocationSize(function.getDataLayout()))
+      frame += static_cast<int64_t>(size->getKnownMinValue());
   }
+  const unsigned size = function.getInstructionCount();
   return frame <= kMaxHelperFrameBytes && !function.isInterposable() &&
          !function.hasFnAttribute(llvm::Attribute::NoInline) &&
          !IsOffLimits(function) &&
-         function.getInstructionCount() <= kMaxHelperInstructions &&
+         (size <= kMaxShortHelperInstructions ||
+          !function.hasNUsesOrMore(kMaxCopiedInstructions / size + 1)) &&
          llvm::isInlineViable(function).isSuccess();
 }
 
@@ -101,7 +145,7 @@ bool Fits(const llvm::CallBase& call, const llvm::Function& helper) {
 // descriptors pass sizes by address. Zero if none is known.
 uint64_t KnownSize(const llvm::Value* value) {
   if (const auto* number = llvm::dyn_cast<llvm::ConstantInt>(value))
-    return number->getLimitedValue(1 << 16);
+    return number->getLimitedValue(kMaxSize);
   uint64_t largest = 0;
   if (const auto* aggregate = llvm::dyn_cast<llvm::ConstantAggregate>(value)) {
     for (const llvm::Value* part : aggregate->operand_values()) {
@@ -128,55 +172,100 @@ uint64_t KnownSize(const llvm::Value* value) {
   return largest;
 }
 
+// The calls of `function` that could be inlined.
+llvm::SmallVector<llvm::CallBase*> CallsOf(llvm::Function& function) {
+  llvm::SmallVector<llvm::CallBase*> calls;
+  for (llvm::User* user : function.users()) {
+    auto* call = llvm::dyn_cast<llvm::CallBase>(user);
+    if (call != nullptr && Fits(*call, function) &&
+        !llvm::is_contained(call->args(), &function))
+      calls.push_back(call);
+  }
+  return calls;
+}
+
+// This also looks at what the callers pass for a parameter.
+uint64_t PassedSize(llvm::Value* value, int wrappers = kMaxWrappers) {
+  auto* parameter = llvm::dyn_cast<llvm::Argument>(value);
+  if (parameter == nullptr) return KnownSize(value);
+  uint64_t largest = 0;
+  if (wrappers == 0) return largest;
+  for (const llvm::CallBase* call : CallsOf(*parameter->getParent())) {
+    largest = std::max(
+        largest,
+        PassedSize(call->getArgOperand(parameter->getArgNo()), wrappers - 1));
+    if (largest > kLargestUnrolledSide) break;
+  }
+  return largest;
+}
+
+// The largest of `bounds`, or zero if one will not be constant.
+uint64_t LargestSize(const Bounds& bounds,
+                     llvm::function_ref<llvm::Value*(unsigned)> argument) {
+  uint64_t largest = bounds.largest_constant;
+  for (const unsigned index : bounds.parameters) {
+    const uint64_t size = PassedSize(argument(index));
+    if (size == 0) return 0;
+    largest = std::max(largest, size);
+  }
+  return largest;
+}
+
+// Whether `call`, or a call of the function that has it, is in a loop whose
+// number of trips will be constant.
+bool IsInCountedLoop(llvm::CallBase& call, int wrappers = kMaxWrappers) {
+  llvm::Function& caller = *call.getFunction();
+  if (CountLoops(caller) == 0) {
+    return wrappers > 0 &&
+           llvm::any_of(CallsOf(caller), [&](llvm::CallBase* outer) {
+             return IsInCountedLoop(*outer, wrappers - 1);
+           });
+  }
+  if (caller.size() > kMaxCallerBlocks) return false;
+  const llvm::DominatorTree dominators(caller);
+  const llvm::LoopInfo loops(dominators);
+  const llvm::Loop* loop = loops.getLoopFor(call.getParent());
+  Bounds bounds;
+  return loop != nullptr && bounds.Add(*loop) &&
+         LargestSize(bounds,
+                     [&](unsigned index) { return caller.getArg(index); }) != 0;
+}
+
+bool IsWorthInlining(llvm::CallBase& call, const Helper& helper) {
+  return LargestSize(helper.bounds,
+                     [&](unsigned index) {
+                       return call.getArgOperand(index);
+                     }) > kLargestUnrolledSide &&
+         (!helper.is_dot || IsInCountedLoop(call));
+}
+
 }  // namespace
 
 bool InlineSizedHelpers(llvm::Module& module) {
-  std::vector<llvm::Function*> helpers;
+  std::vector<llvm::Function*> functions;
   for (llvm::Function& function : module) {
-    if (!function.use_empty() && !function.isDeclaration() &&
-        MayHaveProductLoops(function))
-      helpers.push_back(&function);
+    if (!function.use_empty() &&
+        llvm::any_of(llvm::instructions(function), AddsProduct))
+      functions.push_back(&function);
   }
   bool changed = false;
   for (int round = 0; round <= kMaxWrappers; ++round) {
-    llvm::SmallSetVector<llvm::Function*, 8> wrappers;
-    for (llvm::Function* helper : helpers) {
-      if (!MayInline(*helper)) continue;
-      const Parameters sizes = SizeParameters(*helper);
-      if (sizes.empty()) continue;
-      for (llvm::User* user : llvm::to_vector(helper->users())) {
-        auto* call = llvm::dyn_cast<llvm::CallBase>(user);
-        if (call == nullptr || !Fits(*call, *helper) ||
-            llvm::is_contained(call->args(), helper))
-          continue;
+    llvm::SmallSetVector<llvm::Function*, 8> callers;
+    for (llvm::Function* function : functions) {
+      const std::optional<Helper> helper =
+          MayInline(*function) ? AsHelper(*function) : std::nullopt;
+      if (!helper) continue;
+      for (llvm::CallBase* call : CallsOf(*function)) {
         llvm::Function* caller = call->getFunction();
-        // A wrapper passes some sizes on from callers that know them.
-        bool is_wrapper = false;
-        uint64_t largest = 0;
-        const bool are_known = llvm::all_of(sizes, [&](unsigned index) {
-          const llvm::Value* size = call->getArgOperand(index);
-          const auto* passed = llvm::dyn_cast<llvm::Argument>(size);
-          is_wrapper |= passed != nullptr;
-          uint64_t known = KnownSize(size);
-          for (const llvm::User* above : caller->users()) {
-            const auto* outer = llvm::dyn_cast<llvm::CallBase>(above);
-            if (passed != nullptr && outer != nullptr && Fits(*outer, *caller))
-              known = std::max(
-                  known, KnownSize(outer->getArgOperand(passed->getArgNo())));
-          }
-          largest = std::max(largest, known);
-          return known != 0;
-        });
         llvm::InlineFunctionInfo info;
-        if (!are_known || largest <= kLargestUnrolledSide ||
-            !llvm::InlineFunction(*call, info, /*MergeAttributes=*/true)
-                 .isSuccess())
-          continue;
-        if (is_wrapper) wrappers.insert(caller);
-        changed = true;
+        if (IsWorthInlining(*call, *helper) &&
+            llvm::InlineFunction(*call, info, /*MergeAttributes=*/true)
+                .isSuccess())
+          callers.insert(caller);
       }
     }
-    helpers.assign(wrappers.begin(), wrappers.end());
+    changed |= !callers.empty();
+    functions.assign(callers.begin(), callers.end());
   }
   return changed;
 }

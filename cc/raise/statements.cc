@@ -33,14 +33,8 @@ class StatementWriter {
   }
 
   absl::StatusOr<std::vector<llvm::Value*>> Run() {
-    if (!llvm::all_of(nest_.terms, [&](const Term& term) {
-          const Order order = OrderOf(term.dims);
-          return order.size() <= kMaxStridedRank &&
-                 nest_.Size(term.dims & ~Only(0)) *
-                         ((term.dims & Only(0)) != 0 ? trips_[0] : 1) <=
-                     (term.kind == Term::Kind::kIndex ? kMaxIndexLanes
-                                                      : kMaxMatrixElements);
-        }))
+    if (!llvm::all_of(nest_.terms,
+                      [&](const Term& term) { return Fits(term); }))
       return absl::ResourceExhaustedError("the nest is too large");
     for (const auto [index, access] : llvm::enumerate(nest_.accesses)) {
       if (access.term >= 0 && !EmitAccess(index))
@@ -60,13 +54,28 @@ class StatementWriter {
   }
 
  private:
+  bool Fits(DimSet dims, int64_t most) const {
+    const int64_t band = (dims & Only(0)) != 0 ? trips_[0] : 1;
+    return OrderOf(dims).size() <= kMaxStridedRank &&
+           nest_.Size(dims & ~Only(0)) * band <= most;
+  }
+
+  bool Fits(const Term& term) const {
+    if (term.kind == Term::Kind::kIndex) return Fits(term.dims, kMaxIndexLanes);
+    return Fits(term.dims, kMaxMatrixElements) &&
+           llvm::all_of(term.inputs, [&](int input) {
+             return Fits(nest_.terms[input].dims | term.depth,
+                         kMaxMatrixElements);
+           });
+  }
+
   // A loop that counts down is turned around, unless its order shows.
   void ChooseDirections() {
     DimSet fixed = 0;
     for (const Term& term : nest_.terms) {
       if (term.kind == Term::Kind::kSum && term.type->isFloatingPointTy() &&
           !term.flags.allowReassoc())
-        fixed |= Only(term.depth);
+        fixed |= term.depth;
     }
     for (const Result& result : nest_.handed_on)
       fixed |= nest_.terms[result.term].dims;
@@ -224,8 +233,8 @@ class StatementWriter {
       first.append(second);
       return first;
     };
-    llvm::Value* left = Vector(lhs, joined(rows, {term.depth}));
-    llvm::Value* right = Vector(rhs, joined({term.depth}, cols));
+    llvm::Value* left = Vector(lhs, joined(rows, OrderOf(term.depth)));
+    llvm::Value* right = Vector(rhs, joined(OrderOf(term.depth), cols));
     rows.append(cols);
     llvm::Value* start = Vector(term.inputs[0], rows);
     builder_.SetCurrentDebugLocation(

@@ -10,6 +10,7 @@
 #include "cc/planner/planner.h"
 #include "cc/raise/statements.h"
 #include "cc/shape/shape_map.h"
+#include "cc/transpose/narrow_operands.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Module.h"
@@ -77,6 +78,7 @@ absl::StatusOr<Trial> TryBand(const Nest& nest, const Dependences& dependences,
   builder.CreateRetVoid();
 
   ForwardStoredMatrices(function);
+  NarrowOperands(function);
   LocalAliasAnalysis aliases(function);
   const absl::StatusOr<Plan> plan = MakePlan(
       function, InferShapes(function), target, {.aliases = &aliases.results()});

@@ -37,7 +37,7 @@ def _program(flags, *sources, plugin=False):
     return build([*flags, *sources, "-lm"], repr(texts), plugin)
 
 
-def _race(programs):
+def race(programs):
     def nanoseconds(program):
         # A fresh copy, so that no one placement in memory decides the result.
         with tempfile.TemporaryDirectory() as scratch:
@@ -51,7 +51,7 @@ def beside_stock(flags, names=TEN):
     def cases(rng):
         for source in _sources(names):
             ours, stock = _program(flags, source, plugin=True), _program(flags, source)
-            yield Case(source.stem, _race({OURS: ours, "LLVM": stock}))
+            yield Case(source.stem, race({OURS: ours, "LLVM": stock}))
 
     return cases
 
@@ -73,7 +73,7 @@ def beside_plain_arrays(rng):
             "from source": _program(flags, source, plugin=True),
             "from -O2 IR": _program([*NATIVE, "-xir"], optimised, plugin=True),
         }.items():
-            yield Case(f"{source.stem} {label}", _race({OURS: ours, "plain C": plain}))
+            yield Case(f"{source.stem} {label}", race({OURS: ours, "plain C": plain}))
 
 
 def _compile_time(source, *flags, plugin=True):

@@ -18,6 +18,7 @@ from tests.benchmarks import (
     kernel_rows,
     program_rows,
     report,
+    unchanged_rows,
 )
 from tests.benchmarks.factorization_rows import DIRECT, ITERATIVE
 from tests.benchmarks.graphics_rows import DEPENDENT, INDEPENDENT
@@ -79,6 +80,20 @@ ROWS = [
             1,
         ),
         program_rows.beside_stock(NATIVE, program_rows.HELD_OUT),
+    ),
+    (
+        Row(
+            "unchanged",
+            "plain C, C++, Fortran and CBLAS, `-march=native`",
+            "-O2 or -O3",
+            2,
+            0.95,
+        ),
+        unchanged_rows.programs("-march=native"),
+    ),
+    (
+        Row("unchanged-O2", "the same, for any x86-64", "-O2 or -O3", 1.5, 0.95),
+        unchanged_rows.programs(),
     ),
     (
         Row(

@@ -11,6 +11,9 @@
 // RUN: clang -Os -c %s -o %t.stock.o && %clang -Os -c %s -o %t.o && cmp %t.stock.o %t.o
 // RUN: clang -O0 -c %s -o %t.stock.o && %clang -O0 -c %s -o %t.o && cmp %t.stock.o %t.o
 //
+// The vectors of 32-bit Arm flush denormals.
+// RUN: %clang -O2 --target=armv7a-none-eabihf -mfpu=neon -Rpass=matlower-raise -S %s -o %t.s 2>&1 | not grep remark
+//
 // LTO leaves nothing for the linker to lower.
 // RUN: %clang -O2 -flto=thin -S %s -o - | FileCheck %s --check-prefix=OFF
 // OFF-NOT: call {{.*}}@matlower.
@@ -32,6 +35,7 @@ void plain(double c[N][N], double a[N][N], double b[N][N]) {
 // FUSED-NOT: loop over
 // FUSED: remark: arg1[12x12] = {{.*}} @ arg2[12x12]^T + arg4[12x12]
 // FUSED-NOT: loop over
+// FUSED: remark: {{.*}}[1x12] =
 void predict(double* restrict next, const double* f, const double* p, const double* q) {
   double ft[N * N], fp[N * N], fpft[N * N];
   flip(ft, f, N);
@@ -66,6 +70,18 @@ void in_place(float* x, float w[restrict N][N]) {
 void triangular(float* restrict y, float w[N][N], const float* x) {
   // CHECK-DAG: raise.c:[[@LINE+1]]:{{.*}} remark: loops not raised: a loop's number of trips varies
   FOR(i) for (int k = 0; k <= i; k++) y[i] += w[i][k] * x[k];
+}
+
+// The offset leaves 16 bits, which the dot-product instruction takes.
+// FUSED: remark: {{.*}}pmaddwd kernel
+void offset_bytes(int* restrict y, signed char w[16][32], signed char x[16][32]) {
+  for (int i = 0; i < 16; i++)
+    for (int j = 0; j < 16; j++) {
+      int sum = 0;
+      // CHECK-DAG: raise.c:[[@LINE+1]]:{{.*}} remark: raised a product with 256 sums
+      for (int k = 0; k < 32; k++) sum += w[j][k] * (x[i][k] + 100);
+      y[16 * i + j] = sum;
+    }
 }
 
 void any_size(double* c, const double* a, const double* b, int n) {

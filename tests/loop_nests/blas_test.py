@@ -225,3 +225,10 @@ def test_a_routine_that_the_file_defines_stays(tmp_path):
     (tmp_path / "own.c").write_text(GEMM.format(**VALID) + own)
     flags = ["-O2", "-mllvm", "-matlower-raise-blas", "-S", "-emit-llvm", "-o-"]
     assert "call void @cblas_dgemm" in clang(*flags, tmp_path / "own.c")
+
+
+def test_plain_sse_leaves_larger_calls_to_the_library(tmp_path):
+    flags = ["-march=x86-64", "-mllvm", "-matlower-raise-blas"]
+    for m, calls in ((64, 0), (65, 1)):
+        (folder := tmp_path / str(m)).mkdir()
+        assert count_calls(folder, GEMM.format(**VALID | {"m": m}), *flags) == calls

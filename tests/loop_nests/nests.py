@@ -290,6 +290,49 @@ def sliding_window(nest):
     return nest.product(c, window, b, m, k, n)
 
 
+def two_loops_of_terms(nest):
+    """A convolution with several channels, or a contraction over two axes."""
+    m, n = nest.m, nest.n
+    taps, channels = nest.random.randint(1, 5), nest.random.randint(2, 9)
+    c, b = nest.matrix(m, n), nest.matrix(taps * channels, n)
+    gap = channels + nest.pick(0, 0, 1)
+    hop = nest.pick(gap, gap, 2 * gap, taps * gap)
+    nest.arrays.append((nest.sum_type, (m - 1) * hop + taps * gap))
+    x = f"p2[i * {hop} + u * {gap} + k]"
+    y = b(nest.pick(f"u * {channels} + k", f"k * {taps} + u"), "j")
+    out = c("i", "j")
+    if nest.chance(0.5):
+        return nest.loops(nest.update(out, x, y), i=m, j=n, u=taps, k=channels)
+    between = nest.pick(*[""] * 6, "sum *= scale;", "last += sum;", f"{out} = sum;")
+    inner = nest.loop("k", channels, nest.update("sum", x, y))
+    terms = nest.loop("u", taps, inner + between)
+    return nest.loops(
+        f"T sum = {nest.start(out, 'scale')}; {terms} {out} = sum;", i=m, j=n
+    )
+
+
+def through_a_dot_product(nest):
+    """The sum has a function of its own, whose accessor checks its index."""
+    m, k, n, element = nest.m, nest.k, nest.n, nest.sum_type
+    nest.arrays = [(element, size) for size in (m * n, m * k, k * n)]
+    nest.index_type = nest.pick("int", "long")
+    at, dot = f"at_{nest.name}", f"dot_{nest.name}"
+    # A check that fails in the last trip gives a zero.
+    limit, failure = nest.pick((k, "__builtin_trap()"), (k - 1, "return 0"))
+    terms = nest.loop(
+        "k", nest.pick(k, "depth"), nest.update("sum", f"{at}(a, k)", f"b[k * {n}]")
+    )
+    nest.helper = (
+        f"static {element} {at}({element} *a, long k)"
+        f" {{ if (k < 0 || k >= {limit}) {failure}; return a[k]; }}"
+        f" static {element} {dot}({element} *a, {element} *b, int depth, {element} scale)"
+        f" {{ typedef {element} T; T sum = 0; {terms} return sum; }}"
+    )
+    return nest.loops(
+        f"p0[i * {n} + j] = {dot}(p1 + i * {k}, p2 + j, {k}, scale);", i=m, j=n
+    )
+
+
 def near_miss(nest):
     c, a, b = nest.operands()
     out, x, y = c("i", "j"), a("i", "k"), b("k", "j")
@@ -335,6 +378,9 @@ KINDS = [
     blocks_of_one_array,
     blocks_of_one_array,
     sliding_window,
+    two_loops_of_terms,
+    two_loops_of_terms,
+    through_a_dot_product,
 ]
 
 
