@@ -6,7 +6,8 @@ namespace matlower {
 
 llvm::ArrayRef<OptionInfo> AllOptions() {
   static constexpr OptionInfo kOptions[] = {
-      {"minimal", "Skip the transposes stage, and plan without alias analysis",
+      {"minimal",
+       "Run only the stages that must run, and plan without alias analysis",
        &Options::minimal},
       {"allow-contract", "Use fused multiply-adds whatever the flags say",
        &Options::allow_contract},

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cc/ir/front.h"
+#include "cc/ir/linalg_ops.h"
 #include "cc/ir/matrix_ops.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringExtras.h"
@@ -184,7 +185,8 @@ json::Object List(const llvm::Function& function, llvm::StringRef source_name,
   int64_t stack_bytes = 0;
   bool relevant = false;
   for (const llvm::Instruction& inst : llvm::instructions(function)) {
-    if (IsMatrixOperation(inst)) ++matrix_operations;
+    if (IsMatrixOperation(inst) || llvm::isa<LinalgCall>(inst))
+      ++matrix_operations;
     if (const auto* product = llvm::dyn_cast<MatrixMultiply>(&inst))
       multiplies += product->shape().size() * product->depth();
     if (llvm::isa<llvm::LoadInst>(inst) || Calls(inst, "load")) ++loads;

@@ -25,7 +25,7 @@ llvm::json::Object NumberOperations(llvm::Module& module, unsigned first);
 //     "instructions", "matrix_operations", "multiplies", "loads", "stores",
 //     "stack_bytes", "relevant"}, ...]
 //
-// A function is relevant if it has a matrix intrinsic, wide vector or tile.
+// A function is relevant if it has a matrix operation, wide vector or tile.
 llvm::json::Array ListFunctions(llvm::Module& module);
 
 }  // namespace matlower::python

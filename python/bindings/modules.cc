@@ -262,9 +262,14 @@ void BindViews(py::class_<Snapshot>& snapshot) {
   snapshot.def(
       "plans",
       [](const Snapshot& self, const Settings& settings, bool prepares) {
-        return ToPython(Read(self, [&](llvm::Module& module) {
-          return DescribePlans(module, settings, prepares);
-        }));
+        std::vector<Remark> remarks;
+        auto plans = Read(
+            self,
+            [&](llvm::Module& module) {
+              return DescribePlans(module, settings, prepares);
+            },
+            &remarks);
+        return py::make_tuple(ToPython(std::move(plans)), ToPython(remarks));
       },
       py::arg("settings"), py::arg("prepares") = true);
   snapshot.def("listing", [](const Snapshot& self) {

@@ -195,7 +195,9 @@ class Module:
 
     def plan(self, cpu: str | None = None, **options: bool) -> Plans:
         """What `lower` would choose for each function, as data."""
-        return Plans(self._snapshot.plans(self._settings(cpu, options)))
+        records, rows = self._snapshot.plans(self._settings(cpu, options))
+        remarks = (Remark(*row) for row in rows)
+        return Plans(records, [str(r) for r in remarks if r.name == "Vectorized"])
 
     def force(
         self,

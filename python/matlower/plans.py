@@ -262,15 +262,22 @@ class Plan:
 
 
 class Plans(Names[Plan]):
-    """Maps the name of each function that has something to lower to its plan."""
+    """Maps the name of each function that has something to lower to its plan.
 
-    def __init__(self, records: Sequence[_Record]) -> None:
+    Attributes:
+        stacks: A line for each loop that has an item in each lane, and so needs no steps.
+    """
+
+    def __init__(self, records: Sequence[_Record], stacks: Sequence[str] = ()) -> None:
         plans = {r["function"]: Plan(r) for r in records}
         aliases = [(r["source_name"], r["function"]) for r in records]
         super().__init__("planned function", plans, aliases)
+        self.stacks = tuple(stacks)
 
     def __repr__(self) -> str:
-        return "\n\n".join(map(repr, self.values())) or "nothing to lower"
+        parts = [*self.stacks, *map(repr, self.values())]
+        return "\n\n".join(parts) or "nothing to lower"
 
     def _repr_html_(self) -> str | None:
-        return "".join(plan._repr_html_() for plan in self.values()) or None
+        lines = "".join(f"<p>{escape(line)}</p>" for line in self.stacks)
+        return lines + "".join(plan._repr_html_() for plan in self.values()) or None

@@ -86,6 +86,15 @@ def test_a_maximum_is_not_written_as_its_selects(dtype, size):
     assert step.loop_nest.endswith("out[i, j] = min(max(sum, 0), top[i, j])")
 
 
+def test_a_plan_says_that_a_loop_has_an_item_in_each_lane():
+    @ml.jit(signature="(2,3),(3)->()")
+    def length(A, x):
+        return np.sqrt(((A @ x) ** 2).sum())
+
+    plans = length.trace(np.ones((99, 2, 3)), np.ones((99, 3))).plan(CPU)
+    assert "the loop does 4 items at once" in repr(plans)
+
+
 def test_a_traced_module_computes_what_the_call_does():
     F, P, Q = np.random.default_rng(0).random((3, 7, 7))
     module = pickle.loads(pickle.dumps(ml.jit(predict).trace(F, P, Q)))

@@ -187,7 +187,7 @@ class Lowering:
         rows = self._pool.rows(
             lines(functions), IR_LEXER, lines(before) if before else None
         )
-        note = f"{counts['instructions']} instructions, {counts['matrix_operations']} matrix intrinsics"
+        note = f"{counts['instructions']} instructions, {counts['matrix_operations']} matrix operations"
         return {"rows": rows, "counts": counts, "note": note}
 
     def _with_helpers(self, name: str, functions: Mapping[str, Record]) -> list[str]:
@@ -211,7 +211,7 @@ class Lowering:
                 self.functions[function["name"]][key] = {"nodes": nodes, "note": note}
 
     def _plan(self, key: str) -> None:
-        plans = Plans(self._module._snapshot.plans(self._settings, prepares=False))
+        plans = Plans(self._module._snapshot.plans(self._settings, prepares=False)[0])
         for name, tabs in self.functions.items():
             tabs[key] = pictures.plan_tab(plans.get(name), self._stacks(name))
 
