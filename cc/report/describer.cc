@@ -383,7 +383,9 @@ std::string Describer::Name(const llvm::Value& value) {
 std::string Describer::PointerName(const llvm::Value& pointer) {
   if (std::string place = PlaceName(pointer); !place.empty()) return place;
   const llvm::Value* object = llvm::getUnderlyingObject(&pointer);
-  if (object->hasName()) return object->getName().str();
+  if (llvm::isa<llvm::Instruction>(object) ? HasOwnName(*object)
+                                           : object->hasName())
+    return object->getName().str();
   // Release builds of clang drop the names of parameters.
   if (const auto* argument = llvm::dyn_cast<llvm::Argument>(object)) {
     return absl::StrCat("arg", argument->getArgNo() + 1);

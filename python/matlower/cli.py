@@ -58,7 +58,8 @@ def _shapes(module: Module, _: argparse.Namespace) -> bytes:
 
 
 def _plan(module: Module, arguments: argparse.Namespace) -> bytes:
-    return f"{module.plan(arguments.cpu, **_options(arguments))}\n".encode()
+    plans = module.plan(arguments.cpu, **_options(arguments))
+    return f"{plans.loop_nests() if arguments.loops else plans}\n".encode()
 
 
 def _compile(module: Module, arguments: argparse.Namespace) -> bytes:
@@ -190,6 +191,10 @@ def _parser() -> argparse.ArgumentParser:
         "plan",
         _plan,
         "print the kernels, blocking and storage that the planner chooses",
+    ).add_argument(
+        "--loops",
+        action="store_true",
+        help="show each step as a loop nest, with its estimated cycles",
     )
     compile_command = add("compile", _compile, "write an object file")
     compile_command.add_argument(

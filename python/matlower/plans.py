@@ -1,6 +1,7 @@
 """The planner's choices, as data."""
 
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any
@@ -239,6 +240,20 @@ class Plan:
         self.stack_bytes: int = record["stack_bytes"]
         self.heap_bytes: int = record["heap_bytes"]
 
+    def _loop_nests(self) -> str:
+        parts = [f"@{self.source_name}: {self.target}"]
+        parts += [
+            f"{each.expression}  # {each.method}: about {each.cycles:,} cycles"
+            for each in self.factorizations
+        ]
+        for step in self.steps:
+            text = step.loop_nest
+            if "\n" in text:
+                heading = ": ".join(filter(None, (step.expression, step.estimate())))
+                text = f"\n{heading}\n{textwrap.indent(text, '  ')}\n"
+            parts.append(text)
+        return "\n".join(parts).replace("\n\n\n", "\n\n").rstrip()
+
     def __repr__(self) -> str:
         return str(self.record["text"]).rstrip()
 
@@ -274,9 +289,16 @@ class Plans(Names[Plan]):
         super().__init__("planned function", plans, aliases)
         self.stacks = tuple(stacks)
 
-    def __repr__(self) -> str:
-        parts = [*self.stacks, *map(repr, self.values())]
+    def _text(self, describe: Callable[[Plan], str]) -> str:
+        parts = [*self.stacks, *map(describe, self.values())]
         return "\n\n".join(parts) or "nothing to lower"
+
+    def loop_nests(self) -> str:
+        """All of the steps as pseudo-code, with their estimates."""
+        return self._text(Plan._loop_nests)
+
+    def __repr__(self) -> str:
+        return self._text(repr)
 
     def _repr_html_(self) -> str | None:
         lines = "".join(f"<p>{escape(line)}</p>" for line in self.stacks)

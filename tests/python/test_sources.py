@@ -253,6 +253,13 @@ def test_the_command_line(nav, capsys):
     assert "nav.cc:2:" in capsys.readouterr().err
 
 
+def test_loop_nests_on_the_command_line(nav, capsys):
+    assert main(["plan", "--loops", "--cpu", CPU, str(nav), "--", "-DN=15"]) == 0
+    printed = capsys.readouterr().out
+    assert "    sum += F[i, k] * P[k, j]" in printed
+    assert printed.count("of the peak") == 2
+
+
 def test_a_source_file_that_cannot_be_loaded(nav, tmp_path, monkeypatch):
     with pytest.raises(ml.ParseError, match="undeclared identifier 'N'"):
         ml.Module.load(nav)
