@@ -97,6 +97,19 @@ double CyclesAlone(llvm::Instruction& inst, Shape shape, const Target& target) {
               : 1);
 }
 
+double LatencyAlone(const llvm::Instruction& inst, const Target& target) {
+  const CoreModel& core = target.core;
+  const llvm::Type* type = WorkedOn(inst).getType();
+  if (!type->isFPOrFPVectorTy()) return 0;
+  if (const auto* product = llvm::dyn_cast<MatrixMultiply>(&inst))
+    return static_cast<double>(product->depth()) * core.accumulate_latency;
+  if (IsReduction(inst)) {
+    return (core.add_latency + core.permute_latency) *
+           llvm::Log2_64_Ceil(LaneCount(type));
+  }
+  return llvm::isa<llvm::BinaryOperator>(inst) ? core.add_latency : 0;
+}
+
 double CyclesPerVector(const llvm::Instruction& inst, const Target& target) {
   const double one = OperationCycles(target.core);
   if (llvm::isa<MatrixMultiply>(inst)) {
@@ -124,6 +137,10 @@ double TransferCycles(const MemoryLayout& item, llvm::Type* element,
   // One access does for a matrix that all items share, or for a run of scalars.
   if (step == 0 || (step == item.element_bytes && item.shape.size() == 1))
     return per_element;
+  // Short items with no gaps are sorted out of whole registers.
+  if (target.HasMasksAndPermutes() && item.shape.size() <= 4 &&
+      step == item.SpanBytes())
+    return per_element * static_cast<double>(item.shape.size());
   // Otherwise each side of a square takes an access, and shuffles transpose it.
   const int64_t side = std::min(SquareSide(element), item.shape.rows);
   return per_element * (static_cast<double>(width) / static_cast<double>(side) +

@@ -18,6 +18,10 @@ const llvm::Value& WorkedOn(const llvm::Instruction& inst);
 // sum over an expression is the cost of its fused steps.
 double CyclesAlone(llvm::Instruction& inst, Shape shape, const Target& target);
 
+// The cycles from the operands of `inst` to its result, for one item. This is 0
+// for all but floating-point arithmetic.
+double LatencyAlone(const llvm::Instruction& inst, const Target& target);
+
 // The cycles of `inst` on one register. For a product, that is one term.
 double CyclesPerVector(const llvm::Instruction& inst, const Target& target);
 

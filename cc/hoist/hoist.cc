@@ -1,9 +1,10 @@
 #include "cc/hoist/hoist.h"
 
-#include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "cc/hoist/carried_copies.h"
 #include "cc/hoist/shared_work.h"
 #include "cc/ir/alias_analysis.h"
@@ -163,10 +164,19 @@ bool HoistSharedWork(llvm::Function& function, const Target& target) {
         analysis.MakeScalarEvolution(function, loops);
     llvm::SCEVExpander expander(evolution, "hoist", /*PreserveLCSSA=*/false);
     for (const auto [loop, first] : found) {
-      std::optional<SharedWork> work =
+      absl::StatusOr<SharedWork> work =
           FindSharedWork(*loop, analysis.dominators(), evolution,
                          analysis.results(), shapes, target);
-      if (!work || !CanComputeAhead(*work, expander)) continue;
+      if (work.ok() && work->instructions.empty()) continue;
+      if (work.ok() && !CanComputeAhead(*work, expander))
+        work = absl::FailedPreconditionError(
+            "the loop's bounds can't be computed ahead");
+      if (!work.ok()) {
+        kRemarks.Missed(*first, "NotHoisted",
+                        "what all trips share is done in each, since " +
+                            llvm::Twine(work.status().message()));
+        continue;
+      }
       kRemarks.Applied(
           *first, "Hoisted",
           llvm::Twine("what all trips share is done ahead of the loop") +

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "cc/ir/math_ops.h"
 #include "cc/ir/matrix_loops.h"
 #include "cc/ir/matrix_ops.h"
@@ -56,9 +57,11 @@ class Finder {
     found_.loop = &loop;
   }
 
-  std::optional<SharedWork> Find(const ShapeMap& shapes,
-                                 const Target& target) && {
-    if (!CountTrips() || !ListWriters()) return std::nullopt;
+  absl::StatusOr<SharedWork> Find(const ShapeMap& shapes,
+                                  const Target& target) && {
+    const llvm::Instruction* shared = FindSharedMatrix();
+    if (const char* obstacle = CheckLoop())
+      return Decline(shared != nullptr ? obstacle : nullptr);
     ListOpening();
     ListCandidates();
     KeepWorthwhile(shapes, target);
@@ -71,36 +74,70 @@ class Finder {
           found_.addresses[access] = FirstAndLast(*access);
       }
     }
-    if (found_.instructions.empty() || bytes > kMaxBytes ||
-        found_.may_overlap.size() > kMaxTests)
-      return std::nullopt;
+    if (bytes > kMaxBytes) return Decline("it would take too much room");
+    if (found_.may_overlap.size() > kMaxTests)
+      return Decline("too many stores may overlap it; try restrict");
+    if (found_.instructions.empty() && shared != nullptr) {
+      return Decline(llvm::is_contained(opening_, shared)
+                         ? obstacles_.lookup(shared)
+                         : "it comes after a branch");
+    }
     return std::move(found_);
   }
 
  private:
-  bool CountTrips() {
+  // With no `obstacle`, there is just nothing to gain.
+  static absl::StatusOr<SharedWork> Decline(const char* obstacle) {
+    if (obstacle == nullptr) return SharedWork();
+    return absl::FailedPreconditionError(obstacle);
+  }
+
+  // A matrix that each trip loads from one address and does not store there.
+  const llvm::Instruction* FindSharedMatrix() const {
+    llvm::SmallVector<const llvm::Instruction*> loads;
+    llvm::SmallPtrSet<const llvm::Value*, 8> written;
+    for (const llvm::BasicBlock* block : loop_.blocks()) {
+      for (const llvm::Instruction& inst : *block) {
+        const std::optional<MemoryOp> op = MemoryOp::Of(inst);
+        if (!op || !op->type->isVectorTy() ||
+            !loop_.isLoopInvariant(op->pointer))
+          continue;
+        if (op->stored != nullptr) {
+          written.insert(op->pointer);
+        } else {
+          loads.push_back(&inst);
+        }
+      }
+    }
+    const auto* found = llvm::find_if(loads, [&](const auto* load) {
+      return !written.contains(PointerOf(*load));
+    });
+    return found != loads.end() ? *found : nullptr;
+  }
+
+  // Counts the trips and lists the writers. Returns what stands in the way.
+  const char* CheckLoop() {
     const llvm::BasicBlock* latch = loop_.getLoopLatch();
     if (latch == nullptr || loop_.getExitingBlock() != latch ||
         !llvm::isa<llvm::BranchInst>(latch->getTerminator()))
-      return false;
+      return "the loop may end in the middle of a trip";
     found_.repeats = evolution_.getBackedgeTakenCount(&loop_);
+    if (!IsKnownAhead(found_.repeats, loop_, evolution_))
+      return "the number of trips is not known ahead";
     const unsigned most = evolution_.getSmallConstantMaxTripCount(&loop_);
-    return IsKnownAhead(found_.repeats, loop_, evolution_) &&
-           (most == 0 || most >= kMinTrips);
-  }
-
-  bool ListWriters() {
+    if (most != 0 && most < kMinTrips) return "the loop has too few trips";
     for (llvm::BasicBlock* block : loop_.blocks()) {
       for (llvm::Instruction& inst : *block) {
         // The tests assume that each trip runs to its end.
-        if (llvm::isa<llvm::InvokeInst, llvm::CallBrInst>(inst)) return false;
-        if (!llvm::isa<llvm::BranchInst, llvm::SwitchInst>(inst) &&
-            !llvm::isGuaranteedToTransferExecutionToSuccessor(&inst))
-          return false;
+        if (llvm::isa<llvm::InvokeInst, llvm::CallBrInst>(inst) ||
+            (!llvm::isa<llvm::BranchInst, llvm::SwitchInst>(inst) &&
+             !llvm::isGuaranteedToTransferExecutionToSuccessor(&inst)))
+          return "a call in the loop may not return";
         if (inst.mayWriteToMemory()) writers_.push_back(&inst);
       }
     }
-    return writers_.size() <= kMaxWriters;
+    return writers_.size() > kMaxWriters ? "the loop has too many stores"
+                                         : nullptr;
   }
 
   // Returns nulls for an address that doesn't move evenly.
@@ -130,9 +167,10 @@ class Finder {
            FirstAndLast(access).first != nullptr;
   }
 
-  // Fails if a write may come before `load` in a trip, or can't be tested.
-  bool FindWritersOf(llvm::Instruction& load) {
-    if (!HasKnownExtent(load)) return false;
+  // Returns what keeps `load` in the loop, or null.
+  const char* FindWritersOf(llvm::Instruction& load) {
+    if (!HasKnownExtent(load))
+      return "its load is volatile, or the bytes are not known ahead";
     const auto* plain = llvm::dyn_cast<llvm::LoadInst>(&load);
     const llvm::MemoryLocation place =
         plain != nullptr
@@ -140,13 +178,16 @@ class Finder {
             : llvm::MemoryLocation::getBeforeOrAfter(PointerOf(load));
     for (llvm::Instruction* writer : writers_) {
       if (!MayClobber(*writer, place, &aliases_)) continue;
-      if (!dominators_.dominates(&load, writer) || !HasKnownExtent(*writer) ||
-          // It is most likely updated in place.
-          FirstAndLast(*writer).first == FirstAndLast(load).first)
-        return false;
+      if (!dominators_.dominates(&load, writer))
+        return "a store ahead of its load may overlap it; try restrict";
+      if (!HasKnownExtent(*writer))
+        return "a write whose bytes are not known ahead may overlap it; try "
+               "restrict";
+      if (FirstAndLast(*writer).first == FirstAndLast(load).first)
+        return "the first trip overwrites it";
       writers_of_[&load].push_back(writer);
     }
-    return true;
+    return nullptr;
   }
 
   // The straight code that each trip starts with.
@@ -169,8 +210,12 @@ class Finder {
                    candidates_.contains(operand);
           }))
         continue;
-      if (!inst.mayReadFromMemory() || FindWritersOf(inst))
+      if (const char* obstacle =
+              inst.mayReadFromMemory() ? FindWritersOf(inst) : nullptr) {
+        obstacles_[&inst] = obstacle;
+      } else {
         candidates_.insert(&inst);
+      }
     }
   }
 
@@ -202,6 +247,7 @@ class Finder {
   llvm::DenseMap<const llvm::Instruction*,
                  llvm::SmallVector<llvm::Instruction*, 2>>
       writers_of_;
+  llvm::DenseMap<const llvm::Instruction*, const char*> obstacles_;
   SharedWork found_;
 };
 
@@ -214,12 +260,12 @@ bool StaysInRegisters(const llvm::Value& matrix, const ShapeMap& shapes,
                        target.Lanes(matrix.getType()->getScalarType()), target);
 }
 
-std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,
-                                         const llvm::DominatorTree& dominators,
-                                         llvm::ScalarEvolution& evolution,
-                                         llvm::AAResults& aliases,
-                                         const ShapeMap& shapes,
-                                         const Target& target) {
+absl::StatusOr<SharedWork> FindSharedWork(llvm::Loop& loop,
+                                          const llvm::DominatorTree& dominators,
+                                          llvm::ScalarEvolution& evolution,
+                                          llvm::AAResults& aliases,
+                                          const ShapeMap& shapes,
+                                          const Target& target) {
   return Finder(loop, dominators, evolution, aliases).Find(shapes, target);
 }
 

@@ -3,10 +3,10 @@
 #ifndef MATLOWER_CC_HOIST_SHARED_WORK_H_
 #define MATLOWER_CC_HOIST_SHARED_WORK_H_
 
-#include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "cc/shape/shape_map.h"
 #include "cc/target/target.h"
 #include "llvm/ADT/MapVector.h"
@@ -35,13 +35,14 @@ struct SharedWork {
 bool StaysInRegisters(const llvm::Value& matrix, const ShapeMap& shapes,
                       const Target& target);
 
-// Fails where there is nothing to gain.
-std::optional<SharedWork> FindSharedWork(llvm::Loop& loop,
-                                         const llvm::DominatorTree& dominators,
-                                         llvm::ScalarEvolution& evolution,
-                                         llvm::AAResults& aliases,
-                                         const ShapeMap& shapes,
-                                         const Target& target);
+// The result has no instructions where there is nothing to gain. An error says
+// what keeps a shared matrix in the loop.
+absl::StatusOr<SharedWork> FindSharedWork(llvm::Loop& loop,
+                                          const llvm::DominatorTree& dominators,
+                                          llvm::ScalarEvolution& evolution,
+                                          llvm::AAResults& aliases,
+                                          const ShapeMap& shapes,
+                                          const Target& target);
 
 }  // namespace matlower
 

@@ -123,7 +123,8 @@ int BestGroupWidth(const LinalgCall& call, const Target& target) {
   const int lanes = std::max(2, LanesOf(call, target));
   // Two registers for each element make a larger matrix spill.
   const Shape shape = call.op().shape;
-  return EstimateOf(call).waits && shape.size() <= 36 ? 2 * lanes : lanes;
+  const int64_t most = target.vector_registers >= 32 ? 64 : 36;
+  return EstimateOf(call).waits && shape.size() <= most ? 2 * lanes : lanes;
 }
 
 }  // namespace matlower

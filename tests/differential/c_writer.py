@@ -192,12 +192,18 @@ class _Writer:
             case st.Assign(to, value, declares):
                 x = self.value(value, _own_shape(to))
                 line(f"{_type(to, _own_shape(to)) * declares} {to.name[1:]} = {x};")
-            case control.Loop(counter, turns, tests_first, body):
+            case control.Loop(counter, turns, tests_first, body, width):
                 i, first = counter[1:], "" if tests_first else f"!{counter[1:]} || "
                 end = turns.name.lstrip("%")
+                if width:
+                    line(f"#pragma clang loop vectorize_width({width})")
                 line(f"for (long {i} = 0; {first}{i} < {end}; {i}++) {{")
                 self.block(body)
-                line("}")
+                line(f"{statement.label(False)}:; }} {statement.label(True)}:;")
+            case control.Jump(condition, loop, ends_loop):
+                line(
+                    f"if ({self.value(condition, None)}) goto {loop.label(ends_loop)};"
+                )
             case control.Switch(selector, arms, _):
                 line(f"switch ({self.value(selector, None)}) {{")
                 for i, arm in enumerate(arms):

@@ -7,6 +7,15 @@ import numpy as np
 from tests.differential.operations import Expression
 from tests.differential.program import Parameter, Thrown
 
+WIDTHS = (4, 2, 8, 16)
+# These numbers are above those of any other metadata.
+WIDTH_NODES = 1000
+WIDTH_METADATA = "".join(
+    f"!{WIDTH_NODES + width} = distinct !{{!{WIDTH_NODES + width}, "
+    f'!{{!"llvm.loop.vectorize.width", i32 {width}}}}}\n'
+    for width in WIDTHS
+)
+
 
 def _write_block(writer, label, statements, successor):
     if label:
@@ -24,13 +33,19 @@ class Loop:
     # A loop that tests at its end runs at least once.
     tests_first: bool
     body: list
+    # If given, the loop asks to do this many turns at once.
+    width: int | None = None
 
     @property
     def last_turn(self):
         return max(self.turns.value - 1, 0)
 
+    def label(self, ends_loop):
+        return f"{self.counter[1:]}_{'after' if ends_loop else 'latch'}"
+
     def write(self, writer):
-        before, head, body, latch, after = (writer.fresh("loop") for _ in range(5))
+        before, head, body = (writer.fresh("loop") for _ in range(3))
+        latch, after = self.label(ends_loop=False), self.label(ends_loop=True)
         counter, turns = self.counter, self.turns.name
 
         def branch(tests, count, target):
@@ -47,12 +62,44 @@ class Loop:
         writer.label(latch)
         writer.line(f"{counter}.next = add i64 {counter}, 1")
         branch(not self.tests_first, f"{counter}.next", head)
+        if self.width:
+            writer.lines[-1] += f", !llvm.loop !{WIDTH_NODES + self.width}"
         writer.label(after)
 
     def run(self, machine):
         for turn in range(max(self.turns.value, not self.tests_first)):
             machine.values[self] = np.array([turn])
-            machine.run(self.body)
+            try:
+                machine.run(self.body)
+            except _Left as left:
+                if left.jump.loop is not self:
+                    raise
+                if left.jump.ends_loop:
+                    return
+
+
+@dataclass
+class Jump:
+    """Ends `loop`, or else its turn, if `condition` holds."""
+
+    condition: Expression
+    loop: Loop
+    ends_loop: bool
+
+    def write(self, writer):
+        condition, onward = self.condition.typed(writer), writer.fresh("onward")
+        target = self.loop.label(self.ends_loop)
+        writer.line(f"br {condition}, label %{target}, label %{onward}")
+        writer.label(onward)
+
+    def run(self, machine):
+        if self.condition.evaluate(machine)[0]:
+            raise _Left(self)
+
+
+@dataclass
+class _Left(Exception):
+    jump: Jump
 
 
 @dataclass(eq=False)

@@ -3,7 +3,7 @@
 from tests.differential import control
 from tests.differential import operations as op
 from tests.differential import statements as st
-from tests.differential.elements import F64, F80, I32
+from tests.differential.elements import F64, F80, I32, I64
 from tests.differential.places import Places
 from tests.differential.program import Parameter, Program
 from tests.differential.themes import THEMES
@@ -35,6 +35,10 @@ class Generator:
         self.variables, self.loops, self.in_try = [], [], False
         self.values = Values(c, self.places, self.variables, self.loops)
         self.names = 0
+        # The variables before this one may only be read.
+        self.first_target = 0
+        # LLVM's own vectoriser takes a width as leave to reorder sums.
+        self.may_ask_for_lanes = exact or not setting.simplifies_first
         self.program.body = self._body(c)
         self.places.mark_noalias(c)
 
@@ -53,6 +57,10 @@ class Generator:
         if not self.variables or c.chance("result", 40):
             body.append(self._computed_store(c / "result", 0))
         return body
+
+    @property
+    def _targets(self):
+        return self.variables[self.first_target :]
 
     def _name(self, prefix):
         self.names += 1
@@ -102,9 +110,11 @@ class Generator:
             "set_boxes": 5,
             "loop": 16,
             "switch": 10,
+            "jump": 0,
         } | self.theme.statements
         for impossible, names in [
-            (not self.variables, ["assign", "set_lane", "set_boxes"]),
+            (not self.loops, ["jump"]),
+            (not self._targets, ["assign", "set_lane", "set_boxes"]),
             (self.places.in_c, ["set_boxes"]),
             (not self.element.stored, ["update", "clear"]),
             (nesting <= 0, ["loop", "switch", "try"]),
@@ -159,21 +169,21 @@ class Generator:
         return self._store(c, self.values.scalar(c, self.element, 2), 1, 1)
 
     def _assign(self, c, nesting):
-        to = c.pick("target", self.variables)
+        to = c.pick("target", self._targets)
         value = self.values.matrix(
             c, to.element, to.rows, to.cols, c.below("depth", self.theme.depth)
         )
         return st.Assign(to, value)
 
     def _set_lane(self, c, nesting):
-        to = c.pick("target", self.variables)
+        to = c.pick("target", self._targets)
         scalar = self.values.scalar(c, to.element, 1)
         return st.Assign(
             to, op.insert(to, scalar, self.values.index(c / "at", to.lanes))
         )
 
     def _set_boxes(self, c, nesting):
-        to = c.pick("target", self.variables)
+        to = c.pick("target", self._targets)
         return st.Assign(to, self.values.updated(c, to, to.rows, to.cols, 1))
 
     def _clear(self, c, nesting):
@@ -183,7 +193,8 @@ class Generator:
         return st.Clear(place, c.pick("means", ["call", "memset", "invoke"]))
 
     def _enter_loop(self, c):
-        count = c.pick("turns", self.theme.turns)
+        is_in_lanes = self.loops and self.loops[0].width
+        count = c.pick("turns", (2, 3, 5, 1, 0) if is_in_lanes else self.theme.turns)
         if c.chance("constant turns", 20):
             turns = Parameter(str(count), count)
         else:
@@ -208,6 +219,37 @@ class Generator:
             loop.body.append(c.pick(f"store{i}", kinds)(c / i, 0))
         del self.variables[outer:]
         return self.loops.pop()
+
+    def _region_loop(self, c, nesting):
+        """A loop over items that have branches and loops, and may depend on each other."""
+        loop, outer = self._enter_loop(c), len(self.variables)
+        if self.may_ask_for_lanes:
+            loop.width = c.pick("width", control.WIDTHS)
+        self.first_target = 0 if c.chance("carries", 35) else outer
+        loop.body += self._declarations(c, 60) + self._block(
+            c / "body", nesting + 1, 48
+        )
+        for variable in self.variables[outer:]:
+            shape = variable.rows, variable.cols
+            loop.body.append(self._store(c / variable.name, variable, *shape))
+        del self.variables[outer:]
+        self.first_target = 0
+        return self.loops.pop()
+
+    def _jump(self, c, nesting):
+        if self.variables and c.chance("by a variable", 50):
+            variable = c.pick("variable", self.variables)
+            at = op.constant(I64, None, [c.below("lane", variable.lanes)])
+            value = op.extract(variable, at)
+        else:
+            value = self.values.index(c, 3, False)
+        limit = op.constant(value.element, None, [1])
+        condition = op.compare(
+            "olt" if value.element.floating else "slt", value, limit, ""
+        )
+        loop = c.pick("loop", self.loops[::-1])
+        ends_loop = c.chance("ends loop", 5 if loop.width else 75)
+        return control.Jump(condition, loop, ends_loop)
 
     def _switch(self, c, nesting):
         count = 1 + c.below("arms", 3)

@@ -50,7 +50,10 @@ class Places:
             place.stride = None
         in_order = self.regular and written
         if loops and (in_order or c.chance("moves", self.theme.moves)):
-            self._move(c, place, c.pick("loop", loops), in_order)
+            # Each turn of a loop that asks for lanes has items of its own.
+            outermost = loops[0].width and (in_order or c.chance("own item", 70))
+            loop = loops[0] if outermost else c.pick("loop", loops)
+            self._move(c, place, loop, in_order)
         place.largest_alignment = c.pick("alignment", [element.size, element.size, 64])
 
         buffer = place.pointer.buffer

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tests.amx.tile_runs import WAYS
 from tests.differential import c_writer
 from tests.differential.choices import Choices
+from tests.differential.control import WIDTH_METADATA
 from tests.differential.targets import CPUS, Cpu
 from tests.support.runner import kernel_table
 from tests.support.tools import clang, opt
@@ -136,6 +137,7 @@ class Setting:
                 *sources,
                 kernel_table(names),
                 DECLARATIONS,
+                WIDTH_METADATA,
                 f'attributes #0 = {{ {sanitize}"target-cpu"="{self.cpu.name}" }}\n',
             ]
         )

@@ -65,6 +65,8 @@ class Theme:
     overlaps: int = 45
     moves: int = 35
     run_time_index: int = 50
+    # Of indices and selectors, those that are loaded:
+    loaded_index: int = 0
     # Of stores to where the value came from:
     updated_boxes: int = 15
     # Of loops:
@@ -210,6 +212,23 @@ THEMES = {
         run_time_index=1,
         regular=85,
     ): 130,
+    Theme(
+        "regions in lanes",
+        elements=_COMMON,
+        sizes={(1, 2, 3, 4): 3, (1, 2, 5, 6, 7): 1},
+        turns=(16, 17, 8, 9, 19, 33, 7, 5, 3, 1, 0),
+        centre="region_loop",
+        depth=2,
+        statements={"loop": 30, "switch": 25, "jump": 30, "clear": 1},
+        operations={"insert": 15, "select": 10, "product": 60},
+        strides={"plain": 250, "paged": 0},
+        overlaps=12,
+        moves=85,
+        run_time_index=10,
+        loaded_index=60,
+        tests_first=25,
+        regular=92,
+    ): 200,
     Theme(
         "exceptions",
         # The AArch64 runner has no unwinder.

@@ -87,6 +87,10 @@ class Values:
     # Scalars.
 
     def index(self, c, limit, may_be_constant=True):
+        if self.loops and c.chance("loaded", self.theme.loaded_index):
+            place = self.places.choose(c / "index", I32, 1, 1, self.loops, True)
+            operands = [st.Load(I32, None, place), op.constant(I32, None, [limit])]
+            return op.cast(op.lane_wise("urem", operands), I64, signed=False)
         loops = [loop for loop in self.loops if loop.turns.value <= limit]
         if loops and c.chance("counter", 60):
             return control.Counter(I64, None, c.pick("loop", loops))

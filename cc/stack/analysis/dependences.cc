@@ -48,11 +48,20 @@ class Analysis {
            const llvm::SCEV* bytes, bool writes) {
     Area area = AreaOf(pointer, bytes);
     (writes ? area.stores : area.loads).push_back(&access);
-    if (llvm::none_of(areas_, [&](Area& other) { return Merge(other, area); }))
-      areas_.push_back(std::move(area));
+    (writes ? stores_ : loads_).push_back(std::move(area));
   }
 
-  size_t size() const { return areas_.size(); }
+  // Stores go first, so that each load joins the item that it reads. Fails if
+  // the areas are too many.
+  bool MergeAreas() {
+    for (const Area& area : llvm::concat<const Area>(stores_, loads_)) {
+      if (llvm::none_of(areas_,
+                        [&](Area& other) { return Merge(other, area); }))
+        areas_.push_back(area);
+      if (areas_.size() > kMaxAreas) return false;
+    }
+    return true;
+  }
 
   void Compare(Dependences& found) const {
     for (const auto [i, written] : llvm::enumerate(areas_)) {
@@ -65,9 +74,11 @@ class Analysis {
         if (relation == Relation::kNeedsTest &&
             (other.stores.empty() || i <= j))
           found.for_all.emplace_back(written, other);
+        const bool sees_earlier_trips =
+            relation == Relation::kConflict && !StaysAhead(other, written);
         bool reads_ahead = false;
         for (const llvm::Instruction* load : other.loads) {
-          if (relation == Relation::kConflict || Follows(*load, written)) {
+          if (sees_earlier_trips || Follows(*load, written)) {
             found.ordered_loads.insert(load);
           } else {
             reads_ahead = true;
@@ -182,6 +193,18 @@ class Analysis {
                : Relation::kNeedsTest;
   }
 
+  // Whether `read` is past all that earlier trips have done to `written`.
+  bool StaysAhead(const Area& read, const Area& written) const {
+    if (read.step == nullptr || read.step != written.step ||
+        read.base != written.base)
+      return false;
+    const int64_t step = AsOffset(read.step).value_or(0);
+    const std::optional<int64_t> overlap =
+        step > 0 ? Distance(read.low, written.high)
+                 : Distance(written.low, read.high);
+    return step != 0 && overlap && *overlap <= std::abs(step);
+  }
+
   // Whether one of the area's stores may come before `load` in the same trip.
   bool Follows(const llvm::Instruction& load, const Area& area) const {
     const int at = region_.PositionOf(load);
@@ -196,6 +219,9 @@ class Analysis {
   const Region& region_;
   llvm::ScalarEvolution& evolution_;
   llvm::AAResults& aliases_;
+  // These have one access each.
+  std::vector<Area> stores_;
+  std::vector<Area> loads_;
   std::vector<Area> areas_;
 };
 
@@ -244,9 +270,8 @@ absl::StatusOr<Dependences> Dependences::Of(const Region& region,
         return Declined("it has " + Describe(*inst));
       found.has_calls = true;
     }
-    if (analysis.size() > kMaxAreas)
-      return Declined("it touches too many arrays");
   }
+  if (!analysis.MergeAreas()) return Declined("it touches too many arrays");
   analysis.Compare(found);
   // Neither promise covers a local that the trips take turns with.
   if (!shares_a_local && (is_promised || region.loop->isAnnotatedParallel())) {

@@ -31,6 +31,8 @@ constexpr double kLoopFactor = 1.2;
 // A branch that differs between items is mispredicted now and then.
 constexpr double kDivergentBranchCycles = 3;
 constexpr double kCallCycles = 30;
+// One at a time, about this many items are in flight, unless they have loops.
+constexpr double kOverlappingItems = 3;
 
 bool IsInLanes(const llvm::Value& value, const StackLoop& loop) {
   return loop.needs.live.contains(&value) && loop.variation.IsVarying(&value);
@@ -55,6 +57,16 @@ int FullWidth(const StackLoop& loop, const Target& target) {
   }
   const int lanes = of_floats != 0 ? of_floats : of_integers;
   return target.PrefersHalves() ? lanes / 2 : lanes;
+}
+
+// As `#pragma clang loop vectorize_width` gives it.
+std::optional<int> AskedWidth(const llvm::Loop& loop) {
+  const std::optional<llvm::ElementCount> count =
+      llvm::getOptionalElementCountLoopAttribute(&loop);
+  if (!count || !count->isFixed() || !count->isVector() ||
+      !llvm::isPowerOf2_32(count->getFixedValue()))
+    return std::nullopt;
+  return std::min<unsigned>(count->getFixedValue(), kMaxWidth);
 }
 
 // The most bytes that one item has in slots at a time.
@@ -83,13 +95,18 @@ class Estimate {
  public:
   Estimate(const StackLoop& loop, const ShapeMap& shapes, const Target& target,
            int width)
-      : loop_(loop), shapes_(shapes), target_(target), width_(width) {
+      : loop_(loop),
+        shapes_(shapes),
+        target_(target),
+        width_(width),
+        alone_(loop.order.is_split ? 0 : target.core.scalar_cycles) {
     for (llvm::Instruction* inst : loop.region.instructions) {
       if (!loop.needs.live.contains(inst)) continue;
       const Odds& odds = loop.odds[loop.region.PositionOf(*inst)];
       weight_ = odds.in_group;
       const double lone = Alone(*inst);
-      if (!loop.needs.kept.contains(inst)) alone_ += odds.alone * lone;
+      if (!loop.needs.kept.contains(inst))
+        alone_ += odds.alone * std::max(lone, Waiting(*inst));
       if (loop.variation.IsVarying(inst)) {
         AddInLanes(*inst);
       } else {
@@ -136,10 +153,26 @@ class Estimate {
     const double whole = CyclesAlone(
         inst, shapes_.Of(&value).value_or(Shape{ElementCount(value), 1}),
         target_);
+    if (KindOf(inst) == Kind::kLoad) return whole * ShareUsed(inst);
     // The planner too can compute just a few elements of a product.
     return llvm::isa<MatrixMultiply>(inst) && !loop_.needs.live.at(&inst).all()
                ? std::min(whole, CountOf(inst) * CyclesPerVector(inst, target_))
                : whole;
+  }
+
+  // The cycles for which an item alone waits for `inst`, with nothing else to
+  // do.
+  double Waiting(const llvm::Instruction& inst) const {
+    if (!loop_.variation.IsVarying(&inst)) return 0;
+    const bool is_in_loop =
+        loop_.region.InnerLoopAround(loop_.region.PositionOf(inst)) >= 0;
+    return LatencyAlone(inst, target_) / (is_in_loop ? 1 : kOverlappingItems);
+  }
+
+  // Neither way reads the parts of a matrix that nothing needs.
+  double ShareUsed(const llvm::Instruction& access) const {
+    const llvm::SmallBitVector& live = loop_.needs.live.at(&access);
+    return static_cast<double>(live.count()) / static_cast<double>(live.size());
   }
 
   double AloneFactorising(const LinalgCall& call) const {
@@ -172,15 +205,16 @@ class Estimate {
     if (layout.IsDense()) layout.shape = {layout.shape.size(), 1};
     const Local* local = loop_.locals.Find(op.pointer);
     const std::optional<int64_t> stride = loop_.variation.StrideOf(op.pointer);
-    const auto count = static_cast<double>(layout.shape.size());
+    const double share = ShareUsed(inst);
+    const double count = share * static_cast<double>(layout.shape.size());
     if (local != nullptr && local->element != nullptr) {
       return Add(count, count * (stride ? 1 : width_), kMaxUnrolledElements);
     }
     const bool is_regular =
         stride && loop_.odds[loop_.region.PositionOf(inst)].is_mostly_full;
     Add(count,
-        TransferCycles(layout, op.type->getScalarType(),
-                       is_regular ? *stride : -1, width_, target_) +
+        share * TransferCycles(layout, op.type->getScalarType(),
+                               is_regular ? *stride : -1, width_, target_) +
             (is_regular ? 0 : width_ / 2.0),
         kMaxUnrolledElements);
   }
@@ -231,8 +265,8 @@ class Estimate {
   const ShapeMap& shapes_;
   const Target& target_;
   int width_;
+  double alone_;
   double weight_ = 1;
-  double alone_ = 0;
   double operations_ = 0;
   // A group's cycles in straight code, which spills, and in all else.
   double unrolled_ = 0;
@@ -267,14 +301,15 @@ bool HasDotProducts(const StackLoop& loop, const Target& target) {
 
 absl::StatusOr<Gain> EstimateGain(const StackLoop& loop, const ShapeMap& shapes,
                                   const Target& target) {
-  const int width = FullWidth(loop, target);
+  const std::optional<int> asked = AskedWidth(*loop.region.loop);
+  const int width = asked.value_or(FullWidth(loop, target));
   if (width < 2) return Declined("a register holds only one element");
   const auto* repeats = llvm::dyn_cast<llvm::SCEVConstant>(loop.region.repeats);
-  if (repeats != nullptr && repeats->getAPInt().ult(width - 1))
+  if (!asked && repeats != nullptr && repeats->getAPInt().ult(width - 1))
     return Declined("it has too few trips");
   if (PeakBytes(loop) * width > kMaxFrameBytes)
     return Declined("a group of its items would not fit the cache");
-  if (HasDotProducts(loop, target))
+  if (!asked && HasDotProducts(loop, target))
     return Declined("dot-product instructions are faster");
 
   // It must gain on the least of the CPUs that it may run on.
@@ -283,11 +318,11 @@ absl::StatusOr<Gain> EstimateGain(const StackLoop& loop, const ShapeMap& shapes,
   const int judged_width = std::max(2, FullWidth(loop, least));
   const Estimate estimate(loop, shapes, least, judged_width);
   if (estimate.operations() > kMaxOperations) return Declined("it is too long");
-  const double cycles = estimate.CyclesPerItem();
-  if (llvm::hasVectorizeTransformation(loop.region.loop) ==
-      llvm::TM_ForcedByUser)
+  if (asked)
     return Gain{.width = width,
                 .cycles = std::numeric_limits<double>::infinity()};
+  const double cycles = estimate.CyclesPerItem();
+
   if (cycles >= estimate.alone()) {
     if (loop.order.is_split) return Declined(loop.dependence);
     return Declined("an item would take about " +

@@ -17,8 +17,8 @@ struct Gain {
   double cycles = 0;
 };
 
-// Fails if the loop is best left as it is. One that asks to be vectorised is
-// taken whatever that costs.
+// Fails if the loop is best left as it is. One that asks for a width gets it,
+// whatever that costs.
 absl::StatusOr<Gain> EstimateGain(const StackLoop& loop, const ShapeMap& shapes,
                                   const Target& target);
 

@@ -20,9 +20,9 @@ inline constexpr char kWholeStacks[] = "matlower-whole-stacks";
 inline constexpr char kOncePerGroup[] = "matlower-once-per-group";
 
 // A value of more elements is kept in a slot, and loops work on it.
-inline constexpr int64_t kMaxUnrolledElements = 40;
+inline constexpr int64_t kMaxUnrolledElements = 24;
 // A product of more multiplications is a nest of loops.
-inline constexpr int64_t kMaxUnrolledTerms = 256;
+inline constexpr int64_t kMaxUnrolledTerms = 128;
 
 enum class Kind : uint8_t {
   kHint,  // It computes nothing, as an assumption does.

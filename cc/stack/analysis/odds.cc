@@ -18,21 +18,37 @@ constexpr double kSlowestItem = 1.5;
 // A side of a branch runs if any of about this many items takes it.
 constexpr double kItems = 4;
 
-// The chance that the only edge into `node` is taken.
-double ChanceOf(const Node& node, const Node& from) {
+// The chance that an item goes on to `to`, once it is at `from`.
+double ChanceOf(const llvm::BasicBlock* to, const Node& from) {
   const llvm::Instruction& branch = *from.block->getTerminator();
   const auto targets = DistinctSuccessors(from.block);
   uint64_t first = 0;
   uint64_t second = 0;
   if (llvm::isa<llvm::BranchInst>(branch) && targets.size() == 2 &&
       llvm::extractBranchWeights(branch, first, second) && first + second > 0) {
-    return static_cast<double>(targets[0] == node.block ? first : second) /
+    return static_cast<double>(targets[0] == to ? first : second) /
            static_cast<double>(first + second);
   }
   return 1 / static_cast<double>(std::max<int64_t>(
-                 1, llvm::count_if(targets, [&](const llvm::BasicBlock* to) {
-                   return from.loop->contains(to);
+                 1, llvm::count_if(targets, [&](const llvm::BasicBlock* next) {
+                   return from.loop->contains(next);
                  })));
+}
+
+// Whether items often leave the inner loop at `header` at different times. The
+// exits of failures don't count.
+bool EndsUnevenly(const Region& region, const Variation& variation,
+                  int header) {
+  const Node& head = region.nodes[header];
+  return variation.flow[header].thins_out &&
+         llvm::any_of(llvm::seq(header, head.loop_end), [&](int at) {
+           const Node& node = region.nodes[at];
+           return variation.flow[at].diverges &&
+                  llvm::any_of(DistinctSuccessors(node.block), [&](auto* to) {
+                    return !head.loop->contains(to) &&
+                           ChanceOf(to, node) >= kRare;
+                  });
+         });
 }
 
 }  // namespace
@@ -59,7 +75,7 @@ std::vector<Odds> GuessOdds(const Region& region, const Variation& variation,
         node.HeadsInnerLoop() ? node.loop->getLoopPredecessor()
                               : node.block->getUniquePredecessor());
     if (from >= 0 && !node.always_follows) {
-      const double chance = ChanceOf(node, region.nodes[from]);
+      const double chance = ChanceOf(node.block, region.nodes[from]);
       const bool diverges = variation.flow[from].diverges;
       entry.alone *= chance;
       entry.in_group *= diverges ? std::min(1.0, chance * kItems) : chance;
@@ -70,8 +86,9 @@ std::vector<Odds> GuessOdds(const Region& region, const Variation& variation,
     if (!node.HeadsInnerLoop()) continue;
     const double trips = GuessTrips(*node.loop, evolution);
     odds[at].alone *= trips;
-    odds[at].in_group *=
-        variation.flow[at].thins_out ? trips * kSlowestItem : trips;
+    odds[at].in_group *= EndsUnevenly(region, variation, static_cast<int>(at))
+                             ? trips * kSlowestItem
+                             : trips;
   }
   return odds;
 }

@@ -22,7 +22,7 @@ namespace {
 // A loop does this many elements in a trip, and is for at least three trips.
 constexpr int64_t kElementsPerTrip = 4;
 // Up to here, elements that are in registers stay there.
-constexpr int64_t kMaxInRegisters = 3 * kMaxUnrolledElements;
+constexpr int64_t kMaxInRegisters = 2 * kMaxUnrolledElements;
 
 std::optional<SlotView> AsView(const GroupValue& value, Shape shape) {
   const Element& first = value.elements.front();

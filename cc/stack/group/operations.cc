@@ -1,5 +1,6 @@
 #include "cc/stack/group/operations.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -18,6 +19,8 @@ namespace {
 
 // Among this few elements, blends are quicker than a gather.
 constexpr int64_t kMaxBlendedElements = 12;
+// A reduction whose order is free keeps this many partial results.
+constexpr int64_t kReductionChains = 4;
 
 bool IsFence(const llvm::Instruction& inst) {
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst);
@@ -213,21 +216,38 @@ GroupValue Operations::PackBits(const llvm::Instruction& cast) {
 GroupValue Operations::Reduce(const llvm::CallInst& call) {
   const Reduction reduction(builder_, call, group_.allow_contract());
   const GroupValue terms = group_.ValueOf(call.args().end()[-1]);
-  Values total{frame_.Read(terms, 0)};
-  const auto add = [&](llvm::Value* term) {
-    total[0] = WithoutReassociation(reduction.Combine(total[0], term));
+  const auto combine = [&](llvm::Value* a, llvm::Value* b) {
+    return WithoutReassociation(reduction.Combine(a, b));
   };
+  const int64_t chains =
+      reduction.IsOrdered() ? 1 : std::min(kReductionChains, terms.size());
+  Values totals;
+  for (int64_t at = 0; at < chains; ++at)
+    totals.push_back(frame_.Read(terms, at));
   if (reduction.start() != nullptr)
-    add(std::exchange(total[0], group_.VectorOf(reduction.start())));
+    totals[0] = combine(group_.VectorOf(reduction.start()), totals[0]);
   if (terms.size() <= kMaxUnrolledElements) {
-    for (int64_t at = 1; at < terms.size(); ++at) add(frame_.Read(terms, at));
+    for (int64_t at = chains; at < terms.size(); ++at)
+      totals[at % chains] =
+          combine(totals[at % chains], frame_.Read(terms, at));
   } else {
     const Frame::Reader read = frame_.ReaderOf(terms);
-    EmitLoop(builder_, terms.size() - 1, 1, total, [&](llvm::Value* at) {
-      add(read(builder_.CreateAdd(at, builder_.getInt64(1))));
-    });
+    ForEachSpan(builder_, terms.size() - chains, chains, totals,
+                [&](llvm::Value* start, int64_t size) {
+                  for (int64_t at = 0; at < size; ++at) {
+                    totals[at] =
+                        combine(totals[at],
+                                read(builder_.CreateAdd(
+                                    start, builder_.getInt64(chains + at))));
+                  }
+                });
   }
-  return GroupValue::Of(total[0]);
+  while (totals.size() > 1) {
+    llvm::Value* last = totals.pop_back_val();
+    llvm::Value*& other = totals[(totals.size() - 1) / 2];
+    other = combine(other, last);
+  }
+  return GroupValue::Of(totals[0]);
 }
 
 GroupValue Operations::FieldWithOverflow(const llvm::ExtractValueInst& field) {
