@@ -215,7 +215,7 @@ THEMES = {
     Theme(
         "regions in lanes",
         elements=_COMMON,
-        sizes={(1, 2, 3, 4): 3, (1, 2, 5, 6, 7): 1},
+        sizes={(1, 2, 3, 4): 3, (1, 2, 5, 6, 7): 1, (5, 6, 7, 9): 1},
         turns=(16, 17, 8, 9, 19, 33, 7, 5, 3, 1, 0),
         centre="region_loop",
         depth=2,
@@ -226,6 +226,7 @@ THEMES = {
         moves=85,
         run_time_index=10,
         loaded_index=60,
+        sparse=20,
         tests_first=25,
         regular=92,
     ): 200,

@@ -31,6 +31,10 @@ constexpr double kLoopFactor = 1.2;
 // A branch that differs between items is mispredicted now and then.
 constexpr double kDivergentBranchCycles = 3;
 constexpr double kCallCycles = 30;
+// What is left of one item's product however many zeros it skips.
+constexpr double kLeastSparseShare = 0.45;
+// What a factorisation adds while the work after it waits for its result.
+constexpr double kFactorisationWait = 15;
 // One at a time, about this many items are in flight, unless they have loops.
 constexpr double kOverlappingItems = 3;
 
@@ -153,6 +157,8 @@ class Estimate {
     const double whole = CyclesAlone(
         inst, shapes_.Of(&value).value_or(Shape{ElementCount(value), 1}),
         target_);
+    if (const Sparsity* sparsity = SparsityOf(inst))
+      return whole * std::lerp(kLeastSparseShare, 1, sparsity->Density());
     if (KindOf(inst) == Kind::kLoad) return whole * ShareUsed(inst);
     // The planner too can compute just a few elements of a product.
     return llvm::isa<MatrixMultiply>(inst) && !loop_.needs.live.at(&inst).all()
@@ -166,7 +172,19 @@ class Estimate {
     if (!loop_.variation.IsVarying(&inst)) return 0;
     const bool is_in_loop =
         loop_.region.InnerLoopAround(loop_.region.PositionOf(inst)) >= 0;
+    if (const auto* call = llvm::dyn_cast<LinalgCall>(&inst))
+      return AloneFactorising(*call) + kFactorisationWait;
+    // A local array is written in pieces, shortly before it is read.
+    const std::optional<MemoryOp> op = MemoryOp::Of(inst);
+    if (op && op->stored == nullptr && op->type->isVectorTy() &&
+        loop_.locals.Find(op->pointer) != nullptr)
+      return target_.core.forwarding_stall_cycles;
     return LatencyAlone(inst, target_) / (is_in_loop ? 1 : kOverlappingItems);
+  }
+
+  const Sparsity* SparsityOf(const llvm::Instruction& inst) const {
+    const auto found = loop_.sparsities.find(&inst);
+    return found != loop_.sparsities.end() ? &found->second : nullptr;
   }
 
   // Neither way reads the parts of a matrix that nothing needs.
@@ -250,6 +268,12 @@ class Estimate {
       case Kind::kIndexedMove:
         return Add(count, cycles + width_, kMaxUnrolledElements);
       case Kind::kProduct:
+        if (const Sparsity* sparsity = SparsityOf(inst)) {
+          const double stores = static_cast<double>(ElementCount(inst)) /
+                                target_.core.stores_per_cycle;
+          return Add(count, cycles * sparsity->Density() + stores,
+                     kMaxUnrolledTerms);
+        }
         return Add(count, cycles, kMaxUnrolledTerms);
       default:
         // Each element of a slot is stored.

@@ -82,6 +82,10 @@ int64_t ElementCount(const llvm::Value& value) {
   return std::max<int64_t>(1, LaneCount(value.getType()));
 }
 
+bool IsUnrolled(const MatrixMultiply& call, const llvm::SmallBitVector& live) {
+  return static_cast<int64_t>(live.count()) * call.depth() <= kMaxUnrolledTerms;
+}
+
 llvm::SmallVector<llvm::Value*, 4> ValueOperands(
     const llvm::Instruction& inst) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&inst);

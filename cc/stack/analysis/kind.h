@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "cc/ir/matrix_ops.h"
+#include "llvm/ADT/SmallBitVector.h"
 #include "llvm/IR/Instruction.h"
 
 namespace matlower::stack {
@@ -50,6 +52,9 @@ Kind KindOf(const llvm::Instruction& inst);
 
 // 1 for a scalar.
 int64_t ElementCount(const llvm::Value& value);
+
+// Whether a product of which the `live` elements are used is straight code.
+bool IsUnrolled(const MatrixMultiply& call, const llvm::SmallBitVector& live);
 
 // The operands of `inst`, less its blocks and the function that it calls.
 llvm::SmallVector<llvm::Value*, 4> ValueOperands(const llvm::Instruction& inst);

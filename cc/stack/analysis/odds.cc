@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "cc/stack/analysis/kind.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/ProfDataUtils.h"
@@ -35,6 +36,17 @@ double ChanceOf(const llvm::BasicBlock* to, const Node& from) {
                  })));
 }
 
+// Such a loop runs an inner one in long bursts, and makes a call between them.
+bool OnlyPolls(const llvm::Loop& loop) {
+  return loop.getSubLoops().size() == 1 &&
+         llvm::any_of(loop.blocks(), [&](const llvm::BasicBlock* block) {
+           return !loop.getSubLoops().front()->contains(block) &&
+                  llvm::any_of(*block, [](const llvm::Instruction& inst) {
+                    return KindOf(inst) == Kind::kGroupCall;
+                  });
+         });
+}
+
 // Whether items often leave the inner loop at `header` at different times. The
 // exits of failures don't count.
 bool EndsUnevenly(const Region& region, const Variation& variation,
@@ -54,6 +66,7 @@ bool EndsUnevenly(const Region& region, const Variation& variation,
 }  // namespace
 
 double GuessTrips(const llvm::Loop& loop, llvm::ScalarEvolution& evolution) {
+  if (OnlyPolls(loop)) return 1;
   const double most = evolution.getSmallConstantMaxTripCount(&loop);
   if (most == 0) return kUnknownTrips;
   return evolution.getSmallConstantTripCount(&loop) != 0
@@ -87,7 +100,7 @@ std::vector<Odds> GuessOdds(const Region& region, const Variation& variation,
     const double trips = GuessTrips(*node.loop, evolution);
     odds[at].alone *= trips;
     odds[at].in_group *= EndsUnevenly(region, variation, static_cast<int>(at))
-                             ? trips * kSlowestItem
+                             ? 1 + (trips - 1) * kSlowestItem
                              : trips;
   }
   return odds;

@@ -16,18 +16,30 @@ class Splitter {
   Splitter(const Region& region, const Locals& locals, Order& order)
       : region_(region), locals_(locals), order_(order) {}
 
+  void Run() {
+    for (const llvm::Instruction* inst : region_.instructions) {
+      if (MustKeepOrder(*inst)) order_.ordered.insert(inst);
+    }
+    for (size_t known = 0; known != order_.ordered.size();) {
+      known = order_.ordered.size();
+      Spread();
+    }
+  }
+
+ private:
   bool MustKeepOrder(const llvm::Instruction& inst) const {
     const int at = region_.PositionOf(inst);
     switch (KindOf(inst)) {
       case Kind::kPhi:
         return at == 0 && region_.StepOf(inst) == nullptr;
       case Kind::kStore:
-        return locals_.Find(MemoryOp::Of(inst).value_or(MemoryOp{}).pointer) ==
-               nullptr;
+        return !order_.stores_ahead &&
+               locals_.Find(MemoryOp::Of(inst).value_or(MemoryOp{}).pointer) ==
+                   nullptr;
       case Kind::kGroupCall:
         return region_.InnerLoopAround(at) < 0;
       case Kind::kItemCall:
-        return inst.mayHaveSideEffects();
+        return !order_.stores_ahead && inst.mayHaveSideEffects();
       case Kind::kUnknown:
         return true;
       default:
@@ -47,7 +59,10 @@ class Splitter {
         if (region_.StepOf(inst) != nullptr) continue;
         if (reach != Reach::kRuns ||
             (llvm::isa<llvm::PHINode>(inst) && !has_known_edges) ||
-            (KindOf(inst) != Kind::kHint && HasOrdered(inst.operand_values())))
+            (KindOf(inst) != Kind::kHint &&
+             HasOrdered(inst.operand_values())) ||
+            // Only the fields of a struct can be handed over.
+            (inst.getType()->isStructTy() && HasOrdered(inst.users())))
           order_.ordered.insert(&inst);
         // An inner loop gives a value for each of its own trips, and so is
         // done as a whole on one side or the other.
@@ -65,7 +80,6 @@ class Splitter {
     }
   }
 
- private:
   template <typename Range>
   bool HasOrdered(const Range& values) const {
     return llvm::any_of(
@@ -100,18 +114,23 @@ Order Order::Whole(const Region& region) {
 
 Order Order::Split(const Region& region, const Locals& locals,
                    const Dependences& dependences) {
-  Order order = Whole(region);
-  order.is_split = true;
-  order.ordered.insert_range(dependences.ordered_loads);
-  Splitter splitter(region, locals, order);
-  for (const llvm::Instruction* inst : region.instructions) {
-    if (splitter.MustKeepOrder(*inst)) order.ordered.insert(inst);
+  const auto split = [&](bool stores_ahead) {
+    Order order = Whole(region);
+    order.is_split = true;
+    order.stores_ahead = stores_ahead;
+    if (!stores_ahead) order.ordered.insert_range(dependences.ordered_loads);
+    Splitter(region, locals, order).Run();
+    return order;
+  };
+  if (dependences.are_independent && !region.may_leave_early) {
+    Order order = split(/*stores_ahead=*/true);
+    if (llvm::none_of(region.instructions, [&](const llvm::Instruction* inst) {
+          return order.IsOrdered(inst) && inst->mayReadOrWriteMemory() &&
+                 KindOf(*inst) != Kind::kHint;
+        }))
+      return order;
   }
-  for (size_t known = 0; known != order.ordered.size();) {
-    known = order.ordered.size();
-    splitter.Spread();
-  }
-  return order;
+  return split(/*stores_ahead=*/false);
 }
 
 }  // namespace matlower::stack

@@ -30,6 +30,9 @@ struct Order {
                      const Dependences& dependences);
 
   bool is_split = false;
+  // Whether the group of a split loop does all the loads and stores, as it can
+  // where only a sum or the like ties the trips together.
+  bool stores_ahead = false;
   // By position.
   std::vector<Reach> reach;
   // The instructions that a group can't do.

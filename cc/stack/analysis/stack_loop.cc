@@ -80,7 +80,8 @@ absl::StatusOr<StackLoop> MatchStackLoop(llvm::Loop& loop,
     if (dependences->has_calls) return Declined(found.dependence);
     found.last_values.clear();
     found.order = Order::Split(region, found.locals, *dependences);
-    found.tests = std::move(dependences->for_loads);
+    found.tests = std::move(found.order.stores_ahead ? dependences->for_all
+                                                     : dependences->for_loads);
   }
 
   const llvm::Instruction* entry = loop.getLoopPredecessor()->getTerminator();
@@ -95,6 +96,8 @@ absl::StatusOr<StackLoop> MatchStackLoop(llvm::Loop& loop,
   absl::StatusOr<Needs> needs = Needs::Of(region, found.order, found.variation);
   if (!needs.ok()) return needs.status();
   found.needs = *std::move(needs);
+  found.sparsities =
+      FindSparsities(region, found.needs, analysis.dominators(), evolution);
   found.odds = GuessOdds(region, found.variation, evolution);
   return found;
 }

@@ -15,6 +15,7 @@
 #include "cc/stack/analysis/odds.h"
 #include "cc/stack/analysis/order.h"
 #include "cc/stack/analysis/region.h"
+#include "cc/stack/analysis/sparsity.h"
 #include "cc/stack/analysis/variation.h"
 
 namespace matlower::stack {
@@ -25,6 +26,7 @@ struct StackLoop {
   Order order;
   Variation variation;
   Needs needs;
+  Sparsities sparsities;
   std::vector<Odds> odds;
   // These must pass before trips may go side by side.
   std::vector<AreaPair> tests;

@@ -88,6 +88,7 @@ Slot& Group::SharedSlot(llvm::Value* vector) {
       in_group_.contains(vector)
           ? llvm::cast<llvm::Instruction>(vector)->getNextNode()
           : setup_);
+  builder.SetCurrentDebugLocation(frame_.builder().getCurrentDebugLocation());
   builder.CreateAlignedStore(builder.CreateZExt(vector, stored), memory,
                              frame_.align());
   builder.CreateIntrinsic(llvm::Intrinsic::fake_use, {memory});

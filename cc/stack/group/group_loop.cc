@@ -167,7 +167,8 @@ class Emitter {
                                       frame_.Splat(step))));
   }
 
-  // The group has no effect yet, so it can start again with fewer items.
+  // If the loop may leave early, its group stores nothing, and so can start
+  // again with fewer items.
   void RunAhead(Handover& handover, llvm::AllocaInst* count) {
     llvm::AllocaInst* speculated = frame_.NewVariable(builder_.getInt64Ty());
     frame_.Repeat([&](llvm::BasicBlock* start) {

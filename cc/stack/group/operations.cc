@@ -73,7 +73,7 @@ void Operations::Emit(llvm::Instruction& inst, const Active& active) {
     case Kind::kPackedBits:
       return set(PackBits(inst));
     case Kind::kProduct:
-      return set(Multiply(group_, llvm::cast<MatrixMultiply>(inst)));
+      return set(Multiply(group_, llvm::cast<MatrixMultiply>(inst), active));
     case Kind::kReduction:
       return set(Reduce(llvm::cast<llvm::CallInst>(inst)));
     case Kind::kLinalg:

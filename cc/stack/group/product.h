@@ -8,7 +8,7 @@
 
 namespace matlower::stack {
 
-GroupValue Multiply(Group& group, MatrixMultiply& call);
+GroupValue Multiply(Group& group, MatrixMultiply& call, const Active& active);
 
 }  // namespace matlower::stack
 
