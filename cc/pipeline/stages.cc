@@ -7,6 +7,7 @@
 #include "cc/amx/lower_types.h"
 #include "cc/canonicalize/canonicalize.h"
 #include "cc/canonicalize/forward.h"
+#include "cc/canonicalize/joined_columns.h"
 #include "cc/hoist/hoist.h"
 #include "cc/ir/linalg_ops.h"
 #include "cc/ir/math_ops.h"
@@ -41,12 +42,14 @@ absl::StatusOr<bool> RunCanonicalize(llvm::Function& function,
   absl::StatusOr<bool> raised =
       RaiseHeaderCalls(function, context.options.row_major);
   if (!raised.ok()) return raised;
+  const bool joined = JoinColumns(function);
   absl::StatusOr<bool> changed = ScalarizeElementAccesses(function);
-  return changed.ok() && *raised ? true : changed;
+  return changed.ok() && (*raised || joined) ? true : changed;
 }
 
 bool NeedsCanonicalizing(const llvm::Function& function) {
-  return HasElementAccess(function) || HasHeaderCall(function);
+  return HasElementAccess(function) || HasHeaderCall(function) ||
+         MayJoinColumns(function);
 }
 
 bool CanonicalizeModule(llvm::Module& module) {
