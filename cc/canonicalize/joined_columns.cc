@@ -14,6 +14,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
@@ -143,7 +144,9 @@ class Joiner {
         evolution_(analysis_.MakeScalarEvolution(function, loops_)) {}
 
   // Deletes what is left of both the joins and the attempts that failed.
-  ~Joiner() { llvm::RecursivelyDeleteTriviallyDeadInstructionsPermissive(old_); }
+  ~Joiner() {
+    llvm::RecursivelyDeleteTriviallyDeadInstructionsPermissive(old_);
+  }
 
   bool JoinShuffles(llvm::ShuffleVectorInst& last) {
     const Columns columns = JoinedBy(last);
@@ -151,7 +154,8 @@ class Joiner {
     if (columns.empty() || (columns.size() > 1 && llvm::all_equal(columns)))
       return false;
     budget_ = kMaxOperations;
-    llvm::Value* matrix = columns.size() == 1 ? columns[0] : Join(columns, last);
+    llvm::Value* matrix =
+        columns.size() == 1 ? columns[0] : Join(columns, last);
     if (matrix == nullptr) return false;
     last.replaceAllUsesWith(matrix);
     old_.emplace_back(&last);
@@ -236,9 +240,9 @@ class Joiner {
     if (auto* call = llvm::dyn_cast<llvm::CallInst>(&last)) {
       if (call->getIntrinsicID() == llvm::Intrinsic::not_intrinsic)
         return nullptr;
-      whole = builder.CreateIntrinsic(JoinedType(columns),
-                                      call->getIntrinsicID(),
-                                      llvm::ArrayRef(operands).drop_back());
+      whole =
+          builder.CreateIntrinsic(JoinedType(columns), call->getIntrinsicID(),
+                                  llvm::ArrayRef(operands).drop_back());
     } else {
       whole = builder.Insert(last.clone());
       whole->mutateType(JoinedType(columns));
@@ -258,22 +262,25 @@ class Joiner {
     const llvm::DataLayout& layout = evolution_.getDataLayout();
     if (!span || !first.IsSimple() || !HasByteLanes(first.type) ||
         first.pointer->getType()->getPointerAddressSpace() != 0 ||
-        std::cmp_not_equal(
-            layout.getTypeAllocSize(first.type->getScalarType()).getFixedValue(),
-            first.element_bytes) ||
+        std::cmp_not_equal(layout.getTypeAllocSize(first.type->getScalarType())
+                               .getFixedValue(),
+                           first.element_bytes) ||
         !SuitsScalarEvolution(*span->first->getParent(),
                               analysis_.dominators()))
       return std::nullopt;
     llvm::SmallVector<int64_t> steps;
-    for (const auto [from, to] : llvm::zip(accesses, llvm::drop_begin(accesses))) {
-      const auto* step = llvm::dyn_cast<llvm::SCEVConstant>(
-          evolution_.getMinusSCEV(evolution_.getSCEV(MemoryOp::Of(*to)->pointer),
-                                  evolution_.getSCEV(MemoryOp::Of(*from)->pointer)));
+    for (const auto [from, to] :
+         llvm::zip(accesses, llvm::drop_begin(accesses))) {
+      const auto* step =
+          llvm::dyn_cast<llvm::SCEVConstant>(evolution_.getMinusSCEV(
+              evolution_.getSCEV(MemoryOp::Of(*to)->pointer),
+              evolution_.getSCEV(MemoryOp::Of(*from)->pointer)));
       if (step == nullptr || !step->getAPInt().isIntN(31)) return std::nullopt;
       steps.push_back(step->getAPInt().getSExtValue());
     }
     const int64_t stride = steps[0] / first.element_bytes;
-    const llvm::SmallPtrSet<const llvm::Value*, 16> own(llvm::from_range, accesses);
+    const llvm::SmallPtrSet<const llvm::Value*, 16> own(llvm::from_range,
+                                                        accesses);
     const auto is_in_the_way = [&](const llvm::Instruction& inst) {
       if (first.stored == nullptr) return inst.mayWriteToMemory();
       return !own.contains(&inst) &&
@@ -312,11 +319,13 @@ class Joiner {
     } else {
       access = matrices.CreateColumnMajorLoad(
           first.type->getScalarType(), first.pointer, first.align,
-          builder.getInt64(stride), /*IsVolatile=*/false, rows, accesses.size());
+          builder.getInt64(stride), /*IsVolatile=*/false, rows,
+          accesses.size());
     }
     llvm::AAMDNodes tags = model.getAAMetadata();
     for (llvm::Value* column : accesses)
-      tags = tags.concat(llvm::cast<llvm::Instruction>(column)->getAAMetadata());
+      tags =
+          tags.concat(llvm::cast<llvm::Instruction>(column)->getAAMetadata());
     access->setAAMetadata(tags);
     return access;
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
-#include <utility>
 
+#include "cc/cost/kernel_cycles.h"
 #include "cc/cost/work.h"
 #include "cc/ir/small_frame.h"
 #include "cc/plan/registers.h"
@@ -14,17 +14,25 @@
 namespace matlower {
 namespace {
 
-constexpr double kMovesPerSpill = 4;
-// Each kind of edge block is code of its own, and takes time to compile. Among
-// kernels that are about as fast, this picks the one with the least.
-constexpr double kPenaltyPerEdgeSum = 0.001;
-constexpr double kPenaltyOutOfCache = 1.25;
 // What the address registers can keep track of, and what is worth the code.
 constexpr int64_t kMaxStridedCols = 8;
 constexpr int64_t kMaxCols = 16;
 constexpr int64_t kMaxHalfWidthLhs = 1024;
 // A block with more than this has a loop over k.
 constexpr int64_t kMaxUnrolledBlockMultiplies = 64;
+// Longer straight code is not even listed.
+constexpr int64_t kMaxListedMultiplies = 4 * kMaxStraightMultiplies;
+
+// If the kernel `waits_for_sums`, it is visited unfused as well.
+void Visit(const ProductProblem& problem, KernelChoice kernel,
+           const Target& target, KernelVisitor visit, bool waits_for_sums) {
+  kernel.cycles = KernelCycles(problem, kernel, target);
+  visit(kernel);
+  if (!problem.may_unfuse || !waits_for_sums) return;
+  kernel.is_unfused = true;
+  kernel.cycles = KernelCycles(problem, kernel, target);
+  visit(kernel);
+}
 
 class Search {
  public:
@@ -65,12 +73,14 @@ class Search {
     const int64_t max_cols =
         std::min(result.cols,
                  problem_.rhs_has_run_time_stride ? kMaxStridedCols : kMaxCols);
+    const bool keeps_rhs = ReadsRhsInVectors(problem_.inner, lanes, target_);
     for (int64_t vectors = 1;
          (vectors - 1) * lanes < result.rows && Fits(vectors + 2); ++vectors) {
       // The left operand's vectors stay loaded only if several columns use
       // them.
-      for (int64_t cols = 1; cols <= max_cols && Fits(vectors * cols + 1 +
-                                                      (cols > 1 ? vectors : 1));
+      for (int64_t cols = 1;
+           cols <= max_cols && Fits(vectors * cols + (keeps_rhs ? cols : 1) +
+                                    (cols > 1 ? vectors : 1));
            ++cols) {
         TryBlock({std::min(vectors * lanes, result.rows), cols}, lanes);
       }
@@ -121,137 +131,12 @@ class Search {
     }
   }
 
-  void Try(KernelChoice kernel) {
-    const Shape result = problem_.result;
-    const Shape block = kernel.block;
-    double edge_sums = 0;
-    for (const auto [rows, row_blocks] :
-         {std::pair{block.rows, result.rows / block.rows},
-          std::pair{result.rows % block.rows, int64_t{1}}}) {
-      if (rows == 0) continue;
-      double cycles = PreparationCycles(kernel, rows);
-      for (const auto [cols, col_blocks] :
-           {std::pair{block.cols, result.cols / block.cols},
-            std::pair{result.cols % block.cols, int64_t{1}}}) {
-        if (cols == 0) continue;
-        if (rows != block.rows || cols != block.cols)
-          edge_sums += Ceil(rows, kernel.lanes) * static_cast<double>(cols);
-        cycles += static_cast<double>(col_blocks) *
-                  (kernel.schedule == Schedule::kAlongDepth
-                       ? DotProductCycles(kernel, {rows, cols})
-                       : OuterProductCycles(kernel, {rows, cols}));
-      }
-      kernel.cycles += static_cast<double>(row_blocks) * cycles;
-    }
-    kernel.cycles *= 1 + kPenaltyPerEdgeSum * edge_sums;
-    if (LeavesCache(kernel)) kernel.cycles *= kPenaltyOutOfCache;
-    kernel.cycles += CopyBackCycles(problem_, block, target_);
-    visit_(kernel);
-    kernel.is_unfused = true;
-    if (problem_.may_unfuse && block == result &&
-        kernel.schedule != Schedule::kAlongDepth &&
-        RegisterCount(block, {.lanes = kernel.lanes}) <= core_.SumsInFlight())
-      visit_(kernel);
-  }
-
-  // Whether the left operand leaves the L1 cache between one block of columns
-  // and the next.
-  bool LeavesCache(const KernelChoice& kernel) const {
-    return kernel.schedule == Schedule::kLoop && !kernel.packs_lhs &&
-           kernel.block.rows < problem_.result.rows &&
-           problem_.result.cols > 3 * kernel.block.cols &&
-           problem_.lhs_stride_bytes * problem_.depth > core_.l1_bytes;
-  }
-
-  Work ReadLhs(const KernelChoice& kernel, int64_t rows,
-               bool is_strided) const {
-    if (is_strided)
-      return ReadTransposing({rows, steps_}, kernel.lanes, problem_.lanes,
-                             target_);
-    return {.loads = Ceil(rows, unit_) * static_cast<double>(steps_)};
-  }
-
-  // What is done once for each row of blocks.
-  double PreparationCycles(const KernelChoice& kernel, int64_t rows) const {
-    if (!kernel.packs_lhs) return 0;
-    Work work = ReadLhs(kernel, rows, problem_.lhs_is_strided);
-    work.stores = ReadLhs(kernel, rows, false).loads;
-    return work.Cycles(core_) + core_.loop_cycles;
-  }
-
-  // A shuffle network gives several k at once, whose broadcasts then all stay
-  // live. What doesn't fit is spilled, and a lone vector's sums change
-  // registers.
-  double TransposingMoves(const KernelChoice& kernel, Shape block) const {
-    const int64_t vectors = llvm::divideCeilSigned(block.rows, kernel.lanes);
-    const int side = SideOf(problem_.lanes, target_);
-    const int64_t broadcasts = vectors > 1 ? side * block.cols : 0;
-    const int64_t spills =
-        std::max<int64_t>(0, vectors * block.cols + side + broadcasts + 1 -
-                                 target_.vector_registers);
-    return kMovesPerSpill * static_cast<double>(spills) / side +
-           static_cast<double>(vectors == 1 ? block.cols : 0);
-  }
-
-  double OuterProductCycles(const KernelChoice& kernel, Shape block) const {
-    const auto cols = static_cast<double>(block.cols);
-    const auto steps = static_cast<double>(steps_);
-    const double sums = Ceil(block.rows, unit_) * cols;
-    const bool is_strided = problem_.lhs_is_strided && !kernel.packs_lhs;
-    Work work = ReadLhs(kernel, block.rows, is_strided);
-    work.multiplies = sums * steps;
-    work.adds = multiplies_separately_ ? work.multiplies : 0;
-    work.loads += cols * steps;
-    // SSE2 has no load that broadcasts.
-    if (target_.isa == Isa::kSse2 && !problem_.rhs_is_broadcast)
-      work.shuffles += cols * steps;
-    if (core_.splits_instructions &&
-        std::min<int64_t>(block.rows, kernel.lanes) > unit_)
-      work.extra_moves +=
-          kMovesPerSplitBroadcast * cols * steps + kMovesPerSplitSum * sums;
-    if (is_strided) work.extra_moves += TransposingMoves(kernel, block) * steps;
-    work.stores = Stores(block.rows, unit_, target_) * cols;
-    work.others += sums + kLoopInstructions;
-    double latency = core_.accumulate_latency * steps;
-    if (kernel.schedule != Schedule::kLoop) {
-      // What follows a dot product mostly waits for it.
-      return problem_.result.size() == 1 ? work.Cycles(core_, latency)
-                                         : work.StraightCycles(core_, latency);
-    }
-    work.others += kLoopInstructions * steps;
-    if (problem_.may_reorder) {
-      latency /= PartialSums(RegisterCount(block, {.lanes = kernel.lanes}),
-                             steps_, core_);
-    }
-    return work.Cycles(core_, latency) + core_.loop_cycles;
-  }
-
-  double DotProductCycles(const KernelChoice& kernel, Shape block) const {
-    const auto sums = static_cast<double>(block.size());
-    const auto operands = static_cast<double>(block.rows + block.cols);
-    const double passes = Ceil(kernel.lanes, unit_);
-    const int64_t steps = llvm::divideCeilSigned(problem_.depth, kernel.lanes);
-    const auto trips = static_cast<double>(steps);
-    // The last k are loaded in pieces, and joined.
-    const double pieces = target_.HasMasksAndPermutes()
-                              ? 0
-                              : llvm::popcount(static_cast<uint64_t>(
-                                    problem_.depth % kernel.lanes));
-    // Each sum takes about one add to merge, and each column a few to finish.
-    const double merges = passes * sums + static_cast<double>(block.cols) *
-                                              (llvm::Log2_32(kernel.lanes) -
-                                               llvm::Log2_64_Ceil(block.rows));
-    const double multiplies = passes * sums * trips;
-    const Work work{.multiplies = multiplies,
-                    .adds = merges + (multiplies_separately_ ? multiplies : 0),
-                    .shuffles = 2 * merges + operands * pieces,
-                    .loads = operands * (passes * trips + pieces),
-                    .stores = Stores(block.rows, unit_, target_) *
-                              static_cast<double>(block.cols),
-                    .others = passes * sums + kLoopInstructions * trips};
-    return work.Cycles(core_, core_.accumulate_latency * trips /
-                                  PartialSums(block.size(), steps, core_)) +
-           core_.loop_cycles;
+  void Try(const KernelChoice& kernel) {
+    Visit(problem_, kernel, target_, visit_,
+          kernel.block == problem_.result &&
+              kernel.schedule != Schedule::kAlongDepth &&
+              RegisterCount(kernel.block, {.lanes = kernel.lanes}) <=
+                  core_.SumsInFlight());
   }
 
   const ProductProblem& problem_;
@@ -302,43 +187,21 @@ KernelChoice BestKernel(const ProductProblem& problem, const Target& target) {
       [&](KernelVisitor visit) { ForEachKernel(problem, target, visit); });
 }
 
-void ForEachRegisterKernel(const ProductProblem& problem,
-                           const Blocking& registers, const Target& target,
-                           KernelVisitor visit) {
-  const Shape result = problem.result;
-  const auto depth = static_cast<double>(problem.depth);
-  const auto sums = static_cast<double>(RegisterCount(result, registers));
-  Work work = {.loads = Ceil(result.rows, registers.lanes) * depth};
-  if (problem.lhs_is_strided) {
-    work = ReadTransposing({result.rows, problem.depth}, registers.lanes,
-                           problem.lanes, target);
+void ForEachRegisterKernel(const ProductProblem& problem, Blocking registers,
+                           const Target& target, KernelVisitor visit) {
+  for (; registers.columns_per_register > 0;
+       registers.columns_per_register /= 2) {
+    if (RegisterCount(problem.result, registers) * problem.depth >
+        kMaxListedMultiplies)
+      return;
+    Visit(problem,
+          {.schedule = Schedule::kUnrolled,
+           .block = problem.result,
+           .lanes = registers.lanes,
+           .in_registers = true,
+           .columns_per_register = registers.columns_per_register},
+          target, visit, /*waits_for_sums=*/true);
   }
-  work.multiplies = sums * depth;
-  work.adds = problem.MultipliesSeparately(target) ? work.multiplies : 0;
-  if (registers.columns_per_register == 1) {
-    work.loads += static_cast<double>(result.cols) * depth;
-  } else {
-    work.shuffles += work.multiplies;
-  }
-  work.stores = sums;
-  KernelChoice kernel{.schedule = Schedule::kUnrolled,
-                      .block = result,
-                      .lanes = registers.lanes,
-                      .in_registers = true,
-                      .columns_per_register = registers.columns_per_register};
-  const CoreModel& core = target.core;
-  kernel.cycles =
-      problem.is_on_chain
-          ? work.Cycles(core, core.accumulate_latency * depth)
-          : work.StraightCycles(core, core.accumulate_latency * depth);
-  visit(kernel);
-  kernel.is_unfused = true;
-  work.adds = work.multiplies;
-  kernel.cycles =
-      problem.is_on_chain
-          ? work.Cycles(core, core.add_latency * depth + 1)
-          : work.StraightCycles(core, core.accumulate_latency * depth);
-  if (problem.may_unfuse) visit(kernel);
 }
 
 bool IsShortProduct(Shape result, int64_t depth, const Blocking& blocking) {
@@ -367,14 +230,21 @@ int PartialSums(int64_t accumulators, int64_t steps, const CoreModel& core,
   return is_on_chain && steps >= 4 ? std::min(copies, 2) : 1;
 }
 
-int TransposedSteps(int64_t side, int64_t vectors, int64_t cols,
-                    const Target& target) {
-  if (!target.HasMasksAndPermutes())
-    return static_cast<int>(std::min<int64_t>(side, 4));
-  const int64_t live =
-      vectors * cols + side * (1 + std::min(vectors, cols + 1));
-  return static_cast<int>(std::min<int64_t>(
-      8, live <= target.vector_registers || side <= 2 ? side : side / 2));
+int64_t LiveWhileTransposing(Shape sums, int64_t steps) {
+  return sums.size() + steps * (1 + std::min(sums.rows, sums.cols + 1));
+}
+
+int StepsPerTrip(Shape sums, int64_t side, bool reads_rhs_in_vectors,
+                 const Target& target) {
+  if (!target.HasMasksAndPermutes()) {
+    side = std::min<int64_t>(side, 4);
+  } else if (side > 2 &&
+             LiveWhileTransposing(sums, side) > target.vector_registers) {
+    side /= 2;
+  }
+  return std::max({StepsInFlight(sums.size(), target.core),
+                   static_cast<int>(std::min<int64_t>(side, 8)),
+                   reads_rhs_in_vectors ? 4 : 1});
 }
 
 double CopyBackCycles(const ProductProblem& problem, Shape block,

@@ -33,6 +33,7 @@ struct ProductProblem {
 
   // A column of the left operand is scattered, so that it takes transposing.
   bool lhs_is_strided = false;
+  bool rhs_is_strided = false;
   // Both operands are contiguous along k.
   bool lies_along_depth = false;
   // A plain load of the right operand gives a broadcast.
@@ -46,7 +47,8 @@ struct ProductProblem {
   // The most lanes that a packed panel may have, or 0 for any number.
   int64_t max_panel_lanes = 0;
 
-  // The bytes from one column to the next, or 0 if that is not known.
+  // The bytes from one run of elements to the next, or 0 if the plan will
+  // choose them.
   int64_t lhs_stride_bytes = 0;
   int64_t result_stride_bytes = 0;
 
@@ -65,10 +67,9 @@ KernelChoice Fastest(llvm::function_ref<void(KernelVisitor)> list);
 KernelChoice BestKernel(const ProductProblem& problem, const Target& target);
 
 // Visits the kernels that are straight code on `registers`, which hold all of
-// the result.
-void ForEachRegisterKernel(const ProductProblem& problem,
-                           const Blocking& registers, const Target& target,
-                           KernelVisitor visit);
+// the result, and those that have fewer columns to a register.
+void ForEachRegisterKernel(const ProductProblem& problem, Blocking registers,
+                           const Target& target, KernelVisitor visit);
 
 // Whether a product in these registers takes so few multiplies that straight
 // code beats any of the kernels above.
@@ -87,10 +88,15 @@ int StepsInFlight(int64_t accumulators, const CoreModel& core);
 int PartialSums(int64_t accumulators, int64_t steps, const CoreModel& core,
                 bool is_on_chain = false);
 
-// How many steps of k a loop takes from one shuffle network, whose squares may
-// have up to that `side`. The block has `cols` columns of that many `vectors`.
-int TransposedSteps(int64_t side, int64_t vectors, int64_t cols,
-                    const Target& target);
+// Below, `sums` counts the registers of a block.
+
+// The registers that it takes while a shuffle network gives `steps` of k.
+int64_t LiveWhileTransposing(Shape sums, int64_t steps);
+
+// The steps of k in one trip of its loop. `side` is that of the squares in
+// which it transposes the left operand, or else 1.
+int StepsPerTrip(Shape sums, int64_t side, bool reads_rhs_in_vectors,
+                 const Target& target);
 
 // The cycles to copy the result into place, if blocks of that shape can't go
 // straight there.

@@ -201,8 +201,10 @@ class Search {
     work.adds = each * (multiplies_separately_ ? all.terms : all.units);
     work.stores = Stores(block.rows, unit_, target_) * cols;
     work.others = passes * cols + kLoopInstructions;
-    return work.StraightCycles(core_, core_.accumulate_latency * all.terms /
-                                          static_cast<double>(count));
+    work.latency = work.Unhidden(
+        core_.accumulate_latency * all.terms / static_cast<double>(count),
+        core_);
+    return work.Cycles(core_);
   }
 
   double TestCycles() const {

@@ -65,6 +65,9 @@ void EstimateCompute(const Plan& plan, Step& step) {
   if (step.product) {
     step.peak_cycles += PeakOfProduct(step, target);
     step.cycles = step.product->alternatives[step.product->chosen].cycles;
+  } else if (step.nodes.size() == 1 && step.nodes[0].access.IsStrided()) {
+    step.cycles = TransposeCycles(shape, lanes, target);
+    return;
   } else {
     work.stores = result.home == Home::kRegisters ? 0 : vectors;
     step.cycles = step.looped ? target.core.loop_cycles : 0;

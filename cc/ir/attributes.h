@@ -1,4 +1,4 @@
-// Drops the attributes of a function that new code in it makes false.
+// Keeps the attributes of a function true of the new code in it.
 
 #ifndef MATLOWER_CC_IR_ATTRIBUTES_H_
 #define MATLOWER_CC_IR_ATTRIBUTES_H_
@@ -6,6 +6,10 @@
 #include "llvm/IR/Function.h"
 
 namespace matlower {
+
+// Some trips of the function's loops run in groups, with a lane for each, and
+// the others one by one. Both must round alike.
+inline constexpr char kHasGroups[] = "matlower-has-groups";
 
 // Comparing addresses counts as capturing them.
 inline void AllowAddressTests(llvm::Function& function) {

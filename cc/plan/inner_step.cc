@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "cc/ir/attributes.h"
 #include "cc/ir/small_frame.h"
 #include "cc/ir/strided_ops.h"
 
@@ -90,6 +91,7 @@ InnerStep PlainInnerStep(const ProductMeaning& product) {
 }
 
 bool MayUnfuse(const ProductMeaning& product, const Target& target) {
+  if (product.call->getFunction()->hasFnAttribute(kHasGroups)) return false;
   // A raised loop rounds as a plain loop of FMAs does, on every core.
   return product.flags.allowContract() && target.fma &&
          !HasSmallFrame(*product.call->getFunction()) &&

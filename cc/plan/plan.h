@@ -104,6 +104,8 @@ struct Node {
   llvm::CastInst* widening = nullptr;
   // kLaneWise: a node for each operand, or kNone where that is a scalar.
   llvm::SmallVector<int, 3> inputs;
+  // +0 is added to it, in place of the +0 that some product's sums start from.
+  bool adds_zero = false;
 
   bool IsWhole() const {
     return role == Role::kWhole || role == Role::kAddressable;

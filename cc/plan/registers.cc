@@ -59,10 +59,19 @@ int64_t SquareSide(llvm::Type* element) {
 }
 
 int64_t TransposedSide(llvm::Type* element, const Target& target) {
-  const bool permutes = target.HasMasksAndPermutes() &&
-                        target.vector_bits == 512 &&
-                        element->getScalarSizeInBits() >= 32;
-  return SquareSide(element) * (permutes ? 2 : 1);
+  return SquareSide(element) *
+         (TransposesDoubleSquares(element->getScalarSizeInBits(), target) ? 2
+                                                                          : 1);
+}
+
+bool TransposesDoubleSquares(int64_t element_bits, const Target& target) {
+  return target.HasMasksAndPermutes() && target.vector_bits == 512 &&
+         element_bits >= 32;
+}
+
+bool ReadsRhsInVectors(const InnerStep& inner, int lanes,
+                       const Target& target) {
+  return target.isa == Isa::kNeon && !inner.IsDot() && lanes > 1 && lanes <= 4;
 }
 
 int64_t RegisterCount(Shape shape, const Blocking& blocking) {

@@ -30,6 +30,11 @@ int64_t SquareSide(llvm::Type* element);
 // The side of the squares that fill whole registers from memory. It is twice
 // that with AVX-512, where fewer, longer loads make up for one more shuffle.
 int64_t TransposedSide(llvm::Type* element, const Target& target);
+bool TransposesDoubleSquares(int64_t element_bits, const Target& target);
+
+// Whether a kernel loads its right operand in whole vectors of `lanes`, because
+// a multiply can take any one lane of a register.
+bool ReadsRhsInVectors(const InnerStep& inner, int lanes, const Target& target);
 
 // With AVX-512, a matrix that has at most this many rows or columns is
 // transposed by permuting whole vectors.

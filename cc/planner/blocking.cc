@@ -153,17 +153,19 @@ void ChooseDepthLoop(const Plan& plan, Step& step) {
                   : product.kernel.schedule != Schedule::kLoop) {
     return;
   }
-  product.kernel.unroll = StepsInFlight(accumulators, plan.target.core);
-  const Node& lhs = step.Operand(Role::kLhs);
-  if (product.lhs.packed == kNone && !along_depth &&
-      !IsAlongColumns(plan, lhs)) {
-    // One shuffle network gives this many columns of the left operand.
-    product.kernel.unroll = std::max(
-        product.kernel.unroll,
-        TransposedSteps(TransposedSide(plan.MatrixOf(lhs).element, plan.target),
-                        accumulators / step.blocking.block.cols,
-                        step.blocking.block.cols, plan.target));
+  if (along_depth) {
+    product.kernel.unroll = StepsInFlight(accumulators, plan.target.core);
+    return;
   }
+  const Node& lhs = step.Operand(Role::kLhs);
+  const bool transposes =
+      product.lhs.packed == kNone && !IsAlongColumns(plan, lhs);
+  const int64_t cols = step.blocking.block.cols;
+  product.kernel.unroll = StepsPerTrip(
+      {accumulators / cols, cols},
+      transposes ? TransposedSide(plan.MatrixOf(lhs).element, plan.target) : 1,
+      ReadsRhsInVectors(product.kernel.inner, step.blocking.lanes, plan.target),
+      plan.target);
 }
 
 void BlockProduct(const llvm::LoopInfo& loops, Plan& plan, Step& step,

@@ -19,6 +19,7 @@
 #include "cc/planner/storage/heap_block.h"
 #include "cc/planner/storage/placement.h"
 #include "cc/planner/storage/slots.h"
+#include "cc/planner/zero_starts.h"
 #include "cc/target/describe_core.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/STLExtras.h"
@@ -199,6 +200,7 @@ absl::StatusOr<Plan> MakePlan(llvm::Function& function, const ShapeMap& shapes,
   ProveIndices(options.evolution, dominators, plan);
   AllocateStorage(loops, plan);
   PinBroadcastSlots(plan);
+  MoveZeroStarts(plan);
   if (absl::Status status = VerifyPlan(plan); !status.ok()) return status;
   for (Step& step : plan.steps) EstimateStep(plan, step);
   return plan;

@@ -223,6 +223,7 @@ bool VectorizeStacks(llvm::Function& function, const Target& target,
     }
   }
   AllowAddressTests(function);
+  function.addFnAttr(kHasGroups);
   llvm::AttributeFuncs::updateMinLegalVectorWidthAttr(function,
                                                       target.vector_bits);
   return true;

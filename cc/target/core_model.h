@@ -39,16 +39,25 @@ struct CoreModel {
   double move_cycles = 0.15;
   // What a store adds besides.
   double store_cycles = 0;
-  // What a load or a store adds if it straddles two cache lines, and a store if
-  // it has a mask.
-  double split_load_cycles = 0;
+  // A block's stores come all at once. Each adds this much, but for the first
+  // few.
+  double queued_store_cycles = 0;
+  double hidden_stores = 12;
+  // What a column of a block adds if it shares a cache line with the next
+  // block.
   double split_store_cycles = 0;
-  double masked_store_cycles = 0;
-  // What each cache line of an operand adds if it has to come from the L2.
+  // Storing a register and loading it back.
+  double spill_cycles = 0.6;
+  // What each sum adds in the block at the right edge, whose code is its own.
+  double edge_cycles = 0;
+  // The throughput of cache lines from the L2.
   double l2_line_cycles = 1;
   // The busiest unit sets the pace, but the next busiest gets in its way for
   // this share of its own time.
   double contention = 0;
+  // How far a kernel's packing and its blocks hide each other's work, from 0
+  // to 1.
+  double overlap = 0;
   // Entering and leaving a loop.
   double loop_cycles = 3;
   // Loading a vector from memory that scalars have just been stored to.
@@ -57,8 +66,6 @@ struct CoreModel {
   // What an operand may take of each data cache and still stay there.
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 256 << 10;
-  // Lines that are a multiple of 4 KB apart compete for this many places.
-  int64_t l1_ways = 8;
 
   // A full-width operation takes two passes through half-width units, so a
   // half-width one costs half as much.

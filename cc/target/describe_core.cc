@@ -38,15 +38,17 @@ constexpr Figure kFigures[] = {
     {"shuffle_cycles", &CoreModel::shuffle_cycles},
     {"move_cycles", &CoreModel::move_cycles},
     {"store_cycles", &CoreModel::store_cycles},
-    {"split_load_cycles", &CoreModel::split_load_cycles},
+    {"queued_store_cycles", &CoreModel::queued_store_cycles},
+    {"hidden_stores", &CoreModel::hidden_stores},
     {"split_store_cycles", &CoreModel::split_store_cycles},
-    {"masked_store_cycles", &CoreModel::masked_store_cycles},
+    {"spill_cycles", &CoreModel::spill_cycles},
+    {"edge_cycles", &CoreModel::edge_cycles},
     {"l2_line_cycles", &CoreModel::l2_line_cycles},
     {"contention", &CoreModel::contention},
+    {"overlap", &CoreModel::overlap},
     {"loop_cycles", &CoreModel::loop_cycles},
     {"l1_bytes", &CoreModel::l1_bytes, 1024},
     {"l2_bytes", &CoreModel::l2_bytes, 1024},
-    {"l1_ways", &CoreModel::l1_ways, 1},
 };
 
 struct Correction {

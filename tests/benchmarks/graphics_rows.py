@@ -9,6 +9,8 @@ from tests.benchmarks import formulas, native
 from tests.benchmarks.results import OURS, Case
 
 COUNT = 64
+# Where so short a loop happens to lie changes its time by up to a half.
+_PLACED_ALIKE = ["-falign-functions=64", "-falign-loops=64"]
 
 
 def _steps(step, start, *sequences):
@@ -54,7 +56,7 @@ def beside_stock(operations, flags):
         for (dtype, c_type), n in itertools.product(
             formulas.C_TYPES.items(), [2, 3, 4]
         ):
-            macros = [f"-DT={c_type}", f"-DN={n}", f"-DCOUNT={COUNT}"]
+            macros = [f"-DT={c_type}", f"-DN={n}", f"-DCOUNT={COUNT}", *_PLACED_ALIKE]
             builds = {
                 who: native.library(source, [*flags, *macros], plugin=who == OURS)
                 for who in (OURS, "LLVM")

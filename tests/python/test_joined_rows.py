@@ -42,7 +42,9 @@ class Writer:
             array = self.value(
                 f"insertvalue {kind} {array}, <{cols} x float> {row}, {index}"
             )
-        return [self.value(f"extractvalue {kind} {array}, {i}") for i in range(len(rows))]
+        return [
+            self.value(f"extractvalue {kind} {array}, {i}") for i in range(len(rows))
+        ]
 
     def join(self, rows, cols):
         size, flat = len(rows) * cols, "zeroinitializer"

@@ -11,14 +11,16 @@ from matlower.plans import FORMS
 FITTED = (
     "instructions_per_cycle",
     "instructions_in_flight",
-    "shuffle_cycles",
     "move_cycles",
     "store_cycles",
-    "split_load_cycles",
+    "queued_store_cycles",
+    "hidden_stores",
     "split_store_cycles",
-    "masked_store_cycles",
+    "spill_cycles",
+    "edge_cycles",
     "l2_line_cycles",
     "contention",
+    "overlap",
     "loop_cycles",
 )
 # A figure that is 0 can't be scaled, so a step is relative to at least this.

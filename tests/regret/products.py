@@ -68,14 +68,18 @@ def draw(rng, count, most=128, elements=("float", "double"), flags=("contract",)
 
 def every_kernel(problem, cpu):
     """Yields each of the problem's kernels, in both forms: its name, and its code."""
-    module = ml.Module.parse(problem.ir())
-    (planned,) = module.plan(cpu)["f"].products
     for form in FORMS:
-        formed = module.force(planned, form=form, cpu=cpu)
-        (product,) = formed.plan(cpu)["f"].products
-        for kernel in product.alternatives:
-            forced = formed.force(product, kernel, cpu=cpu)
-            yield f"{form} {kernel}", forced.compile(cpu)["f"]
+        formed = f'"matlower-form-0"="{form}"'
+        (product,) = ml.Module.parse(problem.ir("f", formed)).plan(cpu)["f"].products
+        functions = {f"f{i}": kernel for i, kernel in enumerate(product.alternatives)}
+        # One module compiles faster than many. Each function starts a cache line.
+        text = "".join(
+            problem.ir(name, f'{formed} "matlower-kernel-0"="{kernel}" align 64')
+            for name, kernel in functions.items()
+        )
+        compiled = ml.Module.parse(text).compile(cpu)
+        for name, kernel in functions.items():
+            yield f"{form} {kernel}", compiled[name]
 
 
 def _race(kernels):

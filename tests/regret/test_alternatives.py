@@ -48,7 +48,7 @@ def test_the_fit_learns_that_loops_are_slow():
 
 
 def test_a_refit_replaces_its_own_row_only():
-    table = '{"znver5", 512, "l1_ways=12"},\n'
+    table = '{"znver5", 512, "l1_bytes=49152"},\n'
     figures = dict.fromkeys(fit.FITTED, 1)
     first = fit.with_row(table, "znver5", 512, figures)
     second = fit.with_row(first, "znver5", 512, figures | {"loop_cycles": 2})

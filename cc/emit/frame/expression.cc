@@ -33,8 +33,13 @@ class Evaluator {
     if (values_[index] != nullptr) return values_[index];
     const Node& node = step_.nodes[index];
     if (node.kind == Node::Kind::kProduct) return sum_;
-    return values_[index] =
-               node.kind == Node::Kind::kRead ? Read(index) : Apply(node);
+    llvm::Value* value =
+        node.kind == Node::Kind::kRead ? Read(index) : Apply(node);
+    if (node.adds_zero) {
+      value = frame_.builder().CreateFAdd(
+          value, llvm::Constant::getNullValue(value->getType()));
+    }
+    return values_[index] = value;
   }
 
   llvm::Value* Read(int index) {

@@ -8,6 +8,7 @@
 #include "cc/emit/product/packing.h"
 #include "cc/emit/vector/reader.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/bit.h"
 #include "llvm/Support/MathExtras.h"
 
 namespace matlower {
@@ -27,6 +28,30 @@ Lanes RhsLanes(Lanes lanes, int64_t k, int copies) {
     lane = last;
   }
   return lanes;
+}
+
+// Lets one load serve several broadcasts. Returns null unless `lanes` repeat an
+// element that lies beside another one of `view`, which has that `extent`.
+llvm::Value* BroadcastFromVector(llvm::IRBuilderBase& builder, Reader& reader,
+                                 const View& view, Shape extent,
+                                 const Lanes& lanes) {
+  const bool is_column = view.row_step == kNextElement;
+  if (view.base == nullptr || view.is_volatile || !view.IsVectorizable() ||
+      !llvm::all_equal(lanes) || !(is_column || view.col_step == kNextElement))
+    return nullptr;
+  Coord at = *lanes.front();
+  int64_t& along = is_column ? at.row : at.col;
+  const int64_t full = view.target->Lanes(view.element);
+  const int64_t lane = along % full;
+  along -= lane;
+  const auto width = static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(
+      std::min(full, (is_column ? extent.rows : extent.cols) - along))));
+  if (width == 1 || lane >= width) return nullptr;
+  Lanes run;
+  for (; std::ssize(run) < width; ++along) run.push_back(at);
+  return builder.CreateShuffleVector(
+      reader.Read(run),
+      llvm::SmallVector<int>(lanes.size(), static_cast<int>(lane)));
 }
 
 bool HasPadding(const Lanes& lanes) {
@@ -137,6 +162,12 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
   const bool overruns = product_.kernel.reads_memory && lhs_.gapless &&
                         lhs_.spare_rows == 0 && lhs_.row_step == kNextElement &&
                         HasPadding(block.registers.back());
+  // SSE2 broadcasts with a shuffle anyway, and short code has the registers.
+  const bool reads_vectors =
+      step_.Operand(Role::kRhs).widening == nullptr &&
+      (ReadsRhsInVectors(product_.kernel.inner, step_.blocking.lanes,
+                         *rhs.target) ||
+       (rhs.target->isa == Isa::kSse2 && !product_.kernel.reads_memory));
   llvm::Value* zero = builder_.getInt64(0);
   return RunDepth(
       llvm::divideCeilSigned(product_.meaning.depth,
@@ -156,11 +187,30 @@ Values ProductKernel::SumOuterProducts(const Block& block, const View& rhs,
           llvm::Value*& sum =
               sums[k % product_.kernel.partial_sums * count + index];
           llvm::Value* a = Read(left, Role::kLhs, InColumn(lanes, k));
-          llvm::Value* b = Read(right, Role::kRhs, RhsLanes(lanes, k, copies));
+          const Lanes wanted = RhsLanes(lanes, k, copies);
+          llvm::Value* b =
+              reads_vectors
+                  ? BroadcastFromVector(builder_, right, rhs,
+                                        {steps, block.shape.cols}, wanted)
+                  : nullptr;
+          if (b == nullptr) b = Read(right, Role::kRhs, wanted);
           sum = product_.kernel.unroll == 0 && product_.kernel.partial_sums == 1
                     ? arithmetic_.AccumulateTerm(k, sum, a, b)
                     : arithmetic_.Accumulate(sum, a, b);
         };
+        // With so few registers, and operands among them, a column is best done
+        // before the next one starts.
+        if (const size_t height = count / block.shape.cols;
+            lhs_.target->isa == Isa::kSse2 && !product_.kernel.reads_memory &&
+            height > 1) {
+          for (size_t top = 0; top < count; top += height) {
+            for (int64_t k = 0; k < steps; ++k) {
+              for (size_t index = top; index < top + height; ++index)
+                add(index, k);
+            }
+          }
+          return;
+        }
         // A strip of rows uses up what its shuffle network gave before the next
         // strip takes any registers. That keeps the broadcasts live instead, so
         // it suits a block of few columns.

@@ -7,6 +7,7 @@
 
 #include "cc/cost/dense_product.h"
 #include "cc/cost/sparse_product.h"
+#include "cc/cost/work.h"
 #include "cc/ir/multiply_add.h"
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
@@ -31,6 +32,18 @@ const llvm::Value* BeforeWidening(const llvm::Value* operand) {
 bool IsMadeBeside(const llvm::Value* operand, const MatrixMultiply& call) {
   const auto* inst = llvm::dyn_cast<llvm::Instruction>(operand);
   return inst != nullptr && inst->getParent() == call.getParent();
+}
+
+// Gives the strides of a product that stands alone. Its result goes straight to
+// memory only if it is computed in the form that is stored.
+void AssumeDenseMemory(const MatrixMultiply& call, bool transposed,
+                       const Target& target, ProductProblem& problem) {
+  const int64_t bytes = LaneBytes(problem.lanes, target);
+  const int64_t rows = problem.result.rows;
+  problem.lhs_stride_bytes =
+      bytes * (problem.lhs_is_strided ? problem.depth : rows);
+  if (transposed == llvm::isa<MatrixTranspose>(call.user_back()))
+    problem.result_stride_bytes = bytes * rows;
 }
 
 // Whether `operand` has a zero, a 1 or a -1 to gain from.
@@ -75,9 +88,21 @@ Estimate EstimatePart(const ProductMeaning& product, const Access& part,
                          LanesOf(product, target));
   problem.lhs_is_strided = transposed ? rhs_along_depth : lhs_along_depth;
   problem.lies_along_depth = lhs_along_depth && rhs_along_depth;
-  const double dense = BestKernel(problem, target).cycles;
+  problem.rhs_is_strided = !(transposed ? lhs_along_depth : rhs_along_depth);
+  problem.may_unfuse = MayUnfuse(product, target);
+  const bool stands_alone = StandsAlone(call, target);
+  if (stands_alone) AssumeDenseMemory(call, transposed, target, problem);
+  const double dense =
+      Fastest([&](KernelVisitor visit) {
+        ForEachKernel(problem, target, visit);
+        if (stands_alone && FitsRegisters(part.extent, problem.lanes, target)) {
+          ForEachRegisterKernel(problem,
+                                SingleBlock(part.extent, problem.lanes, target),
+                                target, visit);
+        }
+      }).cycles;
   Estimate best{.cycles = dense};
-  // The model knows nothing of several columns to a register.
+  // The sparse kernels have no form with several columns to a register.
   const bool shares_registers =
       FitsRegisters(part.extent, problem.lanes, target) &&
       SingleBlock(part.extent, problem.lanes, target).columns_per_register > 1;

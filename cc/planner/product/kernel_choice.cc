@@ -10,6 +10,7 @@
 #include "cc/plan/inner_step.h"
 #include "cc/plan/registers.h"
 #include "cc/planner/product/forced_choices.h"
+#include "cc/planner/product/operands.h"
 #include "cc/planner/product/packed_operands.h"
 #include "cc/planner/product/tile_kernel.h"
 #include "llvm/ADT/STLExtras.h"
@@ -19,8 +20,15 @@ namespace matlower {
 namespace {
 
 constexpr int64_t kMaxRegisterBroadcasts = 18;
-// Longer straight code is not even listed.
-constexpr int64_t kMaxListedMultiplies = 4 * kMaxStraightMultiplies;
+
+// Only the program's own memory has a layout yet.
+int64_t StrideBytes(const Matrix& matrix, const Access& access) {
+  if (matrix.home != Home::kInPlace || matrix.run_time_stride != nullptr)
+    return 0;
+  const int64_t step = access.IsStrided() ? access.row_step : access.col_step;
+  return matrix.element_bytes *
+         (matrix.IsDense() ? std::abs(step) : matrix.stride);
+}
 
 ProductProblem ProblemOf(const Plan& plan, const Step& step, int lanes) {
   const Matrix& result = plan.matrices[step.result];
@@ -44,14 +52,9 @@ ProductProblem ProblemOf(const Plan& plan, const Step& step, int lanes) {
       plan.MatrixOf(rhs).run_time_stride != nullptr && !rhs.access.IsStrided();
   problem.overwrites_lhs = is_overwritten(lhs);
   problem.overwrites_rhs = is_overwritten(rhs);
-  const auto stride_bytes = [](const Matrix& matrix, const Access& access) {
-    return matrix.home == Home::kSplat || matrix.run_time_stride != nullptr
-               ? 0
-               : std::max(matrix.stride, access.extent.rows) *
-                     matrix.element_bytes;
-  };
-  problem.lhs_stride_bytes = stride_bytes(plan.MatrixOf(lhs), lhs.access);
-  problem.result_stride_bytes = stride_bytes(result, step.result_access);
+  problem.rhs_is_strided = rhs.access.IsStrided();
+  problem.lhs_stride_bytes = StrideBytes(plan.MatrixOf(lhs), lhs.access);
+  problem.result_stride_bytes = StrideBytes(result, step.result_access);
   problem.may_unfuse =
       MayUnfuse(product.meaning, plan.target) && product.sparse() == nullptr;
   problem.is_on_chain = product.chain != Chain::kNone;
@@ -153,14 +156,9 @@ void ListDenseKernels(const Plan& plan, Step& step, int lanes) {
   const auto list = [&](const KernelChoice& kernel) {
     product.alternatives.push_back(kernel);
   };
+  if (!step.looped && !product.kernel.inner.IsDot())
+    ForEachRegisterKernel(problem, step.blocking, plan.target, list);
   ForEachKernel(problem, plan.target, list);
-  if (step.looped || product.kernel.inner.IsDot()) return;
-  for (Blocking registers = step.blocking; registers.columns_per_register > 0;
-       registers.columns_per_register /= 2) {
-    if (RegisterCount(step.shape(), registers) * problem.depth <=
-        kMaxListedMultiplies)
-      ForEachRegisterKernel(problem, registers, plan.target, list);
-  }
 }
 
 // A short product stays in registers, where LLVM can fold its operands and its
@@ -173,6 +171,9 @@ int PreferredKernel(const Plan& plan, Step& step) {
   const int fastest =
       index_of([](const KernelChoice& kernel) { return !kernel.in_registers; });
   if (step.looped || step.sparse() != nullptr) return fastest;
+  if (step.product->chain == Chain::kNone &&
+      StandsAlone(*step.product->meaning.call, plan.target))
+    return 0;
   if (step.blocking.columns_per_register > 1) ThinOutColumns(plan, step);
   if (!SuitsRegisters(plan, step) ||
       (kernels[fastest].schedule == Schedule::kAlongDepth &&

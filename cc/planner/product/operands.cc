@@ -25,6 +25,20 @@ Operands OperandsOf(const MatrixMultiply& call, const Access& part) {
   return {call.lhs(), lhs, call.rhs(), rhs};
 }
 
+bool StandsAlone(const MatrixMultiply& call, const Target& target) {
+  const auto is_loaded = [](const llvm::Value* operand) {
+    if (const auto* transpose = llvm::dyn_cast<MatrixTranspose>(operand))
+      operand = transpose->input();
+    return llvm::isa<llvm::LoadInst, MatrixLoad>(operand);
+  };
+  const llvm::Value* user = call.hasOneUse() ? call.user_back() : nullptr;
+  if (llvm::isa_and_nonnull<MatrixTranspose>(user) && user->hasOneUse())
+    user = user->user_back();
+  return target.HasMasksAndPermutes() && is_loaded(call.lhs()) &&
+         is_loaded(call.rhs()) &&
+         llvm::isa_and_nonnull<llvm::StoreInst, MatrixStore>(user);
+}
+
 int LanesOf(const ProductMeaning& product, const Target& target) {
   return target.Lanes(product.call->getType()->getScalarType());
 }

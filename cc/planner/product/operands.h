@@ -23,6 +23,11 @@ struct Operands {
 // `part` is a rectangle of `call`'s result, or the transpose of one.
 Operands OperandsOf(const MatrixMultiply& call, const Access& part);
 
+// Whether the estimates of all of its kernels can be compared, even if it is
+// short. It must go from memory to memory, with no other work that LLVM could
+// fold into it, on a CPU where all shuffles cost about the same.
+bool StandsAlone(const MatrixMultiply& call, const Target& target);
+
 // Returns the lanes of a full register of the product's sums.
 int LanesOf(const ProductMeaning& product, const Target& target);
 

@@ -69,13 +69,17 @@ bool IsFasterTransposed(const ProductMeaning& product, ReadAs read_as,
   const double direct = EstimatePart(product, whole, known, target).cycles;
   const double transposed =
       EstimatePart(product, whole.Transposed(), known, target).cycles;
+  // A product that stands alone has no epilogue to give up.
+  const bool stands_alone = StandsAlone(call, target);
+  const double margin = stands_alone ? 1 : kMargin;
   if (read_as == ReadAs::kTransposed) {
-    return kMargin * transposed <
+    return margin * transposed <
            direct + TransposeCycles(shape.Transposed(), lanes, target);
   }
   const double turning_back =
       read_as == ReadAs::kEitherWay ? 0 : TransposeCycles(shape, lanes, target);
-  return direct > kMinCycles && transposed + turning_back < kMargin * direct;
+  return (stands_alone || direct > kMinCycles) &&
+         transposed + turning_back < margin * direct;
 }
 
 std::vector<Pieces> PiecesToCompute(const ProductMeaning& product,
