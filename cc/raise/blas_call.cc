@@ -11,7 +11,8 @@
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/IR/Instructions.h"
+#include "llvm/IR/GlobalVariable.h"
+#include "llvm/IR/IntrinsicInst.h"
 
 namespace matlower::raising {
 namespace {
@@ -78,31 +79,62 @@ bool FitsSignature(const llvm::CallBase& call, llvm::StringRef letters,
   });
 }
 
+// What `pointer` leads to, if that is a constant global.
+llvm::Constant* ConstantIn(llvm::Value* pointer, llvm::Type* type,
+                           const llvm::DataLayout& layout) {
+  auto* constant = llvm::dyn_cast<llvm::Constant>(pointer);
+  auto* global = llvm::dyn_cast<llvm::GlobalVariable>(pointer);
+  // A linker may replace one of flang's strings, but its name spells its text.
+  if (global != nullptr && global->getName().starts_with("_QQcl") &&
+      global->isConstant() && global->hasInitializer())
+    return llvm::ConstantFoldLoadFromConst(global->getInitializer(), type,
+                                           layout);
+  return constant != nullptr
+             ? llvm::ConstantFoldLoadFromConstPtr(constant, type, layout)
+             : nullptr;
+}
+
+// The constant that `writer`, a store or a copy, starts with, or null.
+llvm::Constant* ConstantWrittenBy(const llvm::Instruction& writer,
+                                  llvm::Type* type) {
+  const llvm::DataLayout& layout = writer.getDataLayout();
+  if (writer.isVolatile() || writer.isAtomic()) return nullptr;
+  if (const auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&writer)) {
+    const auto* length = llvm::dyn_cast<llvm::ConstantInt>(copy->getLength());
+    return length != nullptr &&
+                   length->getValue().uge(layout.getTypeStoreSize(type))
+               ? ConstantIn(copy->getRawSource(), type, layout)
+               : nullptr;
+  }
+  llvm::Value* stored = writer.getOperand(0);
+  if (layout.getTypeStoreSize(stored->getType()) <
+      layout.getTypeStoreSize(type))
+    return nullptr;
+  if (auto* load = llvm::dyn_cast<llvm::LoadInst>(stored))
+    return ConstantIn(load->getPointerOperand(), type, layout);
+  auto* constant = llvm::dyn_cast<llvm::Constant>(stored);
+  return constant != nullptr
+             ? llvm::ConstantFoldLoadFromConst(constant, type, layout)
+             : nullptr;
+}
+
 // The constant of `type` that `call` finds at `pointer`, or null.
 llvm::Constant* ConstantAt(llvm::Value* pointer, llvm::Type* type,
                            const llvm::CallBase& call,
                            llvm::AAResults& aliases) {
   const llvm::DataLayout& layout = call.getDataLayout();
-  if (auto* global = llvm::dyn_cast<llvm::Constant>(pointer)) {
-    if (auto* value = llvm::ConstantFoldLoadFromConstPtr(global, type, layout))
-      return value;
-  }
+  if (llvm::Constant* value = ConstantIn(pointer, type, layout)) return value;
   const llvm::MemoryLocation place(
       pointer, llvm::LocationSize::precise(layout.getTypeStoreSize(type)));
   llvm::Constant* found = nullptr;
   const auto visit = [&](const llvm::Instruction& inst) {
     using enum BackwardWalk::Verdict;
     const auto* store = llvm::dyn_cast<llvm::StoreInst>(&inst);
-    if (store != nullptr && store->getPointerOperand() == pointer) {
-      auto* stored = llvm::dyn_cast<llvm::Constant>(store->getOperand(0));
-      llvm::Constant* value =
-          stored != nullptr
-              ? llvm::ConstantFoldLoadFromConst(stored, type, layout)
-              : nullptr;
-      if (value == nullptr || !store->isSimple() ||
-          layout.getTypeStoreSize(stored->getType()) <
-              layout.getTypeStoreSize(type) ||
-          (found != nullptr && found != value))
+    const auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&inst);
+    if ((store != nullptr && store->getPointerOperand() == pointer) ||
+        (copy != nullptr && copy->getRawDest() == pointer)) {
+      llvm::Constant* value = ConstantWrittenBy(inst, type);
+      if (value == nullptr || (found != nullptr && found != value))
         return kClobbered;
       found = value;
       return kFound;

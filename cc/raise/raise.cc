@@ -195,8 +195,10 @@ bool IsRaised(const llvm::Instruction& inst) {
 bool IsOwnMatrix(const llvm::Instruction& inst) {
   if (llvm::isa<MatrixMultiply>(inst)) return true;
   const std::optional<MemoryOp> op = MemoryOp::Of(inst);
-  return op && !IsMarkedRaised(inst) &&
-         (op->stride != nullptr || IsWide(op->type));
+  if (!op) return false;
+  // LLVM may drop the mark of a store, but a pinned load keeps it.
+  return op->stride == nullptr ? IsWide(op->type)
+                               : op->stored == nullptr && !IsMarkedRaised(inst);
 }
 
 // Reports what has been raised, now that it is inlined where the user asked for

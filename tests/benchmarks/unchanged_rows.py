@@ -6,10 +6,10 @@ from pathlib import Path
 from tests.benchmarks import program_rows
 from tests.benchmarks.contenders import LINK_PEERS
 from tests.benchmarks.results import OURS, Case
-from tests.support.tools import PLUGIN, run
+from tests.support.tools import FLANG, PLUGIN, run
 
 PROGRAMS = Path("tests/loop_nests/programs")
-COMPILERS = {".c": "clang", ".cpp": "clang++", ".f90": "flang-22"}
+COMPILERS = {".c": "clang", ".cpp": "clang++", ".f90": FLANG}
 
 
 def _built(source, program, *flags):

@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from tests.support.tools import clang
+from tests.support.tools import FLANG, PLUGIN, clang, run
 
 # A routine that is called after all only says so.
 LIBRARY = "int calls;" + "".join(
@@ -232,3 +232,28 @@ def test_plain_sse_leaves_larger_calls_to_the_library(tmp_path):
     for m, calls in ((64, 0), (65, 1)):
         (folder := tmp_path / str(m)).mkdir()
         assert count_calls(folder, GEMM.format(**VALID | {"m": m}), *flags) == calls
+
+
+# No library is linked, so a call that stays is an error.
+FORTRAN = """
+program calls
+  integer, parameter :: m = 7, k = 5, n = 6
+  real(8) :: a(m, k), b(n, k), c(m, n), y(n), want(m, n)
+  call random_number(a)
+  call random_number(b)
+  c = 1
+  want = 2 * matmul(a, transpose(b)) + 3
+  call dgemm('No transpose', 't', m, n, k, 2d0, a, m, b, n, 3d0, c, m)
+  call dgemv('T', m, n, 1d0, c, m, a, 1, 0d0, y, 1)
+  if (any(abs(c - want) > 1d-12)) error stop 1
+  if (any(abs(y - matmul(a(:, 1), want)) > 1d-12)) error stop 2
+end program
+"""
+
+
+@pytest.mark.skipif(not FLANG.exists(), reason="flang-22 is not installed")
+def test_calls_from_fortran(tmp_path):
+    (tmp_path / "calls.f90").write_text(FORTRAN)
+    flags = ["-O2", f"-fpass-plugin={PLUGIN}", "-mllvm", "-matlower-raise-blas"]
+    run(FLANG, *flags, tmp_path / "calls.f90", "-o", tmp_path / "calls")
+    run(tmp_path / "calls")

@@ -20,3 +20,11 @@ def test_generated_nests(first, level, cpu, contract):
     compare(range(first, first + 100), flags, tally)
     assert tally.faults == []
     assert tally.raised.total() >= 25
+
+
+def test_a_store_that_llvm_redirects_keeps_the_frame_small():
+    """The local array is copied whole, so LLVM has the product store to the copy."""
+    tally = Tally()
+    compare([100859], ["-O2", "-march=native", "-ffp-contract=off"], tally)
+    assert tally.faults == []
+    assert tally.raised.total() == 1

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.tools import PLUGIN, run
+from tests.support.tools import FLANG, PLUGIN, run
 
-FLANG = Path("/usr/bin/flang-22")
 COMPILERS = {".c": "clang", ".cpp": "clang++", ".f90": FLANG}
 # Those that call BLAS need the library, and are left to the benchmarks.
 SOURCES = sorted(

@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 PLUGIN = Path("cc/plugin/libmatlower.so").absolute()
+# The pinned toolchain has no Fortran, so this is Debian's.
+FLANG = Path("/usr/bin/flang-22")
 
 
 class ToolError(AssertionError):
