@@ -218,6 +218,9 @@ bool Finish(llvm::Function& function) {
     }
   }
   if (has_own_matrices) return false;
+  for (llvm::Instruction& inst : llvm::instructions(function)) {
+    if (llvm::isa<MatrixStore>(inst)) MarkRaised(inst);
+  }
   function.addFnAttr(kSmallFrame);
   return true;
 }
