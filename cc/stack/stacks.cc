@@ -13,6 +13,7 @@
 #include "cc/shape/shape_map.h"
 #include "cc/stack/analysis/gain.h"
 #include "cc/stack/analysis/kind.h"
+#include "cc/stack/analysis/odds.h"
 #include "cc/stack/analysis/stack_loop.h"
 #include "cc/stack/group/group_loop.h"
 #include "llvm/ADT/STLExtras.h"
@@ -32,7 +33,10 @@ constexpr double kInnerLoopBonus = 1.25;
 // The instruction that makes `loop` a matter for this stage, or null. Remarks
 // point at it. Straight scalar code is for LLVM's own vectoriser.
 const llvm::Instruction* FindWork(const llvm::Loop& loop) {
-  if ((llvm::hasVectorizeTransformation(&loop) & llvm::TM_Disable) != 0)
+  // clang writes vectorize(disable) as a width of 1.
+  if ((llvm::hasVectorizeTransformation(&loop) & llvm::TM_Disable) != 0 ||
+      llvm::getOptionalElementCountLoopAttribute(&loop) ==
+          llvm::ElementCount::getFixed(1))
     return nullptr;
   for (const llvm::BasicBlock* block : loop.blocks()) {
     for (const llvm::Instruction& inst : *block) {
@@ -158,7 +162,8 @@ class Chooser {
       verdicts_.push_back(std::move(verdict));
       return gain->cycles;
     }
-    if (saved_inside == 0) {
+    // A loop that only polls is not the user's.
+    if (saved_inside == 0 && !stack::OnlyPolls(loop)) {
       verdict.reason = gain.status().message();
       verdicts_.push_back(std::move(verdict));
     }

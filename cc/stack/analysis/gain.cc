@@ -35,7 +35,7 @@ constexpr double kCallCycles = 30;
 constexpr double kLeastSparseShare = 0.45;
 // What a factorisation adds while the work after it waits for its result.
 constexpr double kFactorisationWait = 15;
-// One at a time, about this many items are in flight, unless they have loops.
+// One at a time, about this many items or trips are in flight.
 constexpr double kOverlappingItems = 3;
 
 bool IsInLanes(const llvm::Value& value, const StackLoop& loop) {
@@ -109,8 +109,13 @@ class Estimate {
       const Odds& odds = loop.odds[loop.region.PositionOf(*inst)];
       weight_ = odds.in_group;
       const double lone = Alone(*inst);
-      if (!loop.needs.kept.contains(inst))
-        alone_ += odds.alone * std::max(lone, Waiting(*inst));
+      if (IsOnChain(*inst)) chained_.insert(inst);
+      if (!loop.needs.kept.contains(inst)) {
+        alone_ += odds.alone * (odds.is_in_vector_loop
+                                    ? CyclesPerVector(*inst, target) *
+                                          (lone > 0 ? 1.0 : 0.0) / width
+                                    : std::max(lone, Waiting(*inst)));
+      }
       if (loop.variation.IsVarying(inst)) {
         AddInLanes(*inst);
       } else {
@@ -166,12 +171,22 @@ class Estimate {
                : whole;
   }
 
+  // Whether `inst` needs a result of the last trip of an inner loop.
+  bool IsOnChain(const llvm::Instruction& inst) const {
+    const int at = loop_.region.PositionOf(inst);
+    if (loop_.region.InnerLoopAround(at) < 0) return false;
+    if (llvm::isa<llvm::PHINode>(inst) &&
+        loop_.region.nodes[at].HeadsInnerLoop())
+      return inst.getType()->isFPOrFPVectorTy();
+    return llvm::any_of(inst.operand_values(), [&](const llvm::Value* operand) {
+      return chained_.contains(operand);
+    });
+  }
+
   // The cycles for which an item alone waits for `inst`, with nothing else to
   // do.
   double Waiting(const llvm::Instruction& inst) const {
     if (!loop_.variation.IsVarying(&inst)) return 0;
-    const bool is_in_loop =
-        loop_.region.InnerLoopAround(loop_.region.PositionOf(inst)) >= 0;
     if (const auto* call = llvm::dyn_cast<LinalgCall>(&inst))
       return AloneFactorising(*call) + kFactorisationWait;
     // A local array is written in pieces, shortly before it is read.
@@ -179,7 +194,8 @@ class Estimate {
     if (op && op->stored == nullptr && op->type->isVectorTy() &&
         loop_.locals.Find(op->pointer) != nullptr)
       return target_.core.forwarding_stall_cycles;
-    return LatencyAlone(inst, target_) / (is_in_loop ? 1 : kOverlappingItems);
+    return LatencyAlone(inst, target_) /
+           (chained_.contains(&inst) ? 1 : kOverlappingItems);
   }
 
   const Sparsity* SparsityOf(const llvm::Instruction& inst) const {
@@ -290,6 +306,7 @@ class Estimate {
   const Target& target_;
   int width_;
   double alone_;
+  llvm::DenseSet<const llvm::Value*> chained_;
   double weight_ = 1;
   double operations_ = 0;
   // A group's cycles in straight code, which spills, and in all else.

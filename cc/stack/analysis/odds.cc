@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "cc/memory/memory_op.h"
 #include "cc/stack/analysis/kind.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/ProfDataUtils.h"
 
@@ -36,14 +39,32 @@ double ChanceOf(const llvm::BasicBlock* to, const Node& from) {
                  })));
 }
 
-// Such a loop runs an inner one in long bursts, and makes a call between them.
-bool OnlyPolls(const llvm::Loop& loop) {
-  return loop.getSubLoops().size() == 1 &&
-         llvm::any_of(loop.blocks(), [&](const llvm::BasicBlock* block) {
-           return !loop.getSubLoops().front()->contains(block) &&
-                  llvm::any_of(*block, [](const llvm::Instruction& inst) {
-                    return KindOf(inst) == Kind::kGroupCall;
-                  });
+// Whether LLVM's vectoriser is likely to take `loop`: straight scalar code that
+// walks along arrays, and carries no floating-point number.
+bool SuitsLoopVectorizer(const llvm::Loop& loop,
+                         llvm::ScalarEvolution& evolution) {
+  const auto walks_along = [&](const MemoryOp& op) {
+    const llvm::SCEV* address = evolution.getSCEV(op.pointer);
+    if (evolution.isLoopInvariant(address, &loop)) return op.stored == nullptr;
+    const auto* counter = llvm::dyn_cast<llvm::SCEVAddRecExpr>(address);
+    const auto* step = counter == nullptr
+                           ? nullptr
+                           : llvm::dyn_cast<llvm::SCEVConstant>(
+                                 counter->getStepRecurrence(evolution));
+    return step != nullptr && step->getAPInt().abs() == op.element_bytes;
+  };
+  const auto suits = [&](const llvm::Instruction& inst) {
+    const std::optional<MemoryOp> op = MemoryOp::Of(inst);
+    if (op) return !op->type->isVectorTy() && walks_along(*op);
+    return !inst.getType()->isVectorTy() && !inst.getType()->isStructTy() &&
+           !(llvm::isa<llvm::PHINode>(inst) &&
+             inst.getType()->isFloatingPointTy() &&
+             inst.getParent() == loop.getHeader());
+  };
+  return loop.isInnermost() &&
+         evolution.hasLoopInvariantBackedgeTakenCount(&loop) &&
+         llvm::all_of(loop.blocks(), [&](const llvm::BasicBlock* block) {
+           return llvm::all_of(*block, suits);
          });
 }
 
@@ -64,6 +85,16 @@ bool EndsUnevenly(const Region& region, const Variation& variation,
 }
 
 }  // namespace
+
+bool OnlyPolls(const llvm::Loop& loop) {
+  return loop.getSubLoops().size() == 1 &&
+         llvm::any_of(loop.blocks(), [&](const llvm::BasicBlock* block) {
+           return !loop.getSubLoops().front()->contains(block) &&
+                  llvm::any_of(*block, [](const llvm::Instruction& inst) {
+                    return KindOf(inst) == Kind::kGroupCall;
+                  });
+         });
+}
 
 double GuessTrips(const llvm::Loop& loop, llvm::ScalarEvolution& evolution) {
   if (OnlyPolls(loop)) return 1;
@@ -99,6 +130,7 @@ std::vector<Odds> GuessOdds(const Region& region, const Variation& variation,
     if (!node.HeadsInnerLoop()) continue;
     const double trips = GuessTrips(*node.loop, evolution);
     odds[at].alone *= trips;
+    odds[at].is_in_vector_loop = SuitsLoopVectorizer(*node.loop, evolution);
     odds[at].in_group *= EndsUnevenly(region, variation, static_cast<int>(at))
                              ? 1 + (trips - 1) * kSlowestItem
                              : trips;

@@ -18,7 +18,12 @@ struct Odds {
   bool is_rare = false;
   // Whether, when a group runs it, that is mostly with all its items.
   bool is_mostly_full = true;
+  // Whether, for an item alone, LLVM would vectorise the loop around the block.
+  bool is_in_vector_loop = false;
 };
+
+// Whether `loop` only runs an inner one in long bursts, with a call between.
+bool OnlyPolls(const llvm::Loop& loop);
 
 double GuessTrips(const llvm::Loop& loop, llvm::ScalarEvolution& evolution);
 

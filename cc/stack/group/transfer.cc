@@ -105,16 +105,31 @@ Values LoadStretch(Frame& frame, const Items& items, const Stretch& stretch) {
   return vectors;
 }
 
+// What each item gets of `vectors`, if they are all splats. Transposing those
+// is needless, and crashes LLVM's unoptimised back end for AVX-512.
+llvm::Value* SharedPart(llvm::IRBuilderBase& builder,
+                        llvm::ArrayRef<llvm::Value*> vectors) {
+  if (vectors.size() == 1 || !llvm::all_of(vectors, llvm::getSplatValue))
+    return nullptr;
+  llvm::Value* part = llvm::PoisonValue::get(llvm::FixedVectorType::get(
+      vectors.front()->getType()->getScalarType(), vectors.size()));
+  for (const auto [at, vector] : llvm::enumerate(vectors))
+    part = builder.CreateInsertElement(part, llvm::getSplatValue(vector), at);
+  return part;
+}
+
 void StoreStretch(Frame& frame, const Items& items, const Stretch& stretch,
                   Values vectors) {
   llvm::IRBuilderBase& builder = frame.builder();
   const auto count = static_cast<int>(stretch.count);
-  TransposeSquares(builder, vectors);
+  llvm::Value* shared = SharedPart(builder, vectors);
+  if (shared == nullptr) TransposeSquares(builder, vectors);
   for (int item = 0; item < frame.width(); ++item) {
     llvm::Value* vector = vectors[item % count];
     llvm::Value* part =
-        count == 1 ? builder.CreateExtractElement(vector, item)
-                   : Subvector(builder, vector, item - item % count, count);
+        shared != nullptr ? shared
+        : count == 1 ? builder.CreateExtractElement(vector, item)
+                     : Subvector(builder, vector, item - item % count, count);
     builder.CreateAlignedStore(
         part,
         builder.CreateGEP(items.element, items.pointers[item], stretch.offset),

@@ -205,6 +205,15 @@ def test_a_trip_that_is_never_reached_may_be_endless():
     agrees(steps_to_shrink, stack, stacks=False)
 
 
+def test_rows_are_left_to_a_loop_that_runs_along_them():
+    def stencil(u, v):
+        for i in range(1, 39):
+            for j in range(1, 39):
+                v[i, j] = u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1]
+
+    assert "in each lane" not in remarks(stencil, *np.zeros((2, 40, 40)))
+
+
 def test_a_remark_says_why_a_stack_has_no_lanes():
     assert "one item at a time, since an item would take about" in remarks(
         lambda A: A @ A, matrices(8)
