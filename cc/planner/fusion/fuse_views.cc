@@ -7,6 +7,7 @@
 #include "cc/planner/fusion/assembly.h"
 #include "cc/planner/fusion/grouped_operand.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
 
 namespace matlower {
 namespace {
@@ -14,6 +15,27 @@ namespace {
 // Past this size, reading a product's right operand with a stride misses the
 // cache at every k, and a transposed copy is cheaper.
 constexpr int64_t kMaxStridedRhsBytes = 64 << 10;
+
+// A shuffle of up to this many registers is straight code. That is several
+// times as fast as a loop over a table of lanes, but grows with the mask.
+constexpr int64_t kMaxShuffledRegisters = 64;
+
+int64_t RegistersOf(StepGraph& graph, const llvm::Instruction& shuffle) {
+  return llvm::divideCeilSigned(
+      LaneCount(shuffle.getType()),
+      graph.plan().target.Lanes(shuffle.getType()->getScalarType()));
+}
+
+// Whether the rectangles of a shuffle are so small that whole registers are
+// better put together by permutations.
+bool IsFragmented(StepGraph& graph, const llvm::Instruction& view,
+                  const Rearrangement& layout) {
+  const int64_t registers = RegistersOf(graph, view);
+  return registers <= kMaxShuffledRegisters &&
+         llvm::count_if(layout.patches, [&](const Patch& patch) {
+           return patch.access.extent.size() * registers < layout.shape.size();
+         }) > 4;
+}
 
 // Whether `request` would do better to read a copy of `view` than to read its
 // input with a stride.
@@ -62,7 +84,7 @@ Requests ReadThrough(StepGraph& graph, llvm::Instruction& view,
 void AddShuffle(StepGraph& graph, llvm::Instruction& shuffle,
                 const Requests& requests) {
   const int step = graph.Materialize(shuffle, requests, Step::Kind::kShuffle);
-  const bool by_table = !graph.IsSmall(shuffle);
+  const bool by_table = RegistersOf(graph, shuffle) > kMaxShuffledRegisters;
   graph.plan().steps[step].looped = by_table;
   for (llvm::Value* input : shuffle.operand_values()) {
     graph.AskWhole(step, input,
@@ -95,7 +117,7 @@ void VisitView(StepGraph& graph, llvm::Instruction& view,
   const Requests rest = ReadThrough(graph, view, layout, requests);
   if (rest.empty()) return;
   // Registers can't be written a rectangle at a time.
-  if (layout.patches.empty() ||
+  if (layout.patches.empty() || IsFragmented(graph, view, layout) ||
       (layout.patches[0].access.extent != layout.shape &&
        graph.IsSmall(view))) {
     return AddShuffle(graph, view, rest);

@@ -169,7 +169,8 @@ void PlanOverlapChecks(const MemoryEffects& memory, Plan& plan) {
       const Matrix& operand = plan.MatrixOf(node);
       if (operand.home != Home::kInPlace ||
           !memory.MayOverlap(result, operand) ||
-          (operand.HasPlaceOf(result) && step.MayOverwrite(node))) {
+          (operand.pointer->getPointerOffsetFrom(result.pointer, layout) == 0 &&
+           operand.HasLayoutOf(result) && step.MayOverwrite(node))) {
         continue;
       }
       step.overlapping.push_back(static_cast<int>(index));
