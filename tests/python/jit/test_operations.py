@@ -469,3 +469,21 @@ def test_a_product_repeats_along_the_leading_axes_of_out():
 
 def test_linalg_takes_bfloats_as_doubles():
     agrees(np.linalg.solve, (np.eye(3) + 1).astype(BF16), np.arange(3).astype(BF16))
+
+
+@pytest.mark.parametrize("nodes", [3, 8, 20, 70])
+def test_a_matrix_is_filled_by_strided_writes(nodes):
+    def strains(g, D, K):
+        B = np.zeros((6, 3 * nodes))
+        for i in range(3):
+            j = (i + 1) % 3
+            B[i, i::3], B[3 + i, i::3], B[3 + i, j::3] = g[i], g[j], g[i]
+            halfway = B.sum(0)
+        B[0, ::6], B[::2, 1], B[1, ::-3] = g[2, ::2], g[:, 0], -g[1]
+        for k in K:
+            k += B.T @ D @ B * np.linalg.det(k[:3, :3])
+        return B, halfway
+
+    rng = np.random.default_rng(nodes)
+    shapes = (3, nodes), (6, 6), (10, 3 * nodes, 3 * nodes)
+    agrees(strains, *(rng.random(shape) for shape in shapes), rtol=1e-9, stacks=False)

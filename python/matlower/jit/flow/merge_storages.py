@@ -307,6 +307,8 @@ class StorageMerger:
                                 (storage, other), [false] * len(self._edges)
                             )
                             pair[position] = condition if is_exact else None
+        # Each pair costs time in every merge, even if it makes no new node.
+        current().graph.work += 4 * len(conditions)
         links = collections.defaultdict(list)
         for (a, b), tests in conditions.items():
             path = ("same", frozenset((self._targets[a].path, self._targets[b].path)))

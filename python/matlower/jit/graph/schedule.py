@@ -207,7 +207,7 @@ class Schedule:
             for operand in node.operands:
                 use(operand, home, position)
         for nodes in (self.shared, *self.before.values()):
-            nodes.reverse()
+            nodes[:] = _factorisations_first(nodes)
 
     def _lifted(self, node: Node, home: Region | None) -> Region | None:
         """The region just outside the outermost loop that `node` can leave."""
@@ -220,6 +220,15 @@ class Schedule:
         if limit is not None:
             raise _escaped()
         return None if self._is_stacked else home
+
+
+def _factorisations_first(latest_first: list[Node]) -> list[Node]:
+    """Their branches would part a product from the work that could fuse with it."""
+    needed: set[Node] = set()
+    for node in latest_first:
+        if node.op is Op.LINALG or node in needed:
+            needed.update((node, *node.operands))
+    return sorted(reversed(latest_first), key=lambda node: node not in needed)
 
 
 def _escaped() -> TraceError:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from matlower.builder import Function, Value
 from matlower.builder.types import working_type
 from matlower.jit.graph.nodes import Node, Op
-from matlower.jit.lower import along_axes, indexing, moves
+from matlower.jit.lower import along_axes, indexing, moves, update_chains
 from matlower.jit.lower.casts import cast
 from matlower.jit.lower.functions import FUNCTIONS
 from matlower.jit.lower.values import Values
@@ -20,10 +20,11 @@ class Expressions:
     """`read_input(node)` gives the value of an INPUT or a LENGTH."""
 
     def __init__(
-        self, values: Values, live: Iterable[Node], read_input: Callable[[Node], None]
+        self, values: Values, live: Collection[Node], read_input: Callable[[Node], None]
     ) -> None:
         self._values = values
         self._read_input = read_input
+        self._links = update_chains.links(live)
         self._fields: dict[Node, list[Node]] = collections.defaultdict(list)
         for node in sorted(
             (n for n in live if n.op is Op.FIELD), key=lambda n: n.number
@@ -45,6 +46,8 @@ class Expressions:
             values.defer(
                 node, lambda: moves.view(f, values[node.operands[0]], node.detail)
             )
+        elif node in self._links:
+            values.defer(node, lambda: self._compute(node))
         elif op is Op.LINALG:
             for field, value in along_axes.linalg(
                 values, node, self._fields[node]
@@ -63,6 +66,8 @@ class Expressions:
             return indexing.update(
                 values, node.operands[0], node.detail, node.operands[1]
             )
+        if (chained := update_chains.value_of(values, node)) is not None:
+            return chained
         if op is Op.MATMUL:
             return along_axes.matmul(values, node)
         if op is Op.EINSUM:

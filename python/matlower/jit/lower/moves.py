@@ -17,7 +17,7 @@ from matlower.jit.graph.layout import Layout, NDArray, Shape, dense
 
 # A shuffle's mask names every lane, which costs LLVM time. All of its passes
 # understand a shuffle, though, so small arrays keep to that.
-_MAX_VIEW_MASK = 1024
+MAX_VIEW_MASK = 1024
 _MAX_UPDATE_MASK = 256
 _MAX_VIEW_AXES = 6
 
@@ -43,7 +43,7 @@ def shaped(value: Value, shape: Shape) -> Value:
     if not shape:
         return value
     wanted = matrix_shape(shape)
-    if not value.shape and math.prod(wanted) > _MAX_VIEW_MASK:
+    if not value.shape and math.prod(wanted) > MAX_VIEW_MASK:
         spread = operations.view(value.splat(1, 1), 0, [(math.prod(wanted), 0)])
         return spread.reshape(*wanted)
     if not value.shape:
@@ -68,7 +68,7 @@ def view(f: Function, base: Value, layout: Layout) -> Value:
         (rows, one), (cols, step) = axes
         if (one, step) == (1, rows):
             return shaped(base.reshape(rows, cols).T, shape)
-    if layout.size <= _MAX_VIEW_MASK or len(axes) > _MAX_VIEW_AXES:
+    if layout.size <= MAX_VIEW_MASK or len(axes) > _MAX_VIEW_AXES:
         return pick(base, layout.lanes())
     return shaped(f.view(base, layout.offset, _fastest_first(layout)), shape)
 
@@ -105,10 +105,15 @@ def overlay(base: Value, shape: Shape, lanes: NDArray, part: Value) -> Value:
     """The same, for the elements with these numbers. The last of equal ones wins."""
     own = np.full(shape, -1, np.int32)
     own.put(lanes, np.arange(lanes.size, dtype=np.int32))
+    return blend(base, own, part)
+
+
+def blend(base: Value, own: NDArray, part: Value) -> Value:
+    """`own` has the lane of `part` for each element of `base`, or -1 to keep it."""
     spread = pick(part, own)
     if base.ref == "poison":
         return spread
-    return pick(base, dense(shape).lanes() + (own >= 0) * own.size, spread)
+    return pick(base, dense(own.shape).lanes() + (own >= 0) * own.size, spread)
 
 
 def _in_memory_order(layout: Layout) -> tuple[Layout, Layout, list[int]]:

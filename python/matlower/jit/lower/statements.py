@@ -69,6 +69,8 @@ class Statements:
 
     def emit(self, region: nodes.Region) -> None:
         for statement in region.statements:
+            if isinstance(statement, nodes.Store) and self._schedule.is_live(statement):
+                self._make_checks()  # With no branch between, the work fuses with its store.
             for node in self._schedule.before.get(statement, ()):
                 self._expressions.emit(node)
             if self._schedule.is_live(statement):

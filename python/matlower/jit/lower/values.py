@@ -66,6 +66,9 @@ class Values:
         if address is not None:
             self._addresses[node] = address
 
+    def is_deferred(self, node: Node) -> bool:
+        return node in self._recipes
+
     def temporary(self, dtype: DType, count: int) -> Address:
         dtype = moves.stored_type(dtype)
         if count * dtype.itemsize > MAX_LOCAL_BYTES:
