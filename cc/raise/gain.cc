@@ -99,10 +99,19 @@ bool IsTiny(const Nest& nest, const Term& sum) {
                                    }));
 }
 
+// LLVM makes a memcpy of such a nest, and may then keep one array for the two.
+bool IsLargeCopy(const Nest& nest) {
+  if (nest.accesses.size() != 2 || nest.terms.size() != 1) return false;
+  const ArrayAccess& load = nest.accesses[0];
+  return load.address.steps == nest.accesses[1].address.steps &&
+         nest.Size(load.address.dims()) * load.element_bytes > kMaxNestBytes;
+}
+
 // Element-wise work is raised so that it fuses. It only has to beat scalar
 // code.
 absl::StatusOr<double> ElementWiseCycles(const Nest& nest,
                                          const Target& target) {
+  if (IsLargeCopy(nest)) return absl::InvalidArgumentError("it only copies");
   int64_t elements = 0;
   for (const ArrayAccess& access : nest.accesses) {
     if (access.is_store) elements += nest.Size(access.address.dims());

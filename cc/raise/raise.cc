@@ -45,6 +45,12 @@ const llvm::Instruction* FindProduct(const llvm::Loop& loop) {
   return nullptr;
 }
 
+bool IsAroundProduct(const llvm::Loop& loop) {
+  return llvm::any_of(loop.blocks(), [](const llvm::BasicBlock* block) {
+    return llvm::any_of(llvm::make_pointer_range(*block), CallsMultiplyAdd);
+  });
+}
+
 int Height(const llvm::Loop& loop) {
   int below = 0;
   for (const llvm::Loop* inner : loop) below = std::max(below, Height(*inner));
@@ -140,6 +146,8 @@ class NestRaiser {
                const NestAnalyses& analyses) const {
     if (!nest.space.guards.empty()) return false;
     if (is_helper_ && nest.space.root->isOutermost()) return true;
+    const llvm::Loop* outer = nest.space.root->getParentLoop();
+    if (outer != nullptr && !IsAroundProduct(*outer)) return false;
     return dependences.tests.empty() &&
            llvm::any_of(dependences.arrays, [&](const Array& array) {
              const auto* base = llvm::dyn_cast<llvm::SCEVUnknown>(

@@ -22,9 +22,9 @@ def test_generated_nests(first, level, cpu, contract):
     assert tally.raised.total() >= 25
 
 
-def test_a_store_that_llvm_redirects_keeps_the_frame_small():
-    """The local array is copied whole, so LLVM has the product store to the copy."""
+@pytest.mark.parametrize("seed", [100859, 102313], ids=["by memcpy", "by a loop"])
+def test_a_large_array_that_is_copied_keeps_the_frame_small(seed):
     tally = Tally()
-    compare([100859], ["-O2", "-march=native", "-ffp-contract=off"], tally)
+    compare([seed], ["-O2", "-ffp-contract=off"], tally)
     assert tally.faults == []
     assert tally.raised.total() == 1
