@@ -2,15 +2,19 @@
 
 import ctypes
 import re
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
-from tests.benchmarks import factorization_rows, timing
+from tests.benchmarks import factorization_rows, program_rows, timing
 from tests.benchmarks.factorization_rows import INCLUDE, POOL_BYTES, SOURCES
 from tests.benchmarks.native import PEERS
 from tests.benchmarks.results import OURS, Case
+from tests.support.tools import clang
 
 SOURCE = "eigen_operations.cpp"
+PROGRAMS = Path("tests/eigen/programs")
 HEADER = f"-I{INCLUDE}", "-include", "matlower/eigen.h"
 
 
@@ -51,3 +55,15 @@ def operations(sizes):
                 yield Case(f"{name}, n={n}", _measure(name, libraries, a, b))
 
     return cases
+
+
+def programs(rng):
+    flags = "-march=native", "-DNDEBUG", "-w", f"-I{PEERS}/include/eigen3"
+    builds = {OURS: ["-O2", *HEADER], "-O2": ["-O2"], "-O3": ["-O3"]}
+    for source in sorted(PROGRAMS.glob("*.cpp")):
+        with tempfile.TemporaryDirectory() as scratch:
+            built = {who: Path(scratch, who) for who in builds}
+            for who, program in built.items():
+                arguments = source, *flags, *builds[who], "-o", program
+                clang(*arguments, plugin=who == OURS, compiler="clang++", seconds=900)
+            yield Case(source.stem, program_rows.race(built))

@@ -200,6 +200,10 @@ ROWS = [
         eigen_rows.operations([3, 4, 6, 9, 16, 32]),
     ),
     (
+        Row("eigen-programs", "Eigen programs with the header", "-O2 or -O3", 2, 0.95),
+        eigen_rows.programs,
+    ),
+    (
         Row("first-call", "the first Python call", "JAX", 0, 1),
         _from_python("calls", None),
     ),
