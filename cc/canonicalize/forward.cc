@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cc/canonicalize/lane_bits.h"
 #include "cc/ir/alias_analysis.h"
 #include "cc/ir/front.h"
 #include "cc/ir/multiply_add.h"
@@ -326,6 +327,7 @@ bool ForwardStoredMatrices(llvm::Function& function) {
   // After a longjmp, a store that seemed dead is read.
   bool changed =
       !function.callsFunctionThatReturnsTwice() && Forwarder(function).Run();
+  changed |= SliceLaneBits(function);
   for (llvm::Instruction& inst :
        llvm::make_early_inc_range(llvm::instructions(function))) {
     if (auto* call = llvm::dyn_cast<MatrixMultiplyAdd>(&inst)) {

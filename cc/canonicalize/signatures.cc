@@ -84,6 +84,8 @@ class SignatureRewriter {
     MoveBody(function);
     old_.replaceAllUsesWith(&function);  // Those in metadata.
     old_.eraseFromParent();
+    // No call of such a function will be left to speak of.
+    if (function.hasFnAttribute(llvm::Attribute::AlwaysInline)) return;
     kCanonicalizeRemarks.Applied(function, "ByPointer",
                                  "takes and returns its matrices by pointer");
   }

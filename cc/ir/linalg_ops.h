@@ -78,8 +78,8 @@ enum class LinalgKind : uint8_t {
   //
   // Solves A X = B. The status is k if the k-th pivot is the first that is
   // zero. A pivot counts as zero if it is under 4 eps times the magnitudes that
-  // were summed into it; with `exact`, only if it is zero. A NaN or an infinity
-  // gives NaNs or infinities, and no failure.
+  // were summed into it, plus those terms' own errors; with `exact`, only if it
+  // is zero. A NaN or an infinity gives NaNs or infinities, and no failure.
   kSolve,
 
   // inverse(A) -> {X, status}, with the option `exact`. It fails as solve does.
