@@ -162,9 +162,9 @@ class Estimator {
       // Each term picks its lanes of the right operand, from two registers if
       // they are near enough, and repeats a column of the left one.
       const int64_t size = result.cols * steps_;
-      const bool is_near =
-          IsShuffledWhole(size, problem_.lanes) &&
-          (problem_.rhs_is_strided || (shared - 1) * steps_ <= problem_.lanes);
+      const bool is_near = IsShuffledWhole(size, problem_.lanes) &&
+                           (problem_.rhs_is_strided ||
+                            shared * steps_ <= 2 * int64_t{problem_.lanes});
       const bool is_ragged = !llvm::isPowerOf2_64(result.rows);
       const double stores = problem_.result_stride_bytes == 0
                                 ? 0
@@ -215,6 +215,8 @@ class Estimator {
           const bool has_lhs =
               keeps_lhs && (kernel_.packs_lhs || cols == kernel_.block.cols);
           Work work = has_lhs ? Work{} : LhsOf(block);
+          // SSE2 can't make an unaligned load part of a multiply.
+          if (target_.isa == Isa::kSse2) work.extra_moves += work.loads;
           if (!keeps_rhs) work.Add(Broadcast(block));
           if (OutgrowsL1()) work.l2_lines += LinesFromL2(block, keeps_lhs);
           Add(OuterProducts(block, work), count * times);
@@ -304,6 +306,8 @@ class Estimator {
                    std::max(0.0, write.stores - core_.hidden_stores);
     if (block.cols != kernel_.block.cols)
       work.stalls += core_.edge_cycles * sums;
+    // Blocks of one sum fill the scheduler before they fill the multipliers.
+    if (sums == 1 && !LoopsOverDepth()) work.extra_moves += 2 * Real(steps_);
     double latency = SumLatency();
     if (LoopsOverDepth()) {
       work.others += kLoopInstructions * Real(steps_ / steps_per_trip_);

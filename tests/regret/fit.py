@@ -70,12 +70,13 @@ def estimates(problems, cpu, figures):
 
 
 def _loss(timings, cpu, figures):
-    errors = []
+    """The planner's regret among the kernels that were timed, and its estimates' error."""
+    errors, chosen = [], []
     for times, cycles in zip(timings.values(), estimates(timings, cpu, figures)):
         limit = _CONTENDERS * min(times.values())
         ratios = np.log([cycles[k] / times[k] for k in times if times[k] < limit])
         errors.append(ratios.std())
-    chosen = choices(timings, cpu, figures)
+        chosen.append(min((k for k in cycles if k in times), key=cycles.get))
     regret = regrets(timings, chosen)
     return np.mean(regret + regret**2) + _WEIGHT_OF_ERROR * np.mean(errors)
 
