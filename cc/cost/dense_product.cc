@@ -120,7 +120,7 @@ class Search {
   void TryDotProducts(int width) {
     if (width > problem_.depth) return;
     const Shape result = problem_.result;
-    for (int64_t rows = 1; rows <= width; rows *= 2) {
+    for (int64_t rows = 1; rows <= width && rows < 2 * result.rows; rows *= 2) {
       for (int64_t cols = 1; cols <= std::min(result.cols, kMaxStridedCols) &&
                              Fits(rows * cols + cols + 1);
            ++cols) {

@@ -1,5 +1,7 @@
 """Writes the measured rows as Markdown tables and as a plot."""
 
+import statistics
+
 from matplotlib.figure import Figure
 
 from tests.benchmarks.results import OURS
@@ -36,12 +38,14 @@ def summary(rows):
         [f"`{row.name}`", row.work, row.beside, row.target]
         + [
             f"{row.geomean:.2f}",
+            f"{statistics.median(row.ratios):.2f}",
             f"{min(row.ratios):.2f}",
             "met" if row.met else "**missed**",
         ]
         for row in rows
     ]
-    return _table(["row", "work", "beside", "target", "geomean", "worst", ""], lines)
+    head = ["row", "work", "beside", "target", "geomean", "median", "worst", ""]
+    return _table(head, lines)
 
 
 def details(row):
