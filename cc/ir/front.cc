@@ -203,7 +203,7 @@ std::string PlaceName(const llvm::Value& pointer) {
     if (address->getTag() == llvm::dwarf::DW_TAG_pointer_type) separator = "->";
     type = Unqualified(address->getBaseType());
   }
-  const std::string name = variable->getName().str();
+  std::string name = variable->getName().str();
   const std::string members =
       absl::StrJoin(MembersAt(type, ConstantOffset(pointer)), ".");
   if (members.empty()) return name;
