@@ -62,11 +62,6 @@ def plot(rows, title, path):
         marks = [
             (row.ratios, "a case", {"marker": "o", "color": "#4477aa", "alpha": 0.45}),
             ([row.geomean], "geomean", {"marker": "D", "color": "#222222"}),
-            (
-                [row.geomean_target or row.worst_target],
-                "target",
-                {"marker": "|", "color": "#cc3311", "s": 260},
-            ),
         ]
         for ratios, label, style in marks:
             axes.scatter(
@@ -84,5 +79,5 @@ def plot(rows, title, path):
     axes.invert_yaxis()
     axes.grid(color="#eeeeee")
     axes.set_axisbelow(True)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)
