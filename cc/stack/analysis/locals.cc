@@ -9,6 +9,7 @@
 #include "cc/stack/analysis/kind.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/IR/DataLayout.h"
 #include "llvm/IR/IntrinsicInst.h"
 
 namespace matlower::stack {

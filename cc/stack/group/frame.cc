@@ -213,6 +213,7 @@ Frame::Reader Frame::ReaderOf(const GroupValue& value) {
     return [this, slot](llvm::Value* at) { return Load(*slot, at); };
   }
   std::vector<int64_t> indices;
+  indices.reserve(value.elements.size());
   for (const Element& element : value.elements)
     indices.push_back(element.index);
   return [this, slot, index = Sequence(indices)](llvm::Value* at) {
