@@ -117,7 +117,7 @@ class _Contender:
         arguments = kernel, *pointers, *numbers
         return lambda times: sweep(ctypes.c_long(times), *arguments)
 
-    def check(self, who):
+    def is_right(self):
         n = self.a.shape[-1]
         if self.operation == "solve":
             x = self.out[..., None]
@@ -126,11 +126,7 @@ class _Contender:
         else:
             x = self.out[:, : n * n].reshape(-1, n, n).mT
         x = x.mT if self.is_turned else x
-        if (
-            not _residual(self.operation, self.a, self.b, x, self.out[:, n * n :])
-            < 1e-6
-        ):
-            raise SystemExit(f"{who} gave a wrong result")
+        return _residual(self.operation, self.a, self.b, x, self.out[:, n * n :]) < 1e-6
 
 
 @functools.cache
@@ -153,7 +149,13 @@ def measure(rng, operation, n, count=None):
             is_loop = count is not None and hasattr(code, f"{name}_loop")
             kernel = code[f"{name}_loop" if is_loop else name]
             contender.repeater(kernel, is_loop)(1)
-            contender.check(f"{peer}'s {name} at n={n}")
+            if not contender.is_right():
+                complaint = f"{peer}'s {name} at n={n} gave a wrong result"
+                # BLASFEO's LQ does at some odd sizes, and its QR is still timed.
+                if peer == OURS or not variant:
+                    raise SystemExit(complaint)
+                print(f"  {complaint}, and is left out")
+                continue
             repeaters[f"{peer}: {variant}"] = contender.repeater(
                 kernel, is_loop, count is None
             )
