@@ -209,3 +209,16 @@ def test_recurrences_through_arrays():
 
     a, b, c, d = np.random.default_rng(0).random((4, 100_000))
     agrees_on(solve, (a, b + 4, c, d), rtol=0, atol=0)
+
+
+def test_a_long_loop_with_branches_that_cannot_be_rolled_is_refused():
+    def track(rows):
+        v, items = np.zeros(2), []
+        for row in rows:
+            if row[0] > 0:
+                v += row
+            items.append(v)
+        return np.array(items)
+
+    agrees_on(track, (np.ones((20, 2)),))
+    refuses(track, np.ones((5000, 2)), match="too long to unroll")

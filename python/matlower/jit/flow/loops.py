@@ -36,8 +36,9 @@ from matlower.jit.trace.values import NOT_KNOWN
 
 # By the most trips: how much work, as the graph counts it, is worth unrolling.
 _UNROLLED_WORK = ((2, 1 << 30), (8, 1200), (32, 400), (10_000, 0))
-# A loop that cannot be rolled is refused past this, which takes many seconds to compile.
+# A loop that cannot be rolled is refused past these, which take many seconds to compile.
 _MAX_FORCED_WORK = 400_000
+_MAX_FORCED_BRANCHES = 2000
 _MAX_OPEN_ENDED_TRIPS = 64
 _MAX_TRACES = 10
 
@@ -128,12 +129,15 @@ def run_counted(site: Any, items: Items, trip: Callable[[Any], Any]) -> None:
 def _unroll(
     site: Any, iterable: Iterable[Any], trip: Callable[[Any], Any], count: int | None
 ) -> None:
-    trace = current()
-    start = trace.graph.work
+    graph = current().graph
+    work, branches = graph.work, graph.branches
     for done, item in enumerate(iterable, 1):
         trip(item)
-        work = trace.graph.work - start
-        if work * (count / done if count and done >= 4 else 1) > _MAX_FORCED_WORK:
+        share = max(
+            (graph.work - work) / _MAX_FORCED_WORK,
+            (graph.branches - branches) / _MAX_FORCED_BRANCHES,
+        )
+        if share * (count / done if count and done >= 4 else 1) > 1:
             _refuse_unrolling(site)
 
 

@@ -19,6 +19,7 @@ from matlower.jit.graph.nodes import (
     Buffer,
     Compound,
     Define,
+    If,
     Loop,
     Node,
     Op,
@@ -61,6 +62,7 @@ class Graph:
         self.body = self.region = Region()
         # A measure of how much code has been traced, for deciding what to unroll.
         self.work = 0
+        self.branches = 0
         self._locate = locate
         self._numbers = itertools.count()
         self._shared: dict[Any, Node] = {}
@@ -77,6 +79,7 @@ class Graph:
         statement.origin = self._locate()
         self.region.statements.append(statement)
         self.work += 2
+        self.branches += isinstance(statement, If)
         return statement
 
     @contextlib.contextmanager
