@@ -31,15 +31,19 @@ constexpr int kMaxOperations = 32;
 
 using Columns = std::vector<llvm::Value*>;
 
-// MLIR keeps the columns in an array of vectors.
-llvm::Value* OutOfArray(llvm::Value* value) {
-  auto* extract = llvm::dyn_cast<llvm::ExtractValueInst>(value);
-  llvm::Value* inserted =
-      extract == nullptr
-          ? nullptr
-          : llvm::FindInsertedValue(extract->getAggregateOperand(),
-                                    extract->getIndices());
-  return inserted != nullptr ? inserted : value;
+// MLIR keeps the columns in an array of vectors, and their address in a struct.
+bool UnpackAggregates(llvm::Function& function) {
+  llvm::SmallVector<llvm::WeakTrackingVH> old;
+  for (llvm::Instruction& inst : llvm::instructions(function)) {
+    auto* extract = llvm::dyn_cast<llvm::ExtractValueInst>(&inst);
+    if (extract == nullptr) continue;
+    if (llvm::Value* inserted = llvm::FindInsertedValue(
+            extract->getAggregateOperand(), extract->getIndices())) {
+      extract->replaceAllUsesWith(inserted);
+      old.emplace_back(extract);
+    }
+  }
+  return llvm::RecursivelyDeleteTriviallyDeadInstructionsPermissive(old);
 }
 
 struct Column {
@@ -70,7 +74,7 @@ bool IsMatrix(const llvm::Value& value) {
 // The column of a matrix that lane-wise work has made `value` from.
 std::optional<Column> ColumnBehind(llvm::Value* value) {
   llvm::SmallSetVector<llvm::Value*, 8> seen;
-  seen.insert(OutOfArray(value));
+  seen.insert(value);
   for (size_t next = 0; next < seen.size() && next < kMaxOperations; ++next) {
     const std::optional<Column> column = AsColumn(seen[next]);
     if (column && (IsWide(column->matrix->getType()) ||
@@ -78,8 +82,7 @@ std::optional<Column> ColumnBehind(llvm::Value* value) {
       return column;
     auto* inst = llvm::dyn_cast<llvm::Instruction>(seen[next]);
     if (inst == nullptr || !IsLaneWise(*inst)) continue;
-    for (llvm::Value* operand : inst->operand_values())
-      seen.insert(OutOfArray(operand));
+    for (llvm::Value* operand : inst->operand_values()) seen.insert(operand);
   }
   return std::nullopt;
 }
@@ -128,6 +131,31 @@ std::optional<std::pair<llvm::Instruction*, llvm::Instruction*>> SpanOf(
     if (last->comesBefore(inst)) last = inst;
   }
   return std::pair(first, last);
+}
+
+// Whether `a` and `b` look like columns of one matrix.
+bool AreAlike(const llvm::Value* a, const llvm::Value* b) {
+  if (a->getValueID() != b->getValueID()) return false;
+  if (llvm::isa<llvm::LoadInst, llvm::ShuffleVectorInst>(a)) {
+    return llvm::getUnderlyingObject(
+               llvm::cast<llvm::User>(a)->getOperand(0)) ==
+           llvm::getUnderlyingObject(llvm::cast<llvm::User>(b)->getOperand(0));
+  }
+  return true;
+}
+
+// The operand of `inst` that has the role which `model` has in another column.
+// LLVM swaps the operands of some columns' sums, and not of others'.
+llvm::Value* OperandLike(const llvm::Instruction& inst,
+                         const llvm::Use& model) {
+  const unsigned index = model.getOperandNo();
+  const auto matches = [&](unsigned first) {
+    return AreAlike(inst.getOperand(first), model.getUser()->getOperand(0)) &&
+           AreAlike(inst.getOperand(1 - first), model.getUser()->getOperand(1));
+  };
+  const bool is_swapped =
+      index < 2 && inst.isCommutative() && !matches(0) && matches(1);
+  return inst.getOperand(is_swapped ? 1 - index : index);
 }
 
 llvm::Type* JoinedType(const Columns& columns) {
@@ -181,9 +209,8 @@ class Joiner {
 
  private:
   // Returns the matrix that has these columns, for `user`, or null.
-  llvm::Value* Join(Columns columns, llvm::Instruction& user) {
+  llvm::Value* Join(const Columns& columns, llvm::Instruction& user) {
     if (--budget_ < 0) return nullptr;
-    for (llvm::Value*& column : columns) column = OutOfArray(column);
     llvm::IRBuilder<> builder(&user);
     if (llvm::all_of(columns, llvm::IsaPred<llvm::Constant>))
       return Made(llvm::concatenateVectors(builder, columns));
@@ -226,7 +253,7 @@ class Joiner {
       Columns inputs;
       for (llvm::Value* column : columns) {
         inputs.push_back(
-            llvm::cast<llvm::User>(column)->getOperand(use.getOperandNo()));
+            OperandLike(*llvm::cast<llvm::Instruction>(column), use));
       }
       // The scalars include the function that a call calls.
       operands.push_back(use->getType()->isVectorTy() ? Join(inputs, position)
@@ -375,6 +402,7 @@ bool MayJoinColumns(const llvm::Function& function) {
 
 bool JoinColumns(llvm::Function& function) {
   if (!MayJoinColumns(function)) return false;
+  bool changed = UnpackAggregates(function);
   std::vector<llvm::ShuffleVectorInst*> chains;
   for (llvm::Instruction& inst : llvm::instructions(function)) {
     auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&inst);
@@ -383,7 +411,6 @@ bool JoinColumns(llvm::Function& function) {
       chains.push_back(shuffle);
   }
   Joiner joiner(function);
-  bool changed = false;
   for (llvm::ShuffleVectorInst* last : chains)
     changed |= joiner.JoinShuffles(*last);
   for (const Columns& stores : FindColumnStores(function))

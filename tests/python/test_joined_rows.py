@@ -23,7 +23,9 @@ class Writer:
     def address(self, array, row, stride):
         moved = self.value(f"add i64 %top, {row}")
         index = self.value(f"mul i64 {moved}, {stride}")
-        return self.value(f"getelementptr float, ptr %{array}, i64 {index}")
+        descriptor = self.value(f"insertvalue {{ptr, i64}} poison, ptr %{array}, 0")
+        start = self.value(f"extractvalue {{ptr, i64}} {descriptor}, 0")
+        return self.value(f"getelementptr float, ptr {start}, i64 {index}")
 
     def load(self, array, rows, cols, stride):
         return [
@@ -81,7 +83,9 @@ class Writer:
             "fadd": f"fadd {vector} {{}}, {{}}",
             "max": f"call {vector} @llvm.maxnum({vector} {{}}, {vector} {{}})",
         }[operation]
-        return [self.value(form.format(x, y)) for x, y in zip(xs, ys)]
+        # LLVM swaps the operands in some rows.
+        pairs = [pair[:: 1 if i % 3 else -1] for i, pair in enumerate(zip(xs, ys))]
+        return [self.value(form.format(*pair)) for pair in pairs]
 
     def module(self):
         body = "\n".join(self.lines)
