@@ -34,6 +34,13 @@ void Visit(const ProductProblem& problem, KernelChoice kernel,
   visit(kernel);
 }
 
+// Whether the frame has room for that many lanes of the left operand. They are
+// packed there, or LLVM loads them ahead of a loop for unrolled code and
+// spills.
+bool FitsFrame(const ProductProblem& problem, int64_t lanes) {
+  return problem.max_panel_lanes == 0 || lanes <= problem.max_panel_lanes;
+}
+
 class Search {
  public:
   Search(const ProductProblem& problem, const Target& target,
@@ -97,18 +104,17 @@ class Search {
     } else if (problem_.result.rows > block.rows) {
       hoisted = vectors + block.cols * steps_;
     }
-    const bool unrolls = sums * steps_ <= kMaxUnrolledBlockMultiplies &&
-                         2 * sums <= target_.vector_registers &&
-                         Fits(sums + hoisted + 1);
+    const bool fits_frame = FitsFrame(problem_, vectors * lanes * steps_);
+    const bool unrolls =
+        fits_frame && sums * steps_ <= kMaxUnrolledBlockMultiplies &&
+        2 * sums <= target_.vector_registers && Fits(sums + hoisted + 1);
     for (const bool packs : {false, true}) {
       if (packs ? !problem_.lhs_is_strided && !problem_.inner.IsDot() &&
                       problem_.result.cols <= block.cols
                 : problem_.inner.IsDot())
         continue;
       // A dot product has to pack, so its lowest block always stays.
-      if (packs && problem_.max_panel_lanes != 0 &&
-          vectors * lanes * steps_ > problem_.max_panel_lanes &&
-          (vectors > 1 || !problem_.inner.IsDot()))
+      if (packs && !fits_frame && (vectors > 1 || !problem_.inner.IsDot()))
         continue;
       Try({Schedule::kLoop, block, lanes, packs});
       if (unrolls &&
@@ -189,10 +195,12 @@ KernelChoice BestKernel(const ProductProblem& problem, const Target& target) {
 
 void ForEachRegisterKernel(const ProductProblem& problem, Blocking registers,
                            const Target& target, KernelVisitor visit) {
+  const bool fits_frame =
+      FitsFrame(problem, problem.result.rows * problem.depth);
   for (; registers.columns_per_register > 0;
        registers.columns_per_register /= 2) {
     if (RegisterCount(problem.result, registers) * problem.depth >
-        kMaxListedMultiplies)
+        (fits_frame ? kMaxListedMultiplies : kMaxStraightMultiplies))
       return;
     Visit(problem,
           {.schedule = Schedule::kUnrolled,

@@ -16,7 +16,7 @@ namespace matlower::raising {
 namespace {
 
 // An index becomes a constant with a lane for each trip.
-constexpr int64_t kMaxIndexLanes = 1024;
+constexpr int64_t kMaxIndexLanes = 400;
 
 class StatementWriter {
  public:
@@ -30,6 +30,7 @@ class StatementWriter {
         tensors_(nest.terms.size()) {
     trips_[0] = band.trips;
     ChooseDirections();
+    FindLoadFreeTerms();
   }
 
   absl::StatusOr<std::vector<llvm::Value*>> Run() {
@@ -60,8 +61,21 @@ class StatementWriter {
            nest_.Size(dims & ~Only(0)) * band <= most;
   }
 
+  // Notes the terms that are computed from indices and scalars alone.
+  void FindLoadFreeTerms() {
+    is_load_free_.reserve(nest_.terms.size());
+    for (const Term& term : nest_.terms) {
+      is_load_free_.push_back(term.kind != Term::Kind::kLoad &&
+                              llvm::all_of(term.inputs, [&](int input) {
+                                return is_load_free_[input];
+                              }));
+    }
+  }
+
   bool Fits(const Term& term) const {
-    if (term.kind == Term::Kind::kIndex) return Fits(term.dims, kMaxIndexLanes);
+    // LLVM may hoist such a term out of a loop, and it then needs a slot.
+    if (is_load_free_[&term - nest_.terms.data()])
+      return Fits(term.dims, kMaxIndexLanes);
     return Fits(term.dims, kMaxMatrixElements) &&
            llvm::all_of(term.inputs, [&](int input) {
              return Fits(nest_.terms[input].dims | term.depth,
@@ -256,6 +270,7 @@ class StatementWriter {
   llvm::Value* first_;
   PerDim trips_;
   DimSet reversed_ = 0;
+  std::vector<bool> is_load_free_;
   std::vector<Tensor> tensors_;
 };
 

@@ -28,3 +28,10 @@ def test_a_large_array_that_is_copied_keeps_the_frame_small(seed):
     compare([seed], ["-O2", "-ffp-contract=off"], tally)
     assert tally.faults == []
     assert tally.raised.total() == 1
+
+
+@pytest.mark.parametrize("seed", [106039, 106084], ids=["operand", "identity"])
+def test_what_llvm_hoists_keeps_the_frame_small(seed):
+    tally = Tally()
+    compare([seed], ["-O2", "-march=native", "-ffp-contract=off"], tally)
+    assert tally.faults == []
