@@ -135,7 +135,7 @@ Outcome Operations::EmitSystem(const LinalgCall& call,
   if (const LinalgCall* leader = sharing_.LeaderOf(call))
     return use(shared_.at(leader).system.get(), operands.front(), {});
 
-  const Matrix a = operands.front()();
+  Matrix a = operands.front()();
   const llvm::ArrayRef<const LinalgCall*> followers =
       sharing_.FollowersOf(call);
   const auto needs = [&](LinalgKind kind) {
