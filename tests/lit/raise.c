@@ -21,6 +21,7 @@
 #include "raise_helpers.h"
 
 enum { N = 12 };
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument.
 #define FOR(i) for (int i = 0; i < N; i++)
 
 // IR-LABEL: @plain(
