@@ -42,6 +42,7 @@ class StatementWriter {
         return absl::InvalidArgumentError("an array is not used as a matrix");
     }
     std::vector<llvm::Value*> values;
+    values.reserve(nest_.results.size() + nest_.handed_on.size());
     for (const Result& result : nest_.results) {
       values.push_back(nest_.terms[result.term].kind == Term::Kind::kIndex
                            ? inputs_.scalars[result.term]
