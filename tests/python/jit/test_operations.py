@@ -487,3 +487,14 @@ def test_a_matrix_is_filled_by_strided_writes(nodes):
     rng = np.random.default_rng(nodes)
     shapes = (3, nodes), (6, 6), (10, 3 * nodes, 3 * nodes)
     agrees(strains, *(rng.random(shape) for shape in shapes), rtol=1e-9, stacks=False)
+
+
+def test_filling_from_no_values_changes_nothing():
+    def fill(x, none):
+        np.fill_diagonal(x, none)
+        np.put(x, [0, 1], none)
+        np.putmask(x, x > 0, none)
+        x.flat[::2] = none
+        x.flat = []
+
+    agrees(fill, np.ones((3, 3)), np.zeros(0))

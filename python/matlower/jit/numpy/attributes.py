@@ -18,7 +18,7 @@ from matlower.jit.numpy import (  # noqa: F401  # They register handlers.
     scatter,
     views,
 )
-from matlower.jit.numpy.conversion import as_array, element_type
+from matlower.jit.numpy.conversion import as_array, element_type, is_empty
 from matlower.jit.numpy.dispatch import evaluate
 from matlower.jit.numpy.internals import Flags
 from matlower.jit.numpy.python_numbers import to_int
@@ -137,6 +137,8 @@ class TracedFlat(Traced):
         return taken.copy() if isinstance(taken, TracedArray) else taken
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if is_empty(value):
+            return
         flat = self.base.flatten()
         # NumPy repeats the values where they are too few.
         flat[key] = (

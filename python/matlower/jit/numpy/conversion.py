@@ -311,3 +311,8 @@ def index_node(item: Any) -> Node:
             stand_in(item)[0] if isinstance(item, TracedScalar) else stand_in(item)
         )  # Python's own error.
     return node_of(item, INT64)
+
+
+def is_empty(values: Any) -> bool:
+    """Where NumPy repeats values to fill some places, no values leave those as they are."""
+    return bool(np.ndim(values)) and not as_array(values).layout.size

@@ -15,6 +15,7 @@ from matlower.jit.numpy.conversion import (
     as_ndarray,
     broadcast_shape,
     constant,
+    is_empty,
     node_of,
     operand,
     stand_in,
@@ -114,6 +115,8 @@ def _take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any
 
 @handles(np.put, always=True)
 def _put(a: Any, ind: Any, v: Any) -> None:
+    if is_empty(v):
+        return
     positions = as_array(ind).ravel()
     a.flat[positions] = call(np.resize, as_array(v), positions.shape)
 
@@ -129,6 +132,8 @@ def _copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -
 
 @handles(np.putmask, always=True)
 def _putmask(a: Any, mask: Any, values: Any) -> None:
+    if is_empty(values):
+        return
     a[...] = call(
         np.where,
         as_array(mask).reshape(a.shape),
@@ -145,6 +150,8 @@ def _fill_diagonal(a: Any, val: Any) -> None:
         or (a.ndim > 2 and len(set(a.layout.shape)) > 1)
     ):
         return NotImplemented  # type: ignore[no-any-return]
+    if is_empty(val):
+        return
     layout = a.layout
     diagonal = a.viewed(
         Layout.of(
