@@ -81,7 +81,15 @@ static long Place(const Nest* nest, int trial, char** arrays) {
     const long on = nest->arrays[under].elements;
     const long distances[] = {
         0, 1, -1, on - 1, 1 - back, on, (long)(Random() % (back + on)) - back};
-    arrays[moved] = arrays[under] + distances[Random() % 7] * kSizes[type];
+    char* at = arrays[under] + distances[Random() % 7] * kSizes[type];
+    // C lets no array lie over one of another type.
+    int is_allowed = 1;
+    for (int i = 0; i < kArrays; ++i) {
+      is_allowed &= nest->arrays[i].type == type ||
+                    at >= arrays[i] + sizes[i] ||
+                    arrays[i] >= at + sizes[moved];
+    }
+    if (is_allowed) arrays[moved] = at;
   }
   return room * (kArrays + 2);
 }
