@@ -28,6 +28,6 @@
 {"znver5", 0, "multiplies_per_cycle=2 vector_operations_per_cycle=4 instructions_in_flight=448 add_latency=2 permute_latency=5 division_cycles=4"},
 {"apple-m", 0, "multiplies_per_cycle=4 vector_operations_per_cycle=4 loads_per_cycle=3"},
 
-// The rows below are fitted to timings, by //tests/regret.
+// The rows below are fitted to timings of the kernels that //tests/regret makes.
 {"znver1", 0, "vector_operations_per_cycle=2.5 loads_per_cycle=2 stores_per_cycle=1 instructions_per_cycle=5 instructions_in_flight=200 multiplies_per_cycle=2 accumulate_latency=4 add_latency=4 division_cycles=4"},
 {"znver5", 512, "instructions_per_cycle=8 instructions_in_flight=800 move_cycles=0.08 store_cycles=0.43 queued_store_cycles=1.8 hidden_stores=12 split_store_cycles=0.6 spill_cycles=2 edge_cycles=0.55 l2_line_cycles=1.4 contention=0.4 overlap=0.1 loop_cycles=1.2"},

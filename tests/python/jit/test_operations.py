@@ -498,3 +498,9 @@ def test_filling_from_no_values_changes_nothing():
         x.flat = []
 
     agrees(fill, np.ones((3, 3)), np.zeros(0))
+
+
+def test_einsum_of_an_array_with_a_number():
+    agrees(
+        lambda a: np.einsum("ab,->b", a[::-1], a[0, 1]), np.arange(6.0).reshape(2, 3)
+    )

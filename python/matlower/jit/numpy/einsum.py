@@ -69,7 +69,8 @@ def _laid_out_like(view: TracedArray, limit: int) -> NDArray:
             size, dense = strides[axis] * shape[axis], stride * layout.shape[axis]
     in_bytes = [stride * view.dtype.itemsize for stride in strides]
     array = np.ndarray(shape, view.dtype, np.empty(size, view.dtype), 0, in_bytes)
-    return np.flip(array, tuple(i for i in order if layout.strides[i] < 0))
+    steps = (slice(None, None, -1 if stride < 0 else 1) for stride in layout.strides)
+    return array[(*steps, ...)]
 
 
 def _summed_first(
