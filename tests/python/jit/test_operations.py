@@ -168,7 +168,10 @@ def test_a_stack_gives_what_its_items_give_alone(name):
     if not isinstance(together, tuple):
         together, alone = (together,), [(result,) for result in alone]
     for got, wanted in zip(together, zip(*alone), strict=True):
-        np.testing.assert_array_equal(got, np.stack(wanted))
+        if name == "solving":  # A stack's kernel may factorise by another method.
+            np.testing.assert_allclose(got, np.stack(wanted), rtol=1e-11, atol=1e-12)
+        else:
+            np.testing.assert_array_equal(got, np.stack(wanted))
 
 
 @pytest.mark.parametrize("math", ["strict", "fast"])
