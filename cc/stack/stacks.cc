@@ -192,6 +192,13 @@ void Vectorize(llvm::Function& function, const Choice& choice,
   {
     llvm::ScalarEvolution evolution =
         analysis.MakeScalarEvolution(function, loops);
+    // Asked about this loop first, it would recurse through all that lead to
+    // it.
+    for (const llvm::Loop* earlier : loops.getLoopsInPreorder()) {
+      if (earlier == loop) break;
+      if (SuitsScalarEvolution(*earlier->getHeader(), analysis.dominators()))
+        evolution.getBackedgeTakenCount(earlier);
+    }
     found = stack::MatchStackLoop(*loop, loops, analysis, evolution);
     if (!found.ok()) return;
     bounds =

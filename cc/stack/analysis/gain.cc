@@ -329,6 +329,18 @@ int Widened(const StackLoop& loop, const Target& target, int width,
   return width;
 }
 
+// A group's loads and stores come in bursts, which light work cannot hide once
+// a stack outgrows the cache. Such a loop prefetches each line of its items.
+bool IsLightStream(const StackLoop& loop) {
+  const auto count = [&](Kind kind) {
+    return llvm::count_if(
+        loop.region.instructions,
+        [&](const llvm::Instruction* inst) { return KindOf(*inst) == kind; });
+  };
+  return loop.region.loop->isInnermost() && count(Kind::kLinalg) == 0 &&
+         count(Kind::kPrefetch) >= 3;
+}
+
 // A dot-product kernel does several multiplies in each lane.
 bool HasDotProducts(const StackLoop& loop, const Target& target) {
   return llvm::any_of(loop.region.instructions, [&](llvm::Instruction* inst) {
@@ -362,7 +374,9 @@ absl::StatusOr<Gain> EstimateGain(const StackLoop& loop, const ShapeMap& shapes,
   if (asked)
     return Gain{.width = width,
                 .cycles = std::numeric_limits<double>::infinity()};
-  const double cycles = estimate.CyclesPerItem();
+  constexpr double kBurstPenalty = 1.5;
+  const double cycles =
+      estimate.CyclesPerItem() * (IsLightStream(loop) ? kBurstPenalty : 1);
 
   if (cycles >= estimate.alone()) {
     if (loop.order.is_split) return Declined(loop.dependence);

@@ -212,7 +212,7 @@ def test_random_expressions_agree_with_numpy(data):
     math = data.draw(st.sampled_from(["blas", "strict"]))
     # Small arrays can take the way that is meant for very large ones.
     lanes = data.draw(st.sampled_from([256, 256, 2]))
-    with mock.patch.multiple(moves, _MAX_VIEW_MASK=lanes, _MAX_UPDATE_MASK=lanes):
+    with mock.patch.multiple(moves, MAX_VIEW_MASK=lanes, _MAX_UPDATE_MASK=lanes):
         results = ml.jit(scope["f"], signature=signature, math=math)(*arrays)
     for got, index in zip(results, returned, strict=True):
         wanted = np.stack(values[index]).reshape(stack + np.shape(values[index][0]))
