@@ -405,8 +405,9 @@ def test_items_done_side_by_side_match_items_done_alone(dtype):
 
     rng = np.random.default_rng(0)
     a, b = rng.random((70, 3, 3), dtype), rng.random((70, 3), dtype)
-    for together, alone in zip(solve(a, b), zip(*map(solve, a, b))):
-        np.testing.assert_array_equal(together, alone)
+    # Stacks of one use the same kernel. A lone matrix's may factorise another way.
+    for together, alone in zip(solve(a, b), zip(*map(solve, a[:, None], b[:, None]))):
+        np.testing.assert_array_equal(together, np.concatenate(alone))
 
 
 @pytest.mark.parametrize("low, high", [(-128, 127), (0, 255), (-300, 300), (0, 2**20)])
