@@ -91,7 +91,7 @@ int main(void) {
           sums[way] = loops[kind][way]((Vector*)(x + size - 3 * count),
                                        (Matrix*)a, (Vector*)x, count);
         }
-        if (sums[0] != sums[1] || memcmp(data[0], data[1], size * sizeof(float)))
+        if (sums[0] != sums[1] || memcmp(data[0], data[1], size * sizeof(float)) != 0)
           return 1 + kind;
       }
     }

@@ -152,7 +152,10 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     (tmp_path / "in.ll").write_text(CHAIN)
     assert main(["measure", "in.ll"]) == 0
     assert re.search(r"@kernel +[\d.]+ +\d+", capsys.readouterr().out)
-    assert main(["tune", "in.ll", "--tries", "2", "--plot", "out.svg", "-o", "out.ll"]) == 0
+    assert (
+        main(["tune", "in.ll", "--tries", "2", "--plot", "out.svg", "-o", "out.ll"])
+        == 0
+    )
     assert "4 trials" in capsys.readouterr().err
     assert len(products(ml.Module.load("out.ll"), "native")) == 2
     assert ElementTree.parse("out.svg").getroot().tag.endswith("svg")

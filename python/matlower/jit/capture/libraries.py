@@ -45,8 +45,16 @@ IMPURE_NAMES = frozenset(
 )
 # Decorators use these. The rest of `inspect` reads frames, files and objects past their guards.
 _PURE_INSPECTION = frozenset(
-    ["Parameter", "Signature", "_empty", "getcallargs", "getfullargspec", "isclass", "signature"]
-)  # noqa: SIM905
+    [
+        "Parameter",
+        "Signature",
+        "_empty",
+        "getcallargs",
+        "getfullargspec",
+        "isclass",
+        "signature",
+    ]
+)
 HEAP_TYPE = 1 << 9  # The flag of a class that Python code can have made.
 _SEEDS = frozenset(("rng", "seed", "random_state"))
 _CALLABLES = (

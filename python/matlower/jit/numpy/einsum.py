@@ -69,8 +69,8 @@ def _laid_out_like(view: TracedArray, limit: int) -> NDArray:
             size, dense = strides[axis] * shape[axis], stride * layout.shape[axis]
     in_bytes = [stride * view.dtype.itemsize for stride in strides]
     array = np.ndarray(shape, view.dtype, np.empty(size, view.dtype), 0, in_bytes)
-    steps = (slice(None, None, -1 if stride < 0 else 1) for stride in layout.strides)
-    return array[(*steps, ...)]
+    steps = [slice(None, None, -1 if stride < 0 else 1) for stride in layout.strides]
+    return array[tuple(steps)] if steps else array
 
 
 def _summed_first(
