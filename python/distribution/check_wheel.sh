@@ -28,6 +28,11 @@ sed -n '/^```python$/,/^```$/{/^```/!p}' "$root/README.md" > readme.py
 test -s readme.py
 venv/bin/python readme.py
 
+sed -n '/^```c$/,/^```$/{/^```/!p}' "$root/README.md" > predict.c
+command=$(grep -m1 '^    clang-22 .*predict.c$' "$root/README.md")
+PATH=$scratch/venv/bin:$PATH bash -c "$command -Rpass=matlower-raise" 2> remarks
+grep -q 'raised a product' remarks
+
 clang-22 -O2 -fenable-matrix -fpass-plugin="$(venv/bin/matlower --plugin-path)" -Rpass=matlower \
     -I"$root/tests/programs" "$root/tests/programs/estimation/joseph_update.c" -lm 2> remarks
 grep -q 'Rpass=matlower' remarks

@@ -3,6 +3,11 @@
 // RUN: %clang -O2 -DT=double -DN=4 %s -o %t && %t
 // RUN: %clang -O2 -DT=float -DN=3 -march=native -ffp-contract=fast %s -o %t && %t
 
+#ifndef T
+#define T float
+#define N 4
+#endif
+
 typedef T Matrix __attribute__((matrix_type(N, N)));
 enum { STEPS = 3 };
 
