@@ -21,7 +21,7 @@
 namespace matlower {
 namespace {
 
-// These cost a third more time, which the loops of our own kernels don't repay.
+// These keep a recurrence's elements in registers. Our own kernels do already.
 constexpr std::string_view kElementLoopPasses =
     "loop-mssa(simple-loop-unswitch<nontrivial>),simplifycfg,loop(indvars),gvn,"
     "loop-mssa(licm),loop-vectorize,loop-load-elim";

@@ -162,13 +162,13 @@ def is_at_most(a: Node, b: Node, margin: int = 0) -> bool:
     return not may_wrap and is_never_negative(difference)
 
 
-def possible_values(node: Node, most: int = MAX_CHOICES) -> list[int] | None:
-    """Every value that an int64 scalar can have, if there are no more than `most`."""
+def possible_values(node: Node) -> list[int] | None:
+    """Every value that an int64 scalar can have, if they are few enough to choose among."""
     form = linear(node)
     values = {form.constant}
     for term, factor in form.terms:
         low, high = bounds(term)
-        if len(values) * (high - low + 1) > most:
+        if len(values) * (high - low + 1) > MAX_CHOICES:
             return None
         values = {value + factor * x for value in values for x in range(low, high + 1)}
     return sorted(values)
